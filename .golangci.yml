@@ -1,0 +1,25 @@
+version: "2"
+linters:
+  default: standard
+  enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usetesting]
+  settings:
+    errcheck:
+      # A stream's failure also reaches its Closed callback, and a buffer's writes cannot fail.
+      exclude-functions:
+        - (*example.com/eddy/stream.Stream).Write
+        - (*example.com/eddy/stream.Stream).WriteString
+        - (*example.com/eddy/stream.Stream).WriteBuffer
+        - (*example.com/eddy/stream.Input).Forward
+        - (*example.com/eddy/buffer.Buffer).Write
+        - (*example.com/eddy/buffer.Buffer).WriteString
+        - (*example.com/eddy/buffer.Buffer).WriteByte
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
