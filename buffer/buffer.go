@@ -1,0 +1,120 @@
+package buffer
+
+import (
+	"math"
+	"sync"
+)
+
+// A Buffer is a queue of bytes. The zero value is empty and ready to use.
+// A Buffer must not be copied.
+type Buffer struct {
+	_          noCopy
+	head, tail *chunk // no linked chunk is empty
+	len        int
+	footprint  int
+	extra      *extra // nil while it would say nothing
+}
+
+// extra is the state that most buffers lack most of the time.
+type extra struct {
+	scan       lineScan
+	reserved   int    // bytes that Commit may still claim
+	spare      *chunk // holds the reservation, if the tail had no room for it
+	fileLen    int
+	fileChunks int
+	err        error
+}
+
+var extraPool = sync.Pool{New: func() any { return new(extra) }}
+
+// Len returns the number of bytes held.
+func (b *Buffer) Len() int { return b.len }
+
+// Footprint returns, in constant time, how much memory the buffer keeps alive:
+// the capacity of its blocks, reserved ones included, and a small cost for each
+// chunk. Memory added by reference, file ranges and chunks received through
+// [Buffer.ShareTo] count only that small cost.
+func (b *Buffer) Footprint() int { return b.footprint }
+
+// Discard removes up to n bytes from the front and returns how many it removed.
+func (b *Buffer) Discard(n int) int {
+	checkCount("Discard", n)
+	if n = min(n, b.len); n == 0 {
+		return 0
+	}
+	b.removing(n)
+	for left := n; left > 0; {
+		step := min(left, b.head.len())
+		b.trim(step)
+		left -= step
+	}
+	b.tidy()
+	return n
+}
+
+// Reset empties the buffer, gives back its memory and clears [Buffer.Err].
+func (b *Buffer) Reset() {
+	if x := b.extra; x != nil {
+		b.unreserve()
+		x.err = nil
+		b.tidy()
+	}
+	b.Discard(b.len)
+}
+
+// adding prepares for the call op to add n bytes at the back.
+func (b *Buffer) adding(op string, n int) {
+	if n > math.MaxInt-b.len {
+		misuse(op, "the length would overflow an int")
+	}
+	if b.extra != nil {
+		b.unreserve()
+		b.tidy()
+	}
+}
+
+// addingFront prepares for the call op to add n bytes at the front.
+func (b *Buffer) addingFront(op string, n int) {
+	if x := b.extra; x != nil {
+		x.scan = lineScan{}
+	}
+	b.adding(op, n)
+}
+
+// removing prepares for the removal of the first n bytes, after which the
+// caller calls tidy.
+func (b *Buffer) removing(n int) {
+	if x := b.extra; x != nil {
+		b.unreserve()
+		x.scan.shift(n)
+	}
+}
+
+func (b *Buffer) needExtra() *extra {
+	if b.extra == nil {
+		b.extra = extraPool.Get().(*extra)
+	}
+	return b.extra
+}
+
+// tidy gives back the extra state if nothing in it is in use.
+func (b *Buffer) tidy() {
+	if x := b.extra; x != nil && x.scan.searched == 0 && x.reserved == 0 && x.fileChunks == 0 && x.err == nil {
+		*x, b.extra = extra{}, nil
+		extraPool.Put(x)
+	}
+}
+
+func checkCount(op string, n int) {
+	if n < 0 {
+		misuse(op, "negative count or position")
+	}
+}
+
+func misuse(op, rule string) { panic("buffer: " + op + ": " + rule) }
+
+// noCopy makes go vet report copies of the struct that contains it.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}

@@ -1,0 +1,174 @@
+package buffer
+
+// This file holds the operations on the chunk list. They keep the length and
+// the other totals right, and leave reservations and the line search's
+// position to their callers.
+
+func (b *Buffer) linkBack(c *chunk) {
+	if b.tail == nil {
+		b.head = c
+	} else {
+		b.tail.next = c
+	}
+	b.tail = c
+	b.count(c, +1)
+}
+
+func (b *Buffer) linkFront(c *chunk) {
+	if b.head == nil {
+		b.tail = c
+	}
+	c.next, b.head = b.head, c
+	b.count(c, +1)
+}
+
+func (b *Buffer) popFront() *chunk {
+	c := b.head
+	b.head, c.next = c.next, nil
+	if b.head == nil {
+		b.tail = nil
+	}
+	b.count(c, -1)
+	if x := b.extra; x != nil && x.scan.cursor.after == c {
+		x.scan.cursor = cursor{}
+	}
+	return c
+}
+
+// count adds c to the totals, or with a negative sign takes it out.
+func (b *Buffer) count(c *chunk, sign int) {
+	b.len += sign * c.len()
+	b.footprint += sign * c.cost()
+	if c.isFile() {
+		x := b.needExtra()
+		x.fileLen += sign * c.len()
+		x.fileChunks += sign
+	}
+}
+
+// pushBack is linkBack, but does not bury a wasteful tail.
+func (b *Buffer) pushBack(c *chunk) {
+	if t := b.tail; t != nil && t.owner && t.sparse() {
+		b.footprint -= t.cost()
+		t.shrink()
+		b.footprint += t.cost()
+	}
+	b.linkBack(c)
+}
+
+// pushFront is linkFront, but does not bury a wasteful head. The crumbs of a
+// chunk join those behind them, or putting back and consuming in turn would
+// leave a chunk for every byte.
+func (b *Buffer) pushFront(c *chunk) {
+	h := b.head
+	if h != nil && !h.isFile() && (h.sparse() || h.len() < tinyChunk && h.start > 0 && h.next != nil) {
+		p := b.popFront().bytes()
+		if p = b.fillFront(p); len(p) > 0 {
+			b.linkFront(endingWith(p, len(p)))
+		}
+		h.free()
+	}
+	b.linkFront(c)
+}
+
+// fillFront prepends as much of the end of p as the head has room for, and
+// returns the rest.
+func (b *Buffer) fillFront(p []byte) []byte {
+	n := b.head.fillFront(p)
+	b.len += n
+	return p[:len(p)-n]
+}
+
+// endingWith returns a chunk of at least size bytes with the end of p at its
+// own end, which leaves the room for further prepends.
+func endingWith(p []byte, size int) *chunk {
+	c := newChunk(size)
+	c.start, c.end = len(c.mem), len(c.mem)
+	c.fillFront(p)
+	return c
+}
+
+// trim removes n bytes from the head, which has at least that many.
+func (b *Buffer) trim(n int) {
+	c := b.head
+	if n == c.len() {
+		b.popFront().free()
+		return
+	}
+	c.start += n
+	b.len -= n
+	if c.isFile() {
+		b.extra.fileLen -= n
+	}
+}
+
+// pull moves the first n bytes into the room of c, which is not linked. It
+// stops short only if a file fails.
+func (b *Buffer) pull(c *chunk, n int) {
+	for n > 0 {
+		var got int
+		if h := b.head; !h.isFile() {
+			got = copy(c.room()[:n], h.bytes())
+		} else if got = b.readFile(c.room()[:min(n, h.len(), maxBlock)], h, 0); got == 0 {
+			return
+		}
+		c.end += got
+		n -= got
+		b.trim(got)
+	}
+}
+
+// nextSize is the size of the next block when need more bytes are on their way.
+// Blocks grow with the buffer, so that small writes end up in few chunks.
+func (b *Buffer) nextSize(need int) int {
+	return min(max(need, min(b.len/2, b.footprint)), maxBlock)
+}
+
+// adopts reports whether b should link c rather than copy its bytes.
+func (b *Buffer) adopts(c *chunk) bool {
+	return c.isFile() || !c.sparse() && (c.len() >= tinyChunk || b.head == nil)
+}
+
+// A cursor is a boundary in the chunk list. The zero cursor is the front.
+type cursor struct {
+	after *chunk // never the tail, whose end still moves
+	pos   int    // of the boundary
+}
+
+// walk calls visit with the bytes in [from, to), piece by piece, until visit
+// returns false or a file fails. It starts at cur, which must not be past from,
+// and leaves it before the last chunk visited. Pieces of files are read into
+// scratch memory, so a walk of any length holds a bounded amount.
+func (b *Buffer) walk(cur *cursor, from, to int, visit func(pos int, p []byte) bool) {
+	c := b.head
+	if cur.after != nil {
+		c = cur.after.next
+	}
+	var scratch *block
+	for from < to {
+		skip := from - cur.pos
+		if skip >= c.len() {
+			*cur = cursor{c, cur.pos + c.len()}
+			c = c.next
+			continue
+		}
+		n := min(c.len()-skip, to-from)
+		var p []byte
+		if c.isFile() {
+			if scratch == nil {
+				scratch = newBlock(scratchSize)
+			}
+			p = scratch.mem[:min(n, scratchSize)]
+			p = p[:b.readFile(p, c, skip)]
+		} else {
+			p = c.bytes()[skip : skip+n]
+		}
+		if len(p) == 0 || !visit(from, p) {
+			break
+		}
+		from += len(p)
+	}
+	if scratch != nil {
+		scratch.unref()
+	}
+}

@@ -1,0 +1,173 @@
+package buffer
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Index returns the position of the first sep that lies wholly in [from, to),
+// or -1. A to past the end means the end. An empty sep is found at from, which
+// may be [Buffer.Len] but no later. The time is linear whatever the input.
+func (b *Buffer) Index(sep []byte, from, to int) int {
+	checkCount("Index", min(from, to))
+	if to = min(to, b.len); len(sep) > to-from {
+		return -1
+	}
+	if len(sep) == 0 {
+		return from
+	}
+	// Knuth-Morris-Pratt never looks back, so a match may span any number of
+	// chunks with only its length carried between them.
+	var small [64]int
+	border := borders(small[:0], sep)
+	found, matched := -1, 0
+	b.walk(new(cursor), from, to, func(pos int, p []byte) bool {
+		for i := 0; i < len(p); i++ {
+			if matched == 0 {
+				skip := bytes.IndexByte(p[i:], sep[0])
+				if skip < 0 {
+					break
+				}
+				i += skip
+			}
+			if matched = advance(sep, border, matched, p[i]); matched == len(sep) {
+				found = pos + i + 1 - len(sep)
+				return false
+			}
+		}
+		return true
+	})
+	return found
+}
+
+// borders appends, for each prefix of sep, the length of the longest shorter
+// prefix that is also its suffix.
+func borders(border []int, sep []byte) []int {
+	border = append(slices.Grow(border, len(sep)), 0)
+	for i, c := range sep[1:] {
+		border = append(border, advance(sep, border, border[i], c))
+	}
+	return border
+}
+
+// advance returns how much of sep is matched once c follows a partial match.
+func advance(sep []byte, border []int, matched int, c byte) int {
+	for sep[matched] != c {
+		if matched == 0 {
+			return 0
+		}
+		matched = border[matched-1]
+	}
+	return matched + 1
+}
+
+// A LineEnd says what terminates a line.
+type LineEnd uint8
+
+// The styles of line ending.
+const (
+	LFOrCRLF LineEnd = iota // "\n", with a "\r" before it if there is one
+	LF                      // "\n"; a "\r" before it is text
+	CRLF                    // "\r\n"; a lone "\r" or "\n" is text
+	NUL                     // a zero byte
+)
+
+// lineScan is how far the search for a line has come.
+type lineScan struct {
+	cursor   cursor // at or before searched
+	searched int    // no terminator ends within this many bytes
+	end      LineEnd
+	afterCR  bool // the last byte searched is a CR
+}
+
+// shift accounts for the removal of the first n bytes.
+func (s *lineScan) shift(n int) {
+	if n >= s.searched {
+		*s = lineScan{}
+		return
+	}
+	s.searched -= n
+	if s.cursor.after != nil {
+		s.cursor.pos -= n
+	}
+}
+
+// search continues through the piece p. It returns the length of the
+// terminator whose last byte it stopped at, or 0 if it reached the end of p.
+func (s *lineScan) search(p []byte) int {
+	last := byte('\n')
+	if s.end == NUL {
+		last = 0
+	}
+	for len(p) > 0 {
+		i := bytes.IndexByte(p, last)
+		if i < 0 {
+			s.pass(p)
+			break
+		}
+		s.pass(p[:i])
+		if s.afterCR && (s.end == LFOrCRLF || s.end == CRLF) {
+			return 2
+		}
+		if s.end != CRLF {
+			return 1
+		}
+		s.pass(p[i : i+1])
+		p = p[i+1:]
+	}
+	return 0
+}
+
+func (s *lineScan) pass(p []byte) {
+	if len(p) > 0 {
+		s.searched += len(p)
+		s.afterCR = p[len(p)-1] == '\r'
+	}
+}
+
+// FindLine locates the first complete line and consumes nothing. Its text is
+// the first length bytes, and its terminator ends at position next.
+//
+// A search that finds nothing is remembered, so asking again for the same style
+// looks only at the bytes appended since.
+func (b *Buffer) FindLine(end LineEnd) (length, next int, ok bool) {
+	if end > NUL {
+		misuse("FindLine", "unknown LineEnd")
+	}
+	// Loading a leading file range saves reading the same piece for every line.
+	if b.Front() == nil {
+		return 0, 0, false
+	}
+	s := lineScan{end: end}
+	if x := b.extra; x != nil && x.scan.end == end {
+		s = x.scan
+	}
+	terminator := 0
+	b.walk(&s.cursor, s.searched, b.len, func(_ int, p []byte) bool {
+		terminator = s.search(p)
+		return terminator == 0
+	})
+	if terminator == 0 || b.extra != nil {
+		b.needExtra().scan = s
+	}
+	if terminator == 0 {
+		return 0, 0, false
+	}
+	return s.searched + 1 - terminator, s.searched + 1, true
+}
+
+// ReadLine consumes the first complete line and appends its text, without the
+// terminator, to dst. If there is none it consumes nothing and returns dst,
+// false.
+func (b *Buffer) ReadLine(dst []byte, end LineEnd) ([]byte, bool) {
+	length, next, ok := b.FindLine(end)
+	if !ok {
+		return dst, false
+	}
+	line := slices.Grow(dst, length)[:len(dst)+length]
+	if b.CopyTo(line[len(dst):], 0) < length {
+		return dst, false
+	}
+	b.Discard(next)
+	return line, true
+}
