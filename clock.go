@@ -1,0 +1,54 @@
+package eddy
+
+import (
+	"math"
+	"time"
+
+	"example.com/eddy/internal/poller"
+)
+
+// An Instant is a reading of a loop's monotonic clock. Setting the wall clock does not move it.
+type Instant int64
+
+const never Instant = math.MaxInt64
+
+// Add returns t+d, or the nearest instant there is.
+func (t Instant) Add(d time.Duration) Instant {
+	sum := t + Instant(d)
+	switch {
+	case d > 0 && sum < t:
+		return never
+	case d < 0 && sum > t:
+		return math.MinInt64
+	}
+	return sum
+}
+
+// Sub returns t-u, or the nearest duration there is.
+func (t Instant) Sub(u Instant) time.Duration {
+	d := time.Duration(t - u)
+	switch {
+	case t > u && d < 0:
+		return math.MaxInt64
+	case t < u && d > 0:
+		return math.MinInt64
+	}
+	return d
+}
+
+// Now returns the loop's time, without reading the clock. It is taken after each poll and stands
+// still through the callbacks that follow.
+func (l *Loop) Now() Instant {
+	l.AssertOwner("Loop.Now")
+	return l.now
+}
+
+// Refresh sets the loop's time from the clock, and returns it.
+func (l *Loop) Refresh() Instant {
+	l.AssertOwner("Loop.Refresh")
+	l.now = l.Clock()
+	return l.now
+}
+
+// Clock reads the clock, and leaves the loop's time as it is.
+func (l *Loop) Clock() Instant { return Instant(poller.Now()) }

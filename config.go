@@ -1,0 +1,38 @@
+package eddy
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+// Config holds a loop's settings. The zero value is the right one for most programs.
+type Config struct {
+	// Spin is how long the loop keeps polling before it goes to sleep. Spinning answers sooner and
+	// burns a core to do so.
+	Spin time.Duration
+
+	// MaxPosts is how many posted functions may wait. The default is 1,048,576.
+	MaxPosts int
+
+	// MaxBatch is how many posted functions, and how many fed watchers of each priority, run in
+	// one iteration. The rest keep their order and run after the next poll. The default is 1,024.
+	MaxBatch int
+
+	// OnPanic, if set, is told of a callback's panic, and the loop goes on. Without it a panic
+	// leaves through Run, and the loop can be run again or closed.
+	OnPanic func(*PanicError)
+
+	// Debug makes a call panic if it belongs to the loop's goroutine and comes from another during
+	// a run. It costs microseconds for each call.
+	Debug bool
+}
+
+func (c Config) withDefaults() (Config, error) {
+	if c.Spin < 0 || c.MaxPosts < 0 || c.MaxBatch < 0 {
+		return c, errors.New("eddy: Config.Spin, MaxPosts and MaxBatch must not be negative")
+	}
+	c.MaxPosts = cmp.Or(c.MaxPosts, 1<<20)
+	c.MaxBatch = cmp.Or(c.MaxBatch, 1<<10)
+	return c, nil
+}

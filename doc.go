@@ -1,0 +1,30 @@
+// Package eddy is an event loop: it waits for descriptors, timers and other goroutines, and runs
+// a callback for each thing that happens. Buffered connections are in package
+// [example.com/eddy/stream].
+//
+// # Goroutines
+//
+// A [Loop] and everything on it belong to one goroutine at a time: during a run, the one that
+// called Run. They take no locks. Other goroutines reach the loop through its [Remote].
+//
+// Callbacks run one at a time, and only inside a run or [Loop.Close], never inside any other call
+// that the program makes. A callback that blocks holds up the whole loop.
+//
+// # Watchers
+//
+// A watcher is one interest with a callback. It is a plain struct that the caller owns and may
+// embed, but must not copy after Init. Every kind has the same life:
+//
+//	Init    binds it to a loop and a callback
+//	Start   makes it active; on an active watcher it does nothing
+//	Feed    queues its callback by hand, without starting it
+//	Clear   cancels a queued callback and leaves it active
+//	Stop    makes it inactive and cancels a queued callback; it is always harmless
+//
+// A watcher is active from Start to Stop, and pending while its callback is queued. The two are
+// independent: a timer that has just expired is pending but not active. A watcher is queued at
+// most once, however many causes it has, and stops being pending just before its callback, which
+// may therefore start, stop or discard it.
+//
+// Pending watchers run by [Priority], and within one priority in the order they were queued.
+package eddy

@@ -1,0 +1,43 @@
+package eddy
+
+import (
+	"errors"
+	"fmt"
+	"net"
+)
+
+var (
+	// ErrStopped is what a run returns after Stop.
+	ErrStopped = errors.New("eddy: loop stopped")
+
+	// ErrBreak is what a run returns after Break.
+	ErrBreak = errors.New("eddy: loop broken off")
+
+	// ErrFull refuses a post because [Config.MaxPosts] functions are waiting.
+	ErrFull = errors.New("eddy: too many posts waiting")
+
+	// ErrClosed refuses work because the loop is closed. It matches [net.ErrClosed].
+	ErrClosed error = closedError{}
+)
+
+type closedError struct{}
+
+func (closedError) Error() string { return "eddy: loop closed" }
+func (closedError) Unwrap() error { return net.ErrClosed }
+
+// A PanicError is a recovered panic.
+type PanicError struct {
+	Value any    // what was passed to panic
+	Stack []byte // where, as [runtime/debug.Stack] prints it
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v", e.Value) }
+
+// Unwrap returns the panic's value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// misuse reports a programmer's mistake.
+func misuse(call, rule string) { panic("eddy: " + call + ": " + rule) }

@@ -1,0 +1,252 @@
+package eddy
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"syscall"
+
+	"example.com/eddy/internal/poller"
+)
+
+const filesPerPage = 512
+
+// fileTable finds the watchers of a descriptor, and remembers what the backend was told of it. It
+// grows by pages, so growing leaves no garbage and moves nothing.
+type fileTable struct {
+	pages       []*[filesPerPage]file
+	changed     []int32 // descriptors whose interest may differ from the backend's
+	alwaysReady []int32 // descriptors that the backend declined
+}
+
+type file struct {
+	watchers   *IO           // in start order
+	gen        uint32        // rises with each registration, so that an older one is recognised
+	registered poller.Events // zero if the backend does not hold it
+	changed    bool
+	declined   bool
+}
+
+var errMixedTriggers = errors.New("its watchers must be all edge-triggered or all level-triggered")
+
+// find returns nil if no descriptor near fd was ever watched.
+func (t *fileTable) find(fd int) *file {
+	if page := uint(fd) / filesPerPage; page < uint(len(t.pages)) && t.pages[page] != nil {
+		return &t.pages[page][uint(fd)%filesPerPage]
+	}
+	return nil
+}
+
+func (t *fileTable) need(fd int) *file {
+	if t.find(fd) == nil {
+		page := fd / filesPerPage
+		t.pages = append(t.pages, make([]*[filesPerPage]file, max(page+1-len(t.pages), 0))...)
+		t.pages[page] = new([filesPerPage]file)
+	}
+	return t.find(fd)
+}
+
+// watchers yields every active IO. The one just yielded may be stopped.
+func (t *fileTable) watchers() iter.Seq[*IO] {
+	return func(yield func(*IO) bool) {
+		for _, page := range t.pages {
+			for i := 0; page != nil && i < len(page); i++ {
+				for w := page[i].watchers; w != nil; {
+					next := w.next
+					if !yield(w) {
+						return
+					}
+					w = next
+				}
+			}
+		}
+	}
+}
+
+func (t *fileTable) markChanged(fd int) {
+	if f := t.find(fd); !f.changed {
+		f.changed = true
+		t.changed = append(t.changed, int32(fd))
+	}
+}
+
+func (t *fileTable) setDeclined(fd int, f *file, declined bool) {
+	switch {
+	case declined && !f.declined:
+		t.alwaysReady = append(t.alwaysReady, int32(fd))
+	case f.declined && !declined:
+		i := slices.Index(t.alwaysReady, int32(fd))
+		t.alwaysReady = slices.Delete(t.alwaysReady, i, i+1)
+	}
+	f.declined = declined
+}
+
+// wanted returns the sum of the watchers' interests.
+func (f *file) wanted() (sum Events) {
+	for w := f.watchers; w != nil; w = w.next {
+		sum |= w.interest
+	}
+	if sum&conditions == 0 {
+		return 0
+	}
+	return sum &^ Once
+}
+
+// attach adds a watcher to a descriptor. The backend hears of it at once, and before the table
+// does, so that a bad descriptor fails the start and costs no memory.
+func (l *Loop) attach(w *IO, fd int, interest Events) error {
+	var next file
+	if f := l.files.find(fd); f != nil {
+		next = *f
+	}
+	if next.watchers != nil && (next.watchers.interest^interest)&Edge != 0 {
+		return errMixedTriggers
+	}
+	want := next.wanted() | interest&^Once
+	silent := want&conditions == 0
+	if silent {
+		want |= Read // only to have the descriptor checked
+	}
+	declined, err := l.register(fd, &next, want)
+	if err != nil {
+		return err
+	}
+	f := l.files.need(fd)
+	*f = next
+	l.files.setDeclined(fd, f, declined)
+	if silent {
+		l.files.markChanged(fd)
+	}
+	last := &f.watchers
+	for *last != nil {
+		last = &(*last).next
+	}
+	*last, w.fd, w.interest = w, int32(fd), interest
+	return nil
+}
+
+// detach takes a watcher off its descriptor. The backend hears at once only of the last, because
+// the descriptor may be closed next.
+func (l *Loop) detach(w *IO) {
+	f := l.files.find(w.FD())
+	link := &f.watchers
+	for *link != w {
+		link = &(*link).next
+	}
+	*link, w.next = w.next, nil
+	if f.watchers == nil {
+		l.unregister(w.FD(), f)
+	} else {
+		l.files.markChanged(w.FD())
+	}
+}
+
+// register tells the backend of an interest, and reports whether it declined as always ready.
+func (l *Loop) register(fd int, f *file, want Events) (declined bool, err error) {
+	tell := l.backend.Modify
+	if f.registered == 0 {
+		tell = l.backend.Add
+	}
+	switch err := tell(fd, f.gen+1, poller.Events(want)); {
+	case errors.Is(err, poller.ErrAlwaysReady):
+		f.registered = 0
+		return true, nil
+	case err != nil:
+		return false, err
+	}
+	f.gen++
+	f.registered = poller.Events(want)
+	return false, nil
+}
+
+func (l *Loop) unregister(fd int, f *file) {
+	if f.registered != 0 {
+		l.backend.Remove(fd)
+		f.registered = 0
+	}
+	l.files.setDeclined(fd, f, false)
+}
+
+func (l *Loop) applyFileChanges() {
+	for i := 0; i < len(l.files.changed); i++ { // a failure adds to the list
+		fd := int(l.files.changed[i])
+		f := l.files.find(fd)
+		f.changed = false
+		switch want := f.wanted(); {
+		case want == 0:
+			l.unregister(fd, f)
+		case want != Events(f.registered):
+			declined, err := l.register(fd, f, want)
+			// A file that is always ready has no peer to wait for.
+			l.files.setDeclined(fd, f, declined && want&(Read|Write) != 0)
+			if err != nil {
+				f.fail(err)
+			}
+		}
+	}
+	l.files.changed = l.files.changed[:0]
+}
+
+func (f *file) fail(err error) {
+	for f.watchers != nil {
+		f.watchers.fail(err)
+	}
+}
+
+// queue makes each watcher pending with those of the ready conditions that it asked for.
+func (f *file) queue(ready Events) {
+	for w := f.watchers; w != nil; w = w.next {
+		if events := ready & w.interest & conditions; events != 0 {
+			w.queue(w, events)
+		}
+	}
+}
+
+func (l *Loop) queueFiles(events []poller.Event) {
+	stale := false
+	for _, e := range events {
+		switch f := l.files.find(e.FD); {
+		case f == nil || f.registered == 0 || f.gen != e.Gen:
+			stale = true
+		case e.Ready&poller.Invalid != 0:
+			f.fail(syscall.EBADF)
+		default:
+			f.queue(Events(e.Ready))
+		}
+	}
+	if len(l.files.alwaysReady) > 0 {
+		l.queueAlwaysReady()
+	}
+	if stale {
+		// A descriptor was closed while a duplicate lives on. The kernel keeps reporting it, and
+		// there is no number left to remove it by. If this fails, the next report tries again.
+		_ = l.renewBackend()
+	}
+}
+
+func (l *Loop) queueAlwaysReady() {
+	l.files.alwaysReady = slices.DeleteFunc(l.files.alwaysReady, func(fd int32) bool {
+		f := l.files.find(int(fd))
+		f.queue(Read | Write)
+		want := f.wanted()
+		f.declined = want&Edge == 0 && want&(Read|Write) != 0 // there will be no second edge
+		return !f.declined
+	})
+}
+
+// renewBackend moves to a new kernel set, without editing the old one.
+func (l *Loop) renewBackend() error {
+	fresh, err := l.driver.Open()
+	if err != nil {
+		return err
+	}
+	l.remote.mu.Lock()
+	old := l.backend
+	l.backend = fresh
+	l.remote.mu.Unlock()
+	for w := range l.files.watchers() {
+		l.files.find(w.FD()).registered = 0
+		l.files.markChanged(w.FD())
+	}
+	return old.Close()
+}

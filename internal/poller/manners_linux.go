@@ -1,0 +1,78 @@
+package poller
+
+import (
+	"runtime/metrics"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	slowPark      = int64(2 * time.Millisecond)
+	lingerMillis  = 1
+	lingerLease   = int64(25 * time.Millisecond)
+	monitorPeriod = 10 * time.Millisecond
+)
+
+// manners settles the two ways in which a goroutine that parks and makes raw system calls falls
+// out with the Go scheduler.
+//
+// When other goroutines keep every P busy, nobody looks at the runtime's poller for 10 ms, and a
+// parked loop then queues for as long again. So a loop that comes back from a slow park and finds
+// goroutines waiting for a P takes out a lease. While that lasts it lingers: it keeps its P for up
+// to 1 ms before it parks. It is preempted like any busy goroutine, and the lease ends with the
+// first linger in which nothing arrives.
+//
+// The runtime's monitor thread, which preempts goroutines and polls for them while every P is busy,
+// goes to sleep when the process is idle. An ordinary system call wakes it, and so does a runtime
+// timer, but a raw call does not: a loop that went from idle to busy would keep its P for a minute.
+// So the loop makes one ordinary call when it resumes. When it resumes often, it keeps a timer
+// pending instead, which costs less than rousing a thread for each message.
+type manners struct {
+	lingerUntil int64
+	runnable    [1]metrics.Sample
+
+	rousedAt     int64
+	coveredUntil int64 // the monitor wakes by itself no later than this
+	timer        *time.Timer
+}
+
+func (m *manners) mayLinger(now int64) bool { return now < m.lingerUntil }
+
+func (m *manners) stopLingering() { m.lingerUntil = 0 }
+
+// resume is called as a wait ends, with the time at which it parked, or zero.
+func (m *manners) resume(parkedAt int64) {
+	now := Now()
+	if parkedAt != 0 && now-parkedAt >= slowPark && m.contended() {
+		m.lingerUntil = now + lingerLease
+	}
+	if now >= m.coveredUntil {
+		m.rouseMonitor(now)
+	}
+}
+
+func (m *manners) contended() bool {
+	m.runnable[0].Name = "/sched/goroutines/runnable:goroutines"
+	metrics.Read(m.runnable[:])
+	return m.runnable[0].Value.Uint64() > 0
+}
+
+func (m *manners) rouseMonitor(now int64) {
+	if now-m.rousedAt < int64(2*monitorPeriod) {
+		m.coveredUntil = now + int64(monitorPeriod)
+		if m.timer == nil {
+			m.timer = time.AfterFunc(monitorPeriod, func() {})
+		} else {
+			m.timer.Reset(monitorPeriod)
+		}
+	}
+	m.rousedAt = now
+	_, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0)
+}
+
+func (m *manners) close() {
+	if m.timer != nil {
+		m.timer.Stop()
+	}
+}

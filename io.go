@@ -1,0 +1,239 @@
+package eddy
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"syscall"
+	"time"
+
+	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/wheel"
+)
+
+// Events is a set of conditions on a descriptor, and of ways to watch for them.
+type Events uint8
+
+// What an [IO] can ask for and be told. An error or a full hang-up on the descriptor counts as all
+// three; the next read or write reveals the cause.
+const (
+	Read       = Events(poller.Read)
+	Write      = Events(poller.Write)
+	PeerClosed = Events(poller.PeerClosed) // the peer sends no more, though bytes may be unread
+
+	conditions = Read | Write | PeerClosed
+)
+
+// How an [IO] watches. Only Start takes these.
+const (
+	Edge        = Events(poller.Edge) // fire once for each change, not while the condition holds
+	Once Events = 1 << 5              // stop just before the callback
+)
+
+// What an [IO] is told without asking.
+const (
+	Failed         = Events(poller.Invalid) // the watcher was stopped; [IO.Err] says why
+	Timeout Events = 1 << 6                 // see [IO.SetTimeout]
+)
+
+// String returns the names of the events, as in "Read|Timeout".
+func (e Events) String() string {
+	var names []string
+	for bit, name := range [...]string{"Read", "Write", "PeerClosed", "Edge", "Failed", "Once", "Timeout"} {
+		if e&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return "none"
+	}
+	return strings.Join(names, "|")
+}
+
+// An IO calls back when a descriptor is ready: in every iteration while it is, unless started with
+// [Edge] or [Once]. Readiness is a hint, so the descriptor should be non-blocking. A regular file
+// is always ready.
+//
+// Any number of watchers may share a descriptor. The caller owns it, and should stop them before
+// closing it.
+type IO struct {
+	watcher
+	callback func(Events)
+	next     *IO // on the same descriptor
+	rare     *ioRare
+	fd       int32
+	interest Events
+}
+
+// ioRare is what few watchers need.
+type ioRare struct {
+	node    wheel.Node[expirer]
+	timeout time.Duration
+	err     error
+}
+
+// Init binds the watcher, which must be stopped, to a loop and a callback.
+func (w *IO) Init(l *Loop, callback func(Events)) {
+	w.init("IO.Init", l, callback != nil)
+	w.callback = callback
+}
+
+// Start watches fd for the given conditions, to which [Edge] and [Once] may be added. If the
+// watcher is active on fd it does nothing.
+//
+// It fails, changing nothing, if fd is bad, if the backend lacks a feature that is needed
+// ([errors.ErrUnsupported]), or if it would mix edge and level triggering on one descriptor.
+func (w *IO) Start(fd int, interest Events) error {
+	if w.loop != nil && w.loop.closed {
+		return ErrClosed
+	}
+	w.assertUsable("IO.Start")
+	switch {
+	case interest&^(conditions|Edge|Once) != 0:
+		misuse("IO.Start", "only Read, Write, PeerClosed, Edge and Once can be asked for")
+	case w.Active() && fd != w.FD():
+		misuse("IO.Start", "the watcher is active on another descriptor")
+	case w.Active():
+		return nil
+	}
+	err := w.loop.supports(interest)
+	if fd < 0 || fd > math.MaxInt32 {
+		err = syscall.EBADF
+	}
+	if err == nil {
+		err = w.loop.attach(w, fd, interest)
+	}
+	if err != nil {
+		return watchError(fd, err)
+	}
+	w.setState(active, true)
+	if w.rare != nil {
+		w.rare.err = nil
+		w.restartTimeout()
+	}
+	return nil
+}
+
+func watchError(fd int, err error) error { return fmt.Errorf("eddy: watch descriptor %d: %w", fd, err) }
+
+func (l *Loop) supports(interest Events) error {
+	switch has := Features(l.driver.Features); {
+	case interest&Edge != 0 && has&EdgeTriggering == 0:
+		return fmt.Errorf("%s has no edge triggering: %w", l.driver.Name, errors.ErrUnsupported)
+	case interest&PeerClosed != 0 && has&EarlyClose == 0:
+		return fmt.Errorf("%s cannot report an early close: %w", l.driver.Name, errors.ErrUnsupported)
+	}
+	return nil
+}
+
+// Modify replaces the conditions of an active watcher. A queued callback stays as it is. With no
+// conditions the watcher remains active but hears nothing, not even a hang-up.
+//
+// The kernel is told before the next poll, if anything has changed by then. A failure arrives as
+// [Failed].
+func (w *IO) Modify(interest Events) {
+	w.assertOwner("IO.Modify")
+	switch {
+	case interest&^conditions != 0:
+		misuse("IO.Modify", "only Read, Write and PeerClosed can be changed")
+	case !w.Active():
+		misuse("IO.Modify", "the watcher must be active")
+	case interest == w.interest&conditions:
+		return
+	}
+	if err := w.loop.supports(interest); err != nil {
+		w.fail(err)
+		return
+	}
+	w.interest = w.interest&^conditions | interest
+	w.loop.files.markChanged(w.FD())
+}
+
+// SetTimeout makes the watcher fire with [Timeout] when it has been active for d without firing.
+// The time counts from this call, and again from each start and each callback. If the descriptor
+// is ready in the same iteration, one callback gets both. A d of zero or less removes the timeout.
+func (w *IO) SetTimeout(d time.Duration) {
+	w.assertOwner("IO.SetTimeout")
+	if w.events == Timeout {
+		w.cancel()
+	}
+	w.events &^= Timeout
+	if d > 0 || w.rare != nil {
+		w.needRare().timeout = d
+		w.restartTimeout()
+	}
+}
+
+// Stop makes the watcher inactive and cancels a queued callback. The descriptor may be closed as
+// soon as its last watcher is stopped.
+func (w *IO) Stop() {
+	if w.stop("IO.Stop") {
+		w.loop.detach(w)
+		if w.rare != nil {
+			w.loop.timers.Remove(&w.rare.node)
+		}
+	}
+}
+
+// Feed queues the callback with the given events, which join any that are queued.
+func (w *IO) Feed(events Events) { w.feed("IO.Feed", w, events) }
+
+// Clear cancels the queued callback, and returns the events that it would have been told. An
+// active watcher stays active.
+func (w *IO) Clear() Events {
+	w.assertOwner("IO.Clear")
+	events := w.events
+	w.cancel()
+	return events
+}
+
+// FD returns the descriptor of the last successful Start.
+func (w *IO) FD() int { return int(w.fd) }
+
+// Err returns the reason for [Failed], until the next Start.
+func (w *IO) Err() error {
+	if w.rare == nil {
+		return nil
+	}
+	return w.rare.err
+}
+
+func (w *IO) needRare() *ioRare {
+	if w.rare == nil {
+		w.rare = new(ioRare)
+		w.rare.node.Owner = w
+	}
+	return w.rare
+}
+
+func (w *IO) restartTimeout() {
+	switch {
+	case !w.Active():
+	case w.rare.timeout > 0:
+		w.loop.timers.Set(&w.rare.node, int64(w.loop.Clock().Add(w.rare.timeout)))
+	default:
+		w.loop.timers.Remove(&w.rare.node)
+	}
+}
+
+func (w *IO) fail(err error) {
+	events := w.events
+	w.Stop()
+	w.needRare().err = watchError(w.FD(), err)
+	w.queue(w, events|Failed)
+}
+
+func (w *IO) expire() {
+	w.queue(w, Timeout)
+	w.restartTimeout() // in case the callback is cleared
+}
+
+func (w *IO) fire(events Events) {
+	if w.interest&Once != 0 {
+		w.Stop()
+	} else if w.rare != nil {
+		w.restartTimeout()
+	}
+	w.callback(events)
+}

@@ -1,0 +1,235 @@
+package eddy
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync/atomic"
+
+	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/wheel"
+)
+
+// A Loop waits for events and runs their callbacks. Its methods belong to the goroutine that runs
+// it, or between runs to any one goroutine at a time.
+type Loop struct {
+	config  Config
+	driver  poller.Driver
+	backend poller.Backend
+	owner   atomic.Uint64
+	closed  bool
+
+	now        Instant
+	iterations uint64
+	callbacks  uint64 // how many of the program's have begun
+	alive      int    // active watchers that keep the loop alive, and holds
+
+	pending pendingQueue
+	files   fileTable
+	timers  wheel.Wheel[expirer]
+	posts   postRunner
+	locals  locals
+	remote  Remote
+}
+
+// New returns a loop, which the caller must close.
+func New(config Config) (*Loop, error) {
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	l := &Loop{config: config}
+	if err := l.openBackend(); err != nil {
+		return nil, fmt.Errorf("eddy: new loop: %w", err)
+	}
+	l.now = l.Clock()
+	l.remote.loop, l.posts.loop = l, l
+	return l, nil
+}
+
+// Run runs the loop until nothing is pending and nothing keeps it alive, and then returns nil. If
+// it ends sooner it returns [ErrStopped], [ErrBreak], the error of ctx, or the failure of the poll.
+// Cancelling ctx acts like Stop.
+//
+// The loop may be run again afterwards, on any goroutine. To run it while it is running panics.
+func (l *Loop) Run(ctx context.Context) error { return l.run(ctx, "Loop.Run", untilEmpty) }
+
+// RunForever is like [Loop.Run], but an empty loop sleeps until it is given work or stopped.
+func (l *Loop) RunForever(ctx context.Context) error { return l.run(ctx, "Loop.RunForever", forever) }
+
+// RunOnce is like [Loop.Run], but returns after the first iteration that ran a callback.
+func (l *Loop) RunOnce(ctx context.Context) error { return l.run(ctx, "Loop.RunOnce", once) }
+
+// RunNoWait is like [Loop.Run], but polls exactly once, without blocking.
+func (l *Loop) RunNoWait() error { return l.run(context.Background(), "Loop.RunNoWait", noWait) }
+
+type runMode uint8
+
+const (
+	untilEmpty runMode = iota
+	forever
+	once
+	noWait
+)
+
+func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
+	l.claim(call)
+	defer l.release()
+	if l.closed {
+		return ErrClosed
+	}
+	if ctx.Done() != nil {
+		defer context.AfterFunc(ctx, l.remote.ring)()
+	}
+	for callbacks, iterations := l.callbacks, l.iterations; ; {
+		if err := l.remote.takeStop(); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		switch {
+		case mode == noWait && l.iterations != iterations,
+			mode == once && l.callbacks != callbacks,
+			(mode == once || mode == untilEmpty) && l.empty():
+			return nil
+		}
+		if err := l.iterate(mode); err != nil {
+			return fmt.Errorf("eddy: poll: %w", err)
+		}
+	}
+}
+
+// iterate is one turn of the loop.
+func (l *Loop) iterate(mode runMode) error {
+	l.applyFileChanges()
+	events, err := l.poll(l.planWait(mode))
+	if err != nil {
+		return err
+	}
+	l.iterations++
+	l.now = l.Clock()
+	l.queueFiles(events)
+	l.queueTimers()
+	l.queuePosts()
+	l.dispatch()
+	return nil
+}
+
+func (l *Loop) empty() bool { return l.alive == 0 && l.pending.count == 0 && !l.postsWaiting() }
+
+// planWait returns the time until which the poll may block.
+func (l *Loop) planWait(mode runMode) Instant {
+	if mode == noWait || l.pending.count > 0 || l.posts.left() > 0 || len(l.files.alwaysReady) > 0 {
+		return poller.NoWait
+	}
+	return max(Instant(l.timers.Next()), poller.NoWait)
+}
+
+func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
+	if deadline <= l.now {
+		return l.backend.Wait(poller.NoWait)
+	}
+	if l.config.Spin > 0 {
+		until := min(deadline, l.Clock().Add(l.config.Spin))
+		for !l.remote.rung.Load() && l.Clock() < until {
+			if events, err := l.backend.Wait(poller.NoWait); len(events) > 0 || err != nil {
+				return events, err
+			}
+		}
+	}
+	if !l.remote.fallAsleep() {
+		deadline = poller.NoWait
+	}
+	defer l.remote.wakeUp()
+	return l.backend.Wait(int64(deadline))
+}
+
+// dispatch runs the pending callbacks.
+func (l *Loop) dispatch() {
+	l.pending.allow(l.config.MaxBatch)
+	l.protect(func() {
+		for !l.remote.breaking() {
+			next, events := l.pending.pop()
+			if next == nil {
+				return
+			}
+			l.callbacks++
+			next.fire(events)
+		}
+	})
+}
+
+// protect calls work, and calls it again after each panic that Config.OnPanic is there to hear of.
+func (l *Loop) protect(work func()) {
+	if l.config.OnPanic == nil {
+		work()
+		return
+	}
+	for l.panics(work) { //nolint:revive // the condition does the work
+	}
+}
+
+func (l *Loop) panics(work func()) (panicked bool) {
+	defer func() {
+		if value := recover(); value != nil {
+			panicked = true
+			l.config.OnPanic(&PanicError{value, debug.Stack()})
+		}
+	}()
+	work()
+	return false
+}
+
+// Stop ends the run once this iteration's callbacks are done; see [Remote.Stop]. To stop after a
+// delay, pass it to [Loop.After], or give the run a context with a timeout.
+func (l *Loop) Stop() { l.remote.Stop() }
+
+// Break ends the run once the current callback returns; see [Remote.Break].
+func (l *Loop) Break() { l.remote.Break() }
+
+// Iterations returns how many times the loop has polled.
+func (l *Loop) Iterations() uint64 {
+	l.AssertOwner("Loop.Iterations")
+	return l.iterations
+}
+
+// Hold keeps the loop alive, as an active watcher does, until release is called on the loop. It is
+// for work on another goroutine whose result will be posted. Calling release again does nothing.
+func (l *Loop) Hold() (release func()) {
+	l.AssertOwner("Loop.Hold")
+	l.alive++
+	held := true
+	return func() {
+		l.AssertOwner("release of Loop.Hold")
+		if held {
+			held = false
+			l.alive--
+		}
+	}
+}
+
+// Close refuses further posts, runs those that are waiting, closes the [Local] values and with
+// them the loop's streams, stops every watcher, and releases the loop's own descriptors. Other
+// queued callbacks do not run.
+//
+// Closing again does nothing. To close the loop while it is running panics.
+func (l *Loop) Close() error {
+	l.claim("Loop.Close")
+	defer l.release()
+	if l.closed {
+		return nil
+	}
+	l.remote.close()
+	l.protect(l.posts.runAll)
+	l.protect(l.locals.close)
+	for w := range l.files.watchers() {
+		w.Stop()
+	}
+	for n := range l.timers.All() {
+		n.Owner.Stop()
+	}
+	l.pending.clear()
+	l.closed = true
+	return l.backend.Close()
+}

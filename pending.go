@@ -1,0 +1,132 @@
+package eddy
+
+import "math/bits"
+
+const (
+	priorities = int(MaxPriority-MinPriority) + 1
+	firstRing  = 64
+	keptRing   = 1 << 16 // a larger ring is dropped once it is empty
+)
+
+// pendingQueue holds the watchers whose callbacks are due: one first-in, first-out lane for each
+// priority, the most urgent first.
+type pendingQueue struct {
+	count int
+	busy  uint8 // a bit for each lane that holds watchers
+	spent uint8 // a bit for each lane that waits for the next iteration
+	lanes [priorities]lane
+}
+
+// A lane is a ring. Places count up for ever, so a watcher can remember its own. A cancelled
+// callback leaves a hole.
+type lane struct {
+	ring       []queued // its length is a power of two
+	head, tail uint32
+	count      int // without the holes
+	fedLeft    int // how many more fed watchers may run in this iteration
+}
+
+type queued struct {
+	*watcher
+	self firer
+	fed  bool
+}
+
+func laneOf(p Priority) int { return int(MaxPriority - p) }
+
+func (n *lane) at(place uint32) *queued { return &n.ring[place&uint32(len(n.ring)-1)] }
+
+// push queues w, or adds to its events if it is queued already.
+func (q *pendingQueue) push(w *watcher, self firer, events Events, fed bool) {
+	w.events |= events
+	if w.Pending() {
+		return
+	}
+	i := laneOf(w.priority)
+	n := &q.lanes[i]
+	if int(n.tail-n.head) == len(n.ring) {
+		n.makeRoom()
+	}
+	*n.at(n.tail) = queued{w, self, fed}
+	w.place = n.tail
+	w.state |= pending
+	n.tail++
+	n.count++
+	q.count++
+	q.busy |= 1 << i
+}
+
+// makeRoom closes the holes, and doubles the ring if that would leave it over half full.
+func (n *lane) makeRoom() {
+	old := *n
+	if n.count >= len(n.ring)/2 {
+		n.ring = make([]queued, max(2*len(n.ring), firstRing))
+	}
+	n.tail = n.head
+	for place := old.head; place != old.tail; place++ {
+		if e := *old.at(place); e.watcher != nil {
+			*old.at(place) = queued{}
+			*n.at(n.tail), e.place = e, n.tail
+			n.tail++
+		}
+	}
+}
+
+func (q *pendingQueue) remove(w *watcher) {
+	i := laneOf(w.priority)
+	n := &q.lanes[i]
+	*n.at(w.place) = queued{}
+	w.state &^= pending
+	w.events = 0
+	q.count--
+	if n.count--; n.count == 0 {
+		q.busy &^= 1 << i
+		n.head = n.tail
+		if len(n.ring) > keptRing {
+			n.ring = nil
+		}
+	}
+}
+
+// allow begins an iteration in which each lane may run so many fed watchers. The allowance is for
+// each lane so that a watcher that feeds itself cannot starve those of lower priority.
+func (q *pendingQueue) allow(fed int) {
+	q.spent = 0
+	for i := range q.lanes {
+		q.lanes[i].fedLeft = fed
+	}
+}
+
+// pop takes the next watcher that may run in this iteration, if there is one.
+func (q *pendingQueue) pop() (firer, Events) {
+	for q.busy&^q.spent != 0 {
+		i := bits.TrailingZeros8(q.busy &^ q.spent)
+		n := &q.lanes[i]
+		for n.at(n.head).watcher == nil {
+			n.head++
+		}
+		e := *n.at(n.head)
+		if e.fed {
+			if n.fedLeft == 0 {
+				q.spent |= 1 << i
+				continue
+			}
+			n.fedLeft--
+		}
+		events := e.events
+		n.head++
+		q.remove(e.watcher)
+		return e.self, events
+	}
+	return nil, 0
+}
+
+func (q *pendingQueue) clear() {
+	for i := range q.lanes {
+		for _, e := range q.lanes[i].ring {
+			if e.watcher != nil {
+				q.remove(e.watcher)
+			}
+		}
+	}
+}

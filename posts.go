@@ -1,0 +1,75 @@
+package eddy
+
+const keptPosts = 1 << 16 // a longer list is dropped once it has run
+
+// postRunner is the watcher that runs posted functions. It swaps its list for the remote's inbox,
+// so it takes the lock for a batch, not for each function.
+type postRunner struct {
+	watcher
+	batch []func()
+	next  int
+}
+
+func (p *postRunner) left() int { return len(p.batch) - p.next }
+
+func (l *Loop) postsWaiting() bool {
+	if l.posts.left() > 0 {
+		return true
+	}
+	l.remote.mu.Lock()
+	defer l.remote.mu.Unlock()
+	return len(l.remote.inbox) > 0
+}
+
+func (l *Loop) queuePosts() {
+	p := &l.posts
+	if l.remote.answer() && p.left() == 0 {
+		p.refill()
+	}
+	if p.left() > 0 {
+		p.queue(p, 0)
+	}
+}
+
+// refill tells the remote how many functions are left, and takes the inbox if none is.
+func (p *postRunner) refill() {
+	r := &p.loop.remote
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p.left() == 0 {
+		if cap(p.batch) > keptPosts {
+			p.batch = nil
+		}
+		p.batch, r.inbox, p.next = r.inbox, p.batch[:0], 0
+	}
+	r.taken = p.left()
+	if len(r.inbox)+r.taken < p.loop.config.MaxPosts {
+		r.announceRoom()
+	}
+}
+
+func (p *postRunner) fire(Events) {
+	defer p.refill() // also after a panic: functions that rang during this batch will not ring again
+	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
+		p.runNext()
+		if p.loop.remote.breaking() {
+			return
+		}
+	}
+}
+
+func (p *postRunner) runNext() {
+	fn := p.batch[p.next]
+	p.batch[p.next] = nil
+	p.next++
+	fn()
+}
+
+// runAll runs what is left once the remote has closed.
+func (p *postRunner) runAll() {
+	for p.refill(); p.left() > 0; p.refill() {
+		for p.left() > 0 {
+			p.runNext()
+		}
+	}
+}

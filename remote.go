@@ -1,0 +1,188 @@
+package eddy
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+)
+
+// A Remote is the part of a loop that any goroutine may use, also after the loop has closed.
+//
+// A posted function is either refused with an error or runs exactly once on the loop, at the
+// latest in [Loop.Close]. Those from one goroutine run in order, and see what it wrote before.
+type Remote struct {
+	loop *Loop
+
+	// A sender sets rung and then reads asleep; the loop sets asleep and then reads rung. So at
+	// least one of them sees the other, and a loop that is awake costs senders no system call.
+	rung   atomic.Bool
+	asleep atomic.Bool
+	stop   atomic.Uint32
+
+	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
+	closed bool
+	inbox  []func()
+	taken  int           // posts that the loop has taken from the inbox and not yet run
+	room   chan struct{} // closed when it is worth trying again; nil if nobody waits
+}
+
+const (
+	stopRequested = 1 << iota
+	breakRequested
+)
+
+// Remote returns the loop's handle for other goroutines. Any goroutine may call it.
+func (l *Loop) Remote() *Remote { return &l.remote }
+
+// Post queues fn to run on the loop. It never blocks. It fails with [ErrFull] or [ErrClosed].
+func (r *Remote) Post(fn func()) error {
+	_, err := r.post("Remote.Post", fn, refuse)
+	return err
+}
+
+// PostWait is like Post, but waits for room until ctx ends. The loop itself must not call it.
+func (r *Remote) PostWait(ctx context.Context, fn func()) error {
+	for ctx.Err() == nil {
+		room, err := r.post("Remote.PostWait", fn, wait)
+		if !errors.Is(err, ErrFull) {
+			return err
+		}
+		select {
+		case <-room:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// Deliver is like Post, but is never refused for lack of room. It is for results that must not be
+// lost, and whose number the caller bounds in some other way.
+func (r *Remote) Deliver(fn func()) error {
+	_, err := r.post("Remote.Deliver", fn, exceed)
+	return err
+}
+
+// Call runs fn on the loop and waits for it. If it returns an error, fn has not run and will not:
+// ctx ended before fn began, or the loop is closed. The loop itself must not call it.
+func (r *Remote) Call(ctx context.Context, fn func()) error {
+	if fn == nil {
+		misuse("Remote.Call", "the function must not be nil")
+	}
+	var decided atomic.Bool
+	done := make(chan struct{})
+	err := r.PostWait(ctx, func() {
+		defer close(done)
+		if decided.CompareAndSwap(false, true) {
+			fn()
+		}
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case <-done:
+	case <-ctx.Done():
+		if decided.CompareAndSwap(false, true) {
+			return ctx.Err()
+		}
+		<-done
+	}
+	return nil
+}
+
+// Stop makes the run return [ErrStopped] once this iteration's callbacks are done. It does not wait
+// for that. If the loop is not running, the next run returns at once.
+func (r *Remote) Stop() {
+	r.stop.Or(stopRequested)
+	r.ring()
+}
+
+// Break is like Stop, but the run returns [ErrBreak] as soon as the current callback does. The
+// other callbacks stay queued for the next run.
+func (r *Remote) Break() {
+	r.stop.Or(breakRequested)
+	r.ring()
+}
+
+type whenFull uint8
+
+const (
+	refuse whenFull = iota
+	wait
+	exceed
+)
+
+func (r *Remote) post(call string, fn func(), policy whenFull) (room <-chan struct{}, err error) {
+	if fn == nil {
+		misuse(call, "the function must not be nil")
+	}
+	r.mu.Lock()
+	switch {
+	case r.closed:
+		err = ErrClosed
+	case policy == exceed || len(r.inbox)+r.taken < r.loop.config.MaxPosts:
+		r.inbox = append(r.inbox, fn)
+	default:
+		if policy == wait && r.room == nil {
+			r.room = make(chan struct{})
+		}
+		room, err = r.room, ErrFull
+	}
+	r.mu.Unlock()
+	if err == nil {
+		r.ring()
+	}
+	return room, err
+}
+
+// ring makes the loop look at what other goroutines left for it.
+func (r *Remote) ring() {
+	if r.rung.Load() || r.rung.Swap(true) || !r.asleep.Load() {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !r.closed {
+		r.loop.backend.Wake()
+	}
+}
+
+// The rest is the loop's side.
+
+// fallAsleep reports whether the loop may block.
+func (r *Remote) fallAsleep() bool {
+	r.asleep.Store(true)
+	return !r.rung.Load()
+}
+
+func (r *Remote) wakeUp() { r.asleep.Store(false) }
+
+// answer reports whether someone has rung since the last call.
+func (r *Remote) answer() bool { return r.rung.Load() && r.rung.Swap(false) }
+
+func (r *Remote) breaking() bool { return r.stop.Load()&breakRequested != 0 }
+
+func (r *Remote) takeStop() error {
+	switch {
+	case r.stop.Load() == 0:
+		return nil
+	case r.stop.Swap(0)&breakRequested != 0:
+		return ErrBreak
+	}
+	return ErrStopped
+}
+
+func (r *Remote) close() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	r.announceRoom()
+}
+
+func (r *Remote) announceRoom() {
+	if r.room != nil {
+		close(r.room)
+		r.room = nil
+	}
+}

@@ -1,0 +1,145 @@
+package eddy
+
+// A Priority orders the callbacks of one iteration, the highest first. It only orders: every
+// watcher that a poll finds ready gets its turn.
+type Priority int8
+
+// The range of priorities. The default is zero.
+const (
+	MinPriority Priority = -2
+	MaxPriority Priority = 2
+)
+
+// watcher is the part that all kinds share.
+type watcher struct {
+	_        noCopy
+	loop     *Loop
+	place    uint32 // in the pending queue
+	state    watcherState
+	priority Priority
+	events   Events // what the queued callback will be told
+}
+
+type watcherState uint8
+
+const (
+	active watcherState = 1 << iota
+	pending
+	excused // from keeping the loop alive
+)
+
+// A firer is a watcher of some kind, as the pending queue sees it.
+type firer interface{ fire(Events) }
+
+// noCopy makes go vet object to copies.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// Loop returns the loop that the watcher was given in Init.
+func (w *watcher) Loop() *Loop { return w.loop }
+
+// Active reports whether the watcher is started.
+func (w *watcher) Active() bool { return w.state&active != 0 }
+
+// Pending reports whether the watcher's callback is queued.
+func (w *watcher) Pending() bool { return w.state&pending != 0 }
+
+// Priority returns the watcher's priority.
+func (w *watcher) Priority() Priority { return w.priority }
+
+// SetPriority changes the watcher's priority. It panics if p is out of range or the watcher is
+// pending.
+func (w *watcher) SetPriority(p Priority) {
+	w.assertOwner("SetPriority")
+	switch {
+	case p < MinPriority || p > MaxPriority:
+		misuse("SetPriority", "the priority must be between MinPriority and MaxPriority")
+	case w.Pending():
+		misuse("SetPriority", "the watcher must not be pending")
+	}
+	w.priority = p
+}
+
+// SetKeepAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as it does
+// by default. One that does not still fires for as long as the loop runs.
+func (w *watcher) SetKeepAlive(keep bool) {
+	w.assertOwner("SetKeepAlive")
+	w.setState(excused, !keep)
+}
+
+// Clear cancels the watcher's queued callback, and reports whether there was one. An active
+// watcher stays active.
+func (w *watcher) Clear() bool {
+	w.assertOwner("Clear")
+	return w.cancel()
+}
+
+func (w *watcher) init(call string, l *Loop, hasCallback bool) {
+	if l == nil || !hasCallback {
+		misuse(call, "the loop and the callback must not be nil")
+	}
+	l.AssertOwner(call)
+	if w.state&(active|pending) != 0 {
+		misuse(call, "the watcher must be stopped")
+	}
+	w.loop = l
+}
+
+// assertOwner guards the calls that are harmless before Init and after the loop has closed.
+func (w *watcher) assertOwner(call string) {
+	if w.loop != nil {
+		w.loop.AssertOwner(call)
+	}
+}
+
+// assertUsable guards the calls that start or feed.
+func (w *watcher) assertUsable(call string) {
+	if w.loop == nil {
+		misuse(call, "Init must come first")
+	}
+	w.loop.AssertOwner(call)
+	if w.loop.closed {
+		misuse(call, "the loop is closed")
+	}
+}
+
+// setState sets or clears a flag, and keeps the count of watchers that hold the loop alive.
+func (w *watcher) setState(flag watcherState, on bool) {
+	if w.state&(active|excused) == active {
+		w.loop.alive--
+	}
+	if w.state &^= flag; on {
+		w.state |= flag
+	}
+	if w.state&(active|excused) == active {
+		w.loop.alive++
+	}
+}
+
+// queue makes the watcher pending because of something that the loop saw.
+func (w *watcher) queue(self firer, events Events) { w.loop.pending.push(w, self, events, false) }
+
+// feed makes the watcher pending by hand.
+func (w *watcher) feed(call string, self firer, events Events) {
+	w.assertUsable(call)
+	w.loop.pending.push(w, self, events, true)
+}
+
+func (w *watcher) cancel() bool {
+	if !w.Pending() {
+		return false
+	}
+	w.loop.pending.remove(w)
+	return true
+}
+
+// stop does the shared part of Stop, and reports whether the watcher was active.
+func (w *watcher) stop(call string) bool {
+	w.assertOwner(call)
+	w.cancel()
+	wasActive := w.Active()
+	w.setState(active, false)
+	return wasActive
+}
