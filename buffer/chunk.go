@@ -84,6 +84,9 @@ func (c *chunk) cost() int {
 	return chunkCost
 }
 
+// tiny reports whether c is a few bytes of memory. c may be nil.
+func (c *chunk) tiny() bool { return c != nil && !c.isFile() && c.len() < tinyChunk }
+
 // sparse reports whether c keeps alive a block of ours that is mostly unused.
 func (c *chunk) sparse() bool {
 	return c.block != nil && (len(c.block.mem)-minBlock)/4 > c.len()

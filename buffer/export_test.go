@@ -1,6 +1,9 @@
 package buffer
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Check recomputes the buffer's totals from its chunks and reports the first
 // broken invariant.
@@ -15,6 +18,9 @@ func (b *Buffer) Check() error {
 	for c := b.head; c != nil; last, c = c, c.next {
 		if c.len() <= 0 {
 			return fmt.Errorf("chunk of %d bytes at %d", c.len(), length)
+		}
+		if c != b.head && c != b.tail && c.owner && c.sparse() {
+			return fmt.Errorf("%d bytes at %d hold a block of %d", c.len(), length, len(c.mem))
 		}
 		length += c.len()
 		footprint += chunkCost
@@ -36,7 +42,7 @@ func (b *Buffer) Check() error {
 	case got != want:
 		return fmt.Errorf("totals are %v, chunks add up to %v", got, want)
 	case last != b.tail:
-		return fmt.Errorf("the tail is not the last chunk")
+		return errors.New("the tail is not the last chunk")
 	case !cursorFound || x.scan.cursor.pos > x.scan.searched:
 		return fmt.Errorf("stale line search %+v", x.scan)
 	case length == 0 && b.extra != nil && x.reserved == 0 && x.err == nil:

@@ -3,6 +3,7 @@ package buffer_test
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"os"
 	"path/filepath"
 	"testing"
@@ -53,6 +54,40 @@ func sameBytes(t testing.TB, what string, got, want []byte) {
 		t.Fatalf("%s: got %d bytes %.40q, want %d bytes %.40q", what, len(got), got, len(want), want)
 	}
 }
+
+// holds checks the content of b and its bookkeeping.
+func holds(t testing.TB, b *buffer.Buffer, want string) {
+	t.Helper()
+	must(t, b.Check())
+	p := make([]byte, b.Len())
+	sameBytes(t, "content", p[:b.CopyTo(p, 0)], []byte(want))
+	equal(t, "Len", b.Len(), len(want))
+}
+
+// chunked returns a buffer with one chunk for each part. A reference with a
+// release callback is never merged into its neighbour.
+func chunked(parts ...string) *buffer.Buffer {
+	b := new(buffer.Buffer)
+	for _, part := range parts {
+		b.AppendRef([]byte(part), func() {})
+	}
+	return b
+}
+
+// cuts yields text cut into three chunks in every way, empty ones included.
+func cuts(text string) iter.Seq[*buffer.Buffer] {
+	return func(yield func(*buffer.Buffer) bool) {
+		for i := range len(text) + 1 {
+			for j := i; j <= len(text); j++ {
+				if !yield(chunked(text[:i], text[i:j], text[j:])) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func views(b *buffer.Buffer) [][]byte { return b.Views(make([][]byte, 0, 64), b.Len()) }
 
 func tempFile(t testing.TB, content []byte) *os.File {
 	t.Helper()

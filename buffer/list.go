@@ -56,36 +56,16 @@ func (b *Buffer) pushBack(c *chunk) {
 	b.linkBack(c)
 }
 
-// pushFront is linkFront, but does not bury a wasteful head. The crumbs of a
-// chunk join those behind them, or putting back and consuming in turn would
-// leave a chunk for every byte.
+// pushFront is linkFront, but does not bury a wasteful head. Two tiny chunks
+// are joined, or putting back and consuming in turn would leave a chunk for
+// every byte.
 func (b *Buffer) pushFront(c *chunk) {
-	h := b.head
-	if h != nil && !h.isFile() && (h.sparse() || h.len() < tinyChunk && h.start > 0 && h.next != nil) {
-		p := b.popFront().bytes()
-		if p = b.fillFront(p); len(p) > 0 {
-			b.linkFront(endingWith(p, len(p)))
-		}
-		h.free()
+	if h := b.head; h.tiny() && h.next.tiny() {
+		b.linkFront(b.pack(h.len() + h.next.len()))
+	} else if h != nil && h.sparse() {
+		b.linkFront(b.pack(h.len()))
 	}
 	b.linkFront(c)
-}
-
-// fillFront prepends as much of the end of p as the head has room for, and
-// returns the rest.
-func (b *Buffer) fillFront(p []byte) []byte {
-	n := b.head.fillFront(p)
-	b.len += n
-	return p[:len(p)-n]
-}
-
-// endingWith returns a chunk of at least size bytes with the end of p at its
-// own end, which leaves the room for further prepends.
-func endingWith(p []byte, size int) *chunk {
-	c := newChunk(size)
-	c.start, c.end = len(c.mem), len(c.mem)
-	c.fillFront(p)
-	return c
 }
 
 // trim removes n bytes from the head, which has at least that many.
@@ -118,6 +98,14 @@ func (b *Buffer) pull(c *chunk, n int) {
 	}
 }
 
+// pack removes the first n bytes, which are in memory, and returns them as an
+// unlinked chunk that just fits them.
+func (b *Buffer) pack(n int) *chunk {
+	c := newChunk(n)
+	b.pull(c, n)
+	return c
+}
+
 // nextSize is the size of the next block when need more bytes are on their way.
 // Blocks grow with the buffer, so that small writes end up in few chunks.
 func (b *Buffer) nextSize(need int) int {
@@ -126,7 +114,7 @@ func (b *Buffer) nextSize(need int) int {
 
 // adopts reports whether b should link c rather than copy its bytes.
 func (b *Buffer) adopts(c *chunk) bool {
-	return c.isFile() || !c.sparse() && (c.len() >= tinyChunk || b.head == nil)
+	return !c.sparse() && (!c.tiny() || b.head == nil)
 }
 
 // A cursor is a boundary in the chunk list. The zero cursor is the front.

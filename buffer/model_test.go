@@ -349,7 +349,7 @@ func randomScript(seed uint64, n int) []byte {
 
 func TestBuffersBehaveLikeByteSlices(t *testing.T) {
 	file := tempFile(t, corpus)
-	for seed := range uint64(30) {
+	for seed := range uint64(modelRuns) {
 		t.Run("seed", func(t *testing.T) { runModel(t, file, randomScript(seed, 6000)) })
 	}
 }

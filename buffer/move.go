@@ -126,8 +126,7 @@ func (b *Buffer) repack() {
 		if run = min(run, maxBlock); run == 0 {
 			c = b.popFront()
 		} else {
-			c = newChunk(run)
-			b.pull(c, run)
+			c = b.pack(run)
 		}
 		b.linkBack(c)
 		left -= c.len()
@@ -136,5 +135,5 @@ func (b *Buffer) repack() {
 }
 
 func (c *chunk) wasteful() bool {
-	return !c.isFile() && (c.len() < tinyChunk || c.cost()/2 > c.len())
+	return c.tiny() || c.owner && c.cost()/2 > c.len()
 }

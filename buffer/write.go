@@ -57,9 +57,13 @@ func (b *Buffer) Prepend(p []byte) {
 }
 
 func (b *Buffer) prepend(p []byte) {
-	for p = b.fillFront(p); len(p) > 0; {
-		c := endingWith(p, b.nextSize(len(p)))
-		p = p[:len(p)-c.len()]
+	n := b.head.fillFront(p)
+	b.len += n
+	for p = p[:len(p)-n]; len(p) > 0; {
+		// Filling from the end leaves the room for further prepends.
+		c := newChunk(b.nextSize(len(p)))
+		c.start, c.end = len(c.mem), len(c.mem)
+		p = p[:len(p)-c.fillFront(p)]
 		b.pushFront(c)
 	}
 }
@@ -69,8 +73,9 @@ func (b *Buffer) prepend(p []byte) {
 //
 // If release is not nil it is called once, when no buffer or [Pins] refers to p
 // any longer: at once if p is empty, and before the bytes are consumed if they
-// get copied, as by [Buffer.Contiguous]. It runs inside the call that let go
-// last, on that goroutine, and must not use the buffers involved in that call.
+// get copied, because they are few or by [Buffer.Contiguous]. It runs inside the
+// call that let go last, on that goroutine, and must not use the buffers
+// involved in that call.
 func (b *Buffer) AppendRef(p []byte, release func()) {
 	if len(p) == 0 {
 		if release != nil {

@@ -1,0 +1,107 @@
+package buffer_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"example.com/eddy/buffer"
+)
+
+func TestIndexRespectsItsBoundsAcrossChunks(t *testing.T) {
+	for b := range cuts("aabaabaac") {
+		for _, c := range []struct {
+			sep            string
+			from, to, want int
+		}{
+			{"aab", 0, 9, 0},
+			{"aab", 1, 9, 3},
+			{"aab", 1, 6, 3},
+			{"aab", 1, 5, -1},
+			{"aabaac", 0, 100, 3},
+			{"c", 9, 9, -1},
+			{"", 9, 9, 9},
+			{"", 10, 100, -1},
+			{"", 5, 4, -1},
+		} {
+			if got := b.Index([]byte(c.sep), c.from, c.to); got != c.want {
+				t.Fatalf("Index(%q, %d, %d) in %q = %d, want %d", c.sep, c.from, c.to, views(b), got, c.want)
+			}
+		}
+	}
+}
+
+func TestIndexFindsALongRepetitiveSeparatorInTinyChunks(t *testing.T) {
+	const n = 200_000
+	b := chunked(strings.Split(strings.Repeat("a", n)+"b", "")...)
+	sep := append(bytes.Repeat([]byte("a"), n/2), 'b')
+	equal(t, "Index", b.Index(sep, 0, b.Len()), n/2)
+}
+
+func TestLineEndStyles(t *testing.T) {
+	const text = "a\r\n\nb\rc\x00\r\r\nd\r"
+	for end, want := range map[buffer.LineEnd]string{
+		buffer.LFOrCRLF: "a||b\rc\x00\r|",
+		buffer.LF:       "a\r||b\rc\x00\r\r|",
+		buffer.CRLF:     "a|\nb\rc\x00\r|",
+		buffer.NUL:      "a\r\n\nb\rc|",
+	} {
+		var got []byte
+		readLines := func(b *buffer.Buffer) {
+			for ok := true; ok; {
+				if got, ok = b.ReadLine(got, end); ok {
+					got = append(got, '|')
+				}
+			}
+		}
+		for b := range cuts(text) {
+			got = nil
+			readLines(b)
+			equal(t, "lines", string(got), want)
+		}
+		got = nil
+		var b buffer.Buffer
+		for i := range len(text) {
+			b.WriteByte(text[i])
+			readLines(&b)
+		}
+		equal(t, "lines that trickled in", string(got), want)
+	}
+}
+
+func TestAnEmptyLineDiffersFromNoLine(t *testing.T) {
+	b := chunked("\r\npartial\r")
+	line, ok := b.ReadLine(nil, buffer.LFOrCRLF)
+	equal(t, "empty line found", ok && len(line) == 0, true)
+	_, ok = b.ReadLine(nil, buffer.LFOrCRLF)
+	equal(t, "partial line found", ok, false)
+	holds(t, b, "partial\r")
+}
+
+func TestFindLineDoesNotSearchTwice(t *testing.T) {
+	// Planting a terminator in bytes already searched breaks the contract of
+	// AppendRef, and is the one way to see a second search without a clock.
+	var b buffer.Buffer
+	for range 100 {
+		p := bytes.Repeat([]byte("x"), 100)
+		b.AppendRef(p, nil)
+		_, _, ok := b.FindLine(buffer.LF)
+		equal(t, "found", ok, false)
+		p[50] = '\n'
+		b.Discard(10)
+		b.Contiguous(b.Len() / 2)
+	}
+	b.WriteByte('\n')
+	length, _, _ := b.FindLine(buffer.LF)
+	equal(t, "length", length, 9000)
+}
+
+func TestFindLineSeesPrependedBytesAndOtherStyles(t *testing.T) {
+	b := chunked("a\nb")
+	b.FindLine(buffer.NUL)
+	_, next, _ := b.FindLine(buffer.LF)
+	equal(t, "after a change of style", next, 2)
+	b.Prepend([]byte("\n"))
+	_, next, _ = b.FindLine(buffer.LF)
+	equal(t, "after Prepend", next, 1)
+}
