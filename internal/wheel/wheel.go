@@ -46,7 +46,10 @@ type Wheel[T any] struct {
 	order  uint64
 	inUse  uint16 // a bit for each level that may have used slots
 	levels [levels]level[T]
-	due    []dueNode[T]
+
+	// Working memory of Expire.
+	lists []*Node[T]
+	due   []dueNode[T]
 }
 
 type level[T any] struct {
@@ -139,28 +142,28 @@ func (w *Wheel[T]) Next() int64 {
 // next call. The time must not go back between calls.
 func (w *Wheel[T]) Expire(now int64, expired func(T)) {
 	tick := tickOf(now)
-	var early *Node[T]
+	// Take the slots out first, so that a node that is not due can go straight to its new place:
+	// walking a list is mostly cache misses, and this way each is walked once.
 	for s, begins := w.first(); s != nil && begins <= tick; s, begins = w.first() {
+		w.lists, s.head = append(w.lists, s.head), nil
+	}
+	w.tick = tick
+	for _, n := range w.lists {
 		sorted := len(w.due)
-		for n := s.head; n != nil; {
+		for n != nil {
 			next := n.next
 			if n.deadline <= now {
 				n.next, n.link = nil, nil
 				w.due = append(w.due, dueNode[T]{n.deadline, n.order, n})
 			} else {
-				n.next, early = early, n
+				w.place(n)
 			}
 			n = next
 		}
-		s.head = nil
 		slices.SortFunc(w.due[sorted:], compare)
 	}
-	w.tick = tick
-	for early != nil {
-		n := early
-		early = n.next
-		w.place(n)
-	}
+	clear(w.lists)
+	w.lists = w.lists[:0]
 	if len(w.due) > 0 {
 		w.deliver(expired)
 	}
