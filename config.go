@@ -12,7 +12,8 @@ type Config struct {
 	// burns a core to do so.
 	Spin time.Duration
 
-	// MaxPosts is how many posted functions may wait. The default is 1,048,576.
+	// MaxPosts is how many posted functions may wait. Each counts until the iteration in which it
+	// runs is done with its posts. The default is 1,048,576.
 	MaxPosts int
 
 	// MaxBatch is how many posted functions, and how many fed watchers of each priority, run in
@@ -24,7 +25,7 @@ type Config struct {
 	OnPanic func(*PanicError)
 
 	// Debug makes a call panic if it belongs to the loop's goroutine and comes from another during
-	// a run. It costs microseconds for each call.
+	// a run, or if it waits for the loop and comes from the loop. It costs microseconds for each call.
 	Debug bool
 }
 

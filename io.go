@@ -55,8 +55,8 @@ func (e Events) String() string {
 // [Edge] or [Once]. Readiness is a hint, so the descriptor should be non-blocking. A regular file
 // is always ready.
 //
-// Any number of watchers may share a descriptor. The caller owns it, and should stop them before
-// closing it.
+// Any number of watchers may share a descriptor, though a change to one may show those with Edge
+// their last edge again. The caller owns the descriptor, and should stop them before closing it.
 type IO struct {
 	watcher
 	callback func(Events)
@@ -80,7 +80,7 @@ func (w *IO) Init(l *Loop, callback func(Events)) {
 }
 
 // Start watches fd for the given conditions, to which [Edge] and [Once] may be added. If the
-// watcher is active on fd it does nothing.
+// watcher is active on fd it does nothing. A [Failed] that is still queued is dropped.
 //
 // It fails, changing nothing, if fd is bad, if the backend lacks a feature that is needed
 // ([errors.ErrUnsupported]), or if it would mix edge and level triggering on one descriptor.
@@ -109,6 +109,9 @@ func (w *IO) Start(fd int, interest Events) error {
 	}
 	w.setState(active, true)
 	if w.rare != nil {
+		if w.rare.err != nil && w.events&Failed != 0 {
+			w.cancel() // that was news of the old descriptor
+		}
 		w.rare.err = nil
 		w.restartTimeout()
 	}
@@ -221,7 +224,7 @@ func (w *IO) fail(err error) {
 	events := w.events
 	w.Stop()
 	w.needRare().err = watchError(w.FD(), err)
-	w.queue(w, events|Failed)
+	w.loop.pending.push(&w.watcher, w, events|Failed, true) // as fed, for the callback may cause another
 }
 
 func (w *IO) expire() {

@@ -33,7 +33,7 @@ func (k *Local[T]) Get(l *Loop) T {
 	l.locals.byKey[k.key] = v
 	l.locals.open = append(l.locals.open, v)
 	if l.closed {
-		l.locals.close()
+		l.closeLocals()
 	}
 	return v.value
 }
@@ -56,10 +56,11 @@ type locals struct {
 	open  []localCloser // oldest first
 }
 
-func (s *locals) close() {
-	for len(s.open) > 0 {
+func (l *Loop) closeLocals() {
+	for s := &l.locals; len(s.open) > 0; {
 		last := s.open[len(s.open)-1]
 		s.open = s.open[:len(s.open)-1]
+		l.callbacks++
 		last.close()
 	}
 }

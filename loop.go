@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/virtual"
 	"example.com/eddy/internal/wheel"
 )
 
@@ -19,6 +20,7 @@ type Loop struct {
 	owner   atomic.Uint64
 	closed  bool
 
+	virtual    *virtual.Clock // nil outside tests
 	now        Instant
 	iterations uint64
 	callbacks  uint64 // how many of the program's have begun
@@ -75,7 +77,7 @@ const (
 func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	l.claim(call)
 	defer l.release()
-	if l.closed {
+	if l.remote.closed { // also after a Close that a panic cut short: nothing could wake the loop
 		return ErrClosed
 	}
 	if ctx.Done() != nil {
@@ -130,6 +132,9 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 	if deadline <= l.now {
 		return l.backend.Wait(poller.NoWait)
 	}
+	if l.virtual != nil && deadline != never {
+		return l.skipTo(deadline)
+	}
 	if l.config.Spin > 0 {
 		until := min(deadline, l.Clock().Add(l.config.Spin))
 		for !l.remote.rung.Load() && l.Clock() < until {
@@ -148,16 +153,17 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 // dispatch runs the pending callbacks.
 func (l *Loop) dispatch() {
 	l.pending.allow(l.config.MaxBatch)
-	l.protect(func() {
-		for !l.remote.breaking() {
-			next, events := l.pending.pop()
-			if next == nil {
-				return
-			}
+	l.protect(func() { l.runPending(MinPriority) })
+}
+
+// runPending runs the callbacks whose priority is at least floor.
+func (l *Loop) runPending(floor Priority) {
+	for l.pending.ready(floor) && !l.remote.breaking() {
+		if next, events := l.pending.pop(); next != nil {
 			l.callbacks++
 			next.fire(events)
 		}
-	})
+	}
 }
 
 // protect calls work, and calls it again after each panic that Config.OnPanic is there to hear of.
@@ -166,7 +172,7 @@ func (l *Loop) protect(work func()) {
 		work()
 		return
 	}
-	for l.panics(work) { //nolint:revive // the condition does the work
+	for l.panics(work) {
 	}
 }
 
@@ -213,7 +219,8 @@ func (l *Loop) Hold() (release func()) {
 // them the loop's streams, stops every watcher, and releases the loop's own descriptors. Other
 // queued callbacks do not run.
 //
-// Closing again does nothing. To close the loop while it is running panics.
+// Closing again does nothing. To close the loop while it is running panics. If a panic leaves
+// through Close, the loop cannot run any more, and the next Close finishes the job.
 func (l *Loop) Close() error {
 	l.claim("Loop.Close")
 	defer l.release()
@@ -222,7 +229,7 @@ func (l *Loop) Close() error {
 	}
 	l.remote.close()
 	l.protect(l.posts.runAll)
-	l.protect(l.locals.close)
+	l.protect(l.closeLocals)
 	for w := range l.files.watchers() {
 		w.Stop()
 	}
@@ -230,6 +237,7 @@ func (l *Loop) Close() error {
 		n.Owner.Stop()
 	}
 	l.pending.clear()
+	l.files = fileTable{} // a Remote or a watcher may keep the loop reachable for long
 	l.closed = true
 	return l.backend.Close()
 }

@@ -19,6 +19,13 @@ func (l *Loop) assertOwner(call string) {
 	}
 }
 
+// assertStranger guards the calls that wait for the loop.
+func (l *Loop) assertStranger(call string) {
+	if l.config.Debug && l.owner.Load() == goroutineID() {
+		misuse(call, "called from the loop, which would wait for itself")
+	}
+}
+
 const (
 	nobody   = 0
 	somebody = 1 // stands for the owner when Config.Debug is off

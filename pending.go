@@ -97,28 +97,31 @@ func (q *pendingQueue) allow(fed int) {
 	}
 }
 
-// pop takes the next watcher that may run in this iteration, if there is one.
+// ready reports whether a lane of at least the given priority may still run in this iteration.
+func (q *pendingQueue) ready(floor Priority) bool {
+	return bits.TrailingZeros8(q.busy&^q.spent) <= laneOf(floor)
+}
+
+// pop takes the next watcher of the most urgent lane that is ready. If that one was fed and the
+// lane's allowance is used up, it returns nil, and the lane is ready no more.
 func (q *pendingQueue) pop() (firer, Events) {
-	for q.busy&^q.spent != 0 {
-		i := bits.TrailingZeros8(q.busy &^ q.spent)
-		n := &q.lanes[i]
-		for n.at(n.head).watcher == nil {
-			n.head++
-		}
-		e := *n.at(n.head)
-		if e.fed {
-			if n.fedLeft == 0 {
-				q.spent |= 1 << i
-				continue
-			}
-			n.fedLeft--
-		}
-		events := e.events
+	i := bits.TrailingZeros8(q.busy &^ q.spent)
+	n := &q.lanes[i]
+	for n.at(n.head).watcher == nil {
 		n.head++
-		q.remove(e.watcher)
-		return e.self, events
 	}
-	return nil, 0
+	e := *n.at(n.head)
+	if e.fed {
+		if n.fedLeft == 0 {
+			q.spent |= 1 << i
+			return nil, 0
+		}
+		n.fedLeft--
+	}
+	events := e.events
+	n.head++
+	q.remove(e.watcher)
+	return e.self, events
 }
 
 func (q *pendingQueue) clear() {

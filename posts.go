@@ -49,9 +49,11 @@ func (p *postRunner) refill() {
 }
 
 func (p *postRunner) fire(Events) {
-	defer p.refill() // also after a panic: functions that rang during this batch will not ring again
+	p.loop.callbacks-- // the functions count, not their runner
+	defer p.refill()   // also after a panic: functions that rang during this batch will not ring again
 	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
 		p.runNext()
+		p.loop.runPending(p.priority + 1) // urgent watchers that it fed overtake the other posts
 		if p.loop.remote.breaking() {
 			return
 		}
@@ -62,6 +64,7 @@ func (p *postRunner) runNext() {
 	fn := p.batch[p.next]
 	p.batch[p.next] = nil
 	p.next++
+	p.loop.callbacks++
 	fn()
 }
 

@@ -21,7 +21,7 @@ type Remote struct {
 	stop   atomic.Uint32
 
 	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
-	closed bool
+	closed bool       // only the loop's goroutine writes it, and so may read it without the lock
 	inbox  []func()
 	taken  int           // posts that the loop has taken from the inbox and not yet run
 	room   chan struct{} // closed when it is worth trying again; nil if nobody waits
@@ -43,8 +43,13 @@ func (r *Remote) Post(fn func()) error {
 
 // PostWait is like Post, but waits for room until ctx ends. The loop itself must not call it.
 func (r *Remote) PostWait(ctx context.Context, fn func()) error {
+	return r.postWait(ctx, "Remote.PostWait", fn)
+}
+
+func (r *Remote) postWait(ctx context.Context, call string, fn func()) error {
+	r.loop.assertStranger(call)
 	for ctx.Err() == nil {
-		room, err := r.post("Remote.PostWait", fn, wait)
+		room, err := r.post(call, fn, wait)
 		if !errors.Is(err, ErrFull) {
 			return err
 		}
@@ -71,7 +76,7 @@ func (r *Remote) Call(ctx context.Context, fn func()) error {
 	}
 	var decided atomic.Bool
 	done := make(chan struct{})
-	err := r.PostWait(ctx, func() {
+	err := r.postWait(ctx, "Remote.Call", func() {
 		defer close(done)
 		if decided.CompareAndSwap(false, true) {
 			fn()

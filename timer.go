@@ -28,10 +28,7 @@ func (l *Loop) queueTimers() { l.timers.Expire(int64(l.now), expirer.expire) }
 
 // After starts and returns a timer that calls fn once, after delay.
 func (l *Loop) After(delay time.Duration, fn func()) *Timer {
-	t := new(Timer)
-	t.Init(l, fn)
-	t.Start(delay)
-	return t
+	return l.newTimer("Loop.After", delay, 0, fn)
 }
 
 // Every starts and returns a timer that calls fn at each interval, which must be positive.
@@ -39,14 +36,21 @@ func (l *Loop) Every(interval time.Duration, fn func()) *Timer {
 	if interval <= 0 {
 		misuse("Loop.Every", "the interval must be positive")
 	}
-	t := l.After(interval, fn)
-	t.repeat = interval
+	return l.newTimer("Loop.Every", interval, interval, fn)
+}
+
+func (l *Loop) newTimer(call string, delay, repeat time.Duration, fn func()) *Timer {
+	t := &Timer{repeat: repeat}
+	t.bind(call, l, fn)
+	t.reset(call, delay)
 	return t
 }
 
 // Init binds the timer, which must be stopped, to a loop and a callback.
-func (t *Timer) Init(l *Loop, callback func()) {
-	t.init("Timer.Init", l, callback != nil)
+func (t *Timer) Init(l *Loop, callback func()) { t.bind("Timer.Init", l, callback) }
+
+func (t *Timer) bind(call string, l *Loop, callback func()) {
+	t.init(call, l, callback != nil)
 	t.callback, t.node.Owner = callback, t
 }
 
@@ -69,8 +73,10 @@ func (t *Timer) StartAt(deadline Instant) {
 }
 
 // Reset is like Start, but replaces an active timer's deadline, and cancels a queued callback.
-func (t *Timer) Reset(delay time.Duration) {
-	t.assertUsable("Timer.Reset")
+func (t *Timer) Reset(delay time.Duration) { t.reset("Timer.Reset", delay) }
+
+func (t *Timer) reset(call string, delay time.Duration) {
+	t.assertUsable(call)
 	t.cancel()
 	t.schedule(t.loop.Clock().Add(delay))
 }
@@ -94,8 +100,9 @@ func (t *Timer) SetRepeat(interval time.Duration) {
 
 // Again resets the timer to its repeat interval, or stops it if it has none.
 func (t *Timer) Again() {
+	t.assertOwner("Timer.Again")
 	if t.repeat > 0 {
-		t.Reset(t.repeat)
+		t.reset("Timer.Again", t.repeat)
 	} else {
 		t.Stop()
 	}

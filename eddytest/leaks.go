@@ -1,64 +1,73 @@
-// Package eddytest helps to test programs that run on an event loop.
 package eddytest
 
 import (
 	"bytes"
 	"os"
 	"runtime"
+	"slices"
+	"strings"
 	"testing"
 	"time"
-
-	"example.com/eddy"
 )
 
-// NewLoop returns a loop with [eddy.Config.Debug] set. When the test ends, the loop is closed and
-// [CheckLeaks] applies.
-func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
-	t.Helper()
-	CheckLeaks(t)
-	config.Debug = true
-	loop, err := eddy.New(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := loop.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return loop
-}
+// patience is how long a goroutine may take to end, and to close what it holds.
+var patience = 5 * time.Second
 
-// CheckLeaks fails the test if it ends with a goroutine that was not there at this call, or with
-// more descriptors. It looks at the whole process, so it does not suit parallel tests.
+// CheckLeaks fails the test if it ends with a goroutine or a descriptor that was not there at this
+// call, and names them. It looks at the whole process, so it does not suit parallel tests.
+//
+// Descriptors are checked on systems that list them in /dev/fd. The goroutine that os/signal starts
+// on first use, and never ends, is no leak.
 func CheckLeaks(t testing.TB) {
 	t.Helper()
 	if r, w, err := os.Pipe(); err == nil { // the runtime opens its poller on first use
 		r.Close()
 		w.Close()
 	}
-	descriptors, before := countDescriptors(), goroutines()
+	oldDescriptors, oldGoroutines := descriptors(), goroutines()
 	t.Cleanup(func() {
-		var extra int
-		var stacks []byte
-		for deadline := time.Now().Add(5 * time.Second); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-			extra, stacks = countDescriptors()-descriptors, nil
-			for id, stack := range goroutines() {
-				if before[id] == nil {
-					stacks = append(append(stacks, "\n\n"...), stack...)
-				}
+		t.Helper()
+		for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
+			leaks := append(newDescriptors(oldDescriptors), newGoroutines(oldGoroutines)...)
+			if len(leaks) == 0 {
+				return
 			}
-			if extra <= 0 && stacks == nil {
+			if time.Now().After(deadline) {
+				slices.Sort(leaks)
+				t.Errorf("the test left behind:\n%s", strings.Join(leaks, "\n"))
 				return
 			}
 		}
-		t.Errorf("left behind %d descriptors, and these goroutines:%s", max(extra, 0), stacks)
 	})
 }
 
-func countDescriptors() int {
-	entries, _ := os.ReadDir("/dev/fd")
-	return len(entries)
+const descriptorDir = "/dev/fd/"
+
+// descriptors returns the open files by their number.
+func descriptors() map[string]os.FileInfo {
+	entries, _ := os.ReadDir(descriptorDir)
+	files := make(map[string]os.FileInfo)
+	for _, entry := range entries {
+		// This fails for the descriptor through which the directory was read.
+		if info, err := os.Stat(descriptorDir + entry.Name()); err == nil {
+			files[entry.Name()] = info
+		}
+	}
+	return files
+}
+
+func newDescriptors(old map[string]os.FileInfo) (leaks []string) {
+	for number, info := range descriptors() {
+		if os.SameFile(old[number], info) {
+			continue
+		}
+		what, err := os.Readlink(descriptorDir + number)
+		if err != nil {
+			what = info.Mode().String()
+		}
+		leaks = append(leaks, "descriptor "+number+": "+what)
+	}
+	return leaks
 }
 
 // goroutines returns the stacks of all goroutines by their number.
@@ -70,8 +79,17 @@ func goroutines() map[string][]byte {
 	}
 	stacks := make(map[string][]byte)
 	for stack := range bytes.SplitSeq(dump[:n], []byte("\n\n")) {
-		id, _, _ := bytes.Cut(stack, []byte(" ["))
-		stacks[string(id)] = stack
+		number, _, _ := bytes.Cut(bytes.TrimPrefix(stack, []byte("goroutine ")), []byte(" "))
+		stacks[string(number)] = stack
 	}
 	return stacks
+}
+
+func newGoroutines(old map[string][]byte) (leaks []string) {
+	for number, stack := range goroutines() {
+		if old[number] == nil && !bytes.Contains(stack, []byte("\ncreated by os/signal.Notify.")) {
+			leaks = append(leaks, string(stack))
+		}
+	}
+	return leaks
 }
