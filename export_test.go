@@ -1,0 +1,9 @@
+package eddy
+
+import "example.com/eddy/internal/poller"
+
+// WrapBackend lets a test watch or disturb the calls to the backend of a loop that is not running.
+func WrapBackend(l *Loop, wrap func(poller.Backend) poller.Backend) { l.backend = wrap(l.backend) }
+
+// DropFeatures makes the loop's backend pass for one that has none.
+func DropFeatures(l *Loop) { l.driver.Features = 0 }

@@ -1,0 +1,274 @@
+package eddy_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/poller"
+)
+
+const ms = time.Millisecond
+
+// endless is the context that costs a run nothing: no allocation, and no runtime timer.
+var endless = context.Background()
+
+// A rig is a loop under test, and a log of what its callbacks saw.
+type rig struct {
+	*eddy.Loop
+	t     *testing.T
+	ctx   context.Context // ends if the test hangs
+	clock *eddytest.Clock // nil on the real clock
+	log   []string
+}
+
+func newRig(t *testing.T) *rig { return newRigWith(t, eddy.Config{}) }
+
+func newRigWith(t *testing.T, config eddy.Config) *rig {
+	loop, clock := eddytest.NewVirtualLoop(t, config)
+	return &rig{Loop: loop, t: t, ctx: patient(t), clock: clock}
+}
+
+func newRealRig(t *testing.T, config eddy.Config) *rig {
+	return &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: patient(t)}
+}
+
+// newFastLoop returns a loop without the cost of Config.Debug.
+func newFastLoop(t testing.TB, config eddy.Config) *eddy.Loop {
+	eddytest.CheckLeaks(t)
+	loop, err := eddy.New(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, loop.Close()) })
+	return loop
+}
+
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func nothing() {}
+
+func (r *rig) note(entry string) { r.log = append(r.log, entry) }
+
+// say returns a callback that logs name, and then does the rest.
+func (r *rig) say(name string, rest ...func()) func() {
+	return func() {
+		r.note(name)
+		for _, fn := range rest {
+			fn()
+		}
+	}
+}
+
+// stamp is like say, but logs the virtual time too.
+func (r *rig) stamp(name string, rest ...func()) func() {
+	return func() { r.say(fmt.Sprint(name, "@", r.clock.Elapsed()), rest...)() }
+}
+
+// expect checks and empties the log.
+func (r *rig) expect(want string) {
+	r.t.Helper()
+	equal(r.t, "the log", strings.Join(r.log, " "), want)
+	r.log = nil
+}
+
+// timer returns one that is not started.
+func (r *rig) timer(priority eddy.Priority, callback func()) *eddy.Timer {
+	w := new(eddy.Timer)
+	w.Init(r.Loop, callback)
+	w.SetPriority(priority)
+	return w
+}
+
+// io returns a watcher, not started, that logs its name and events, and then does the rest.
+func (r *rig) io(name string, rest ...func()) *eddy.IO {
+	w := new(eddy.IO)
+	w.Init(r.Loop, func(events eddy.Events) { r.say(name+":"+events.String(), rest...)() })
+	return w
+}
+
+// watch is like io, but starts the watcher.
+func (r *rig) watch(name string, e *end, interest eddy.Events, rest ...func()) *eddy.IO {
+	r.t.Helper()
+	w := r.io(name, rest...)
+	must(r.t, w.Start(e.fd, interest))
+	return w
+}
+
+// readable returns a socket with a byte waiting.
+func (r *rig) readable() *end {
+	near, far := socketPair(r.t)
+	far.send("x")
+	return near
+}
+
+func (r *rig) post(fn func()) {
+	if err := r.Remote().Post(fn); err != nil {
+		r.t.Error(err)
+	}
+}
+
+// run runs the loop until it is empty, and checks the log.
+func (r *rig) run(want string) {
+	r.t.Helper()
+	r.runTo(nil, want)
+}
+
+func (r *rig) runTo(result error, want string) {
+	r.t.Helper()
+	wantError(r.t, r.Run(r.ctx), result)
+	r.expect(want)
+}
+
+// step runs one iteration, and checks the log.
+func (r *rig) step(want string) {
+	r.t.Helper()
+	must(r.t, r.RunNoWait())
+	r.expect(want)
+}
+
+// sleeps checks that the loop has nothing to do: only then does virtual time pass.
+func (r *rig) sleeps() {
+	r.t.Helper()
+	before := r.Iterations()
+	r.After(time.Hour, r.say("slept"))
+	must(r.t, r.RunOnce(r.ctx))
+	r.expect("slept")
+	r.hardlyWoke(before)
+}
+
+// hardlyWoke checks that the loop did not spin after the given iteration.
+func (r *rig) hardlyWoke(since uint64) {
+	r.t.Helper()
+	if n := r.Iterations() - since; n > 3 {
+		r.t.Errorf("%d iterations, want at most 3", n)
+	}
+}
+
+func (r *rig) need(feature eddy.Features, name string) {
+	if b := r.Backend(); b.Features&feature == 0 {
+		r.t.Skipf("%s has no %s", b.Name, name)
+	}
+}
+
+// A spy stands between a loop and its backend.
+type spy struct {
+	poller.Backend
+	calls      []string // to Add, Modify and Remove
+	wakes      atomic.Int64
+	beforeWait func(deadline int64) error
+}
+
+func spyOn(loop *eddy.Loop) *spy {
+	s := &spy{beforeWait: func(int64) error { return nil }}
+	eddy.WrapBackend(loop, func(b poller.Backend) poller.Backend {
+		s.Backend = b
+		return s
+	})
+	return s
+}
+
+func (s *spy) Add(fd int, gen uint32, interest poller.Events) error {
+	s.calls = append(s.calls, "add")
+	return s.Backend.Add(fd, gen, interest)
+}
+
+func (s *spy) Modify(fd int, gen uint32, interest poller.Events) error {
+	s.calls = append(s.calls, "modify")
+	return s.Backend.Modify(fd, gen, interest)
+}
+
+func (s *spy) Remove(fd int) {
+	s.calls = append(s.calls, "remove")
+	s.Backend.Remove(fd)
+}
+
+func (s *spy) Wake() {
+	s.wakes.Add(1)
+	s.Backend.Wake()
+}
+
+func (s *spy) Wait(deadline int64) ([]poller.Event, error) {
+	if err := s.beforeWait(deadline); err != nil {
+		return nil, err
+	}
+	return s.Backend.Wait(deadline)
+}
+
+// whenAsleep runs fn on another goroutine once the loop has decided to block.
+func (r *rig) whenAsleep(fn func()) {
+	started := false
+	spyOn(r.Loop).beforeWait = func(deadline int64) error {
+		if deadline != poller.NoWait && !started {
+			started = true
+			time.AfterFunc(5*ms, fn) // time enough for a loop that spins to show it
+		}
+		return nil
+	}
+}
+
+func must(t testing.TB, err error) {
+	if err != nil {
+		t.Helper()
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func wantError(t testing.TB, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got error %v, want %v", got, want)
+	}
+}
+
+func wantPanic(t testing.TB, text string, fn func()) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if got := fmt.Sprint(recover()); !strings.Contains(got, text) {
+			t.Errorf("got panic %q, want %q", got, text)
+		}
+	}()
+	fn()
+}
+
+type lifecycle interface {
+	Active() bool
+	Pending() bool
+}
+
+func wantState(t testing.TB, w lifecycle, want string) {
+	t.Helper()
+	got := "stopped"
+	if w.Active() {
+		got = "active"
+	}
+	if w.Pending() {
+		got += " and pending"
+	}
+	equal(t, "the watcher", got, want)
+}
+
+func elsewhere(fn func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		fn()
+	}()
+	<-done
+}

@@ -1,0 +1,217 @@
+//go:build unix
+
+package eddy_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy"
+)
+
+func pipe(t *testing.T) (r, w *end) {
+	var fds [2]int
+	must(t, unix.Pipe(fds[:]))
+	return newEnd(t, fds[0]), newEnd(t, fds[1])
+}
+
+func (e *end) dup() *end {
+	fd, err := unix.Dup(e.fd)
+	must(e.t, err)
+	return newEnd(e.t, fd)
+}
+
+// become closes e's file, and gives its number to the file of other.
+func (e *end) become(other *end) { must(e.t, unix.Dup2(other.fd, e.fd)) }
+
+func openPath(t *testing.T, path string) *end {
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT, 0o600)
+	must(t, err)
+	return newEnd(t, fd)
+}
+
+func TestReusedNumberGetsNothingMeantForTheOldFile(t *testing.T) {
+	r := newRig(t)
+	socket := r.readable()
+	fresh, far := socketPair(t)
+	old := r.watch("old", socket, eddy.Read)
+	r.timer(1, func() {
+		wantState(t, old, "active and pending")
+		old.Stop()
+		socket.become(fresh)
+		r.watch("new", socket, eddy.Read)
+	}).Feed()
+	r.step("")
+	r.sleeps()
+	far.send("x")
+	r.step("new:Read")
+}
+
+func TestDuplicatesAreWatchedSeparately(t *testing.T) {
+	r := newRig(t)
+	socket := r.readable()
+	first, second := r.watch("first", socket, eddy.Read), r.watch("second", socket.dup(), eddy.Write)
+	second.SetPriority(-1)
+	r.step("first:Read second:Write")
+	first.Stop()
+	socket.close()
+	r.step("second:Write")
+}
+
+func TestDescriptorThatTheKernelStillHoldsCanBeWatchedAgain(t *testing.T) {
+	r := newRig(t)
+	socket := r.readable()
+	keeper, w := socket.dup(), r.watch("io", socket, eddy.Read)
+	socket.become(r.readable())
+	w.Stop() // too late to remove the first file
+	socket.become(keeper)
+	must(t, w.Start(socket.fd, eddy.Write))
+	r.step("io:Write")
+}
+
+func TestDescriptorThatTheKernelDroppedCanBeModified(t *testing.T) {
+	r := newRig(t)
+	socket := r.readable()
+	w := r.watch("io", socket, eddy.Read)
+	socket.become(r.readable())
+	w.Modify(eddy.Write)
+	r.step("io:Write")
+}
+
+func TestSurvivingDuplicateReachesNoCallback(t *testing.T) {
+	for name, leave := range map[string]func(*rig, *eddy.IO, *end){
+		"stop, close": func(_ *rig, w *eddy.IO, e *end) { w.Stop(); e.close() },
+		"close, stop": func(_ *rig, w *eddy.IO, e *end) { e.close(); w.Stop() },
+		"close, stop, reuse": func(r *rig, w *eddy.IO, e *end) {
+			quiet, _ := socketPair(r.t)
+			e.become(quiet)
+			w.Stop()
+			r.watch("new", e, eddy.Read)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			near, far := socketPair(t)
+			bystander, itsPeer := socketPair(t)
+			near.dup()
+			r.watch("bystander", bystander, eddy.Read|eddy.Once)
+			leave(r, r.watch("old", near, eddy.Read), near)
+			far.send("x")
+			r.sleeps()
+
+			itsPeer.send("x")
+			r.step("bystander:Read")
+			r.whenAsleep(r.Remote().Stop)
+			wantError(t, r.RunForever(r.ctx), eddy.ErrStopped)
+			must(t, r.ctx.Err())
+		})
+	}
+}
+
+func TestFilesAreAlwaysReady(t *testing.T) {
+	for _, path := range []string{t.TempDir() + "/file", os.DevNull} {
+		r := newRig(t)
+		w := r.watch("io", openPath(t, path), eddy.Read)
+		r.step("io:Read")
+		must(t, r.RunOnce(r.ctx))
+		r.expect("io:Read")
+		w.Modify(0)
+		r.sleeps()
+		w.Modify(eddy.Read | eddy.Write)
+		r.step("io:Read|Write")
+		w.Stop()
+		r.sleeps()
+	}
+}
+
+func TestFileHasOneEdge(t *testing.T) {
+	r := newRig(t)
+	r.need(eddy.EdgeTriggering, "edge triggering")
+	r.watch("io", openPath(t, t.TempDir()+"/file"), eddy.Read|eddy.Edge)
+	r.step("io:Read")
+	r.sleeps()
+}
+
+func TestDescriptorFoundBadLaterFailsItsWatchers(t *testing.T) {
+	r := newRig(t)
+	socket, _ := socketPair(t)
+	first, second := r.watch("first", socket, eddy.Read), r.watch("second", socket, eddy.Read)
+	socket.close()
+	first.Modify(eddy.Write)
+	r.run("first:Failed second:Failed")
+	wantError(t, first.Err(), unix.EBADF)
+	wantError(t, second.Err(), unix.EBADF)
+}
+
+func TestBrokenPipeWakesItsWriter(t *testing.T) {
+	r := newRig(t)
+	out, in := pipe(t)
+	in.fill()
+	r.watch("writer", in, eddy.Write)
+	r.sleeps()
+	out.close()
+	r.step("writer:Write")
+}
+
+func TestEveryLineOfAPipeArrivesBeforeItsEnd(t *testing.T) {
+	r := newRig(t)
+	out, in := pipe(t)
+	var sent, received strings.Builder
+	var writer, reader eddy.IO
+	lines := 0
+	writer.Init(r.Loop, func(eddy.Events) {
+		for range 50 { // few enough to fit whenever the pipe is writable
+			line := fmt.Sprintln(lines)
+			lines++
+			in.send(line)
+			sent.WriteString(line)
+		}
+		if lines == 20_000 {
+			writer.Stop()
+			in.close()
+		}
+	})
+	reader.Init(r.Loop, func(eddy.Events) {
+		text, ended := out.receive()
+		if received.WriteString(text); ended {
+			reader.Stop()
+		}
+	})
+	must(t, writer.Start(in.fd, eddy.Write))
+	must(t, reader.Start(out.fd, eddy.Read))
+	r.run("")
+	equal(t, "all arrived", received.String() == sent.String(), true)
+}
+
+func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
+	for range 50 {
+		t.Run("", func(t *testing.T) {
+			loop := newFastLoop(t, eddy.Config{MaxPosts: 64})
+			var senders sync.WaitGroup
+			for range 8 {
+				senders.Go(func() {
+					for loop.Remote().PostWait(t.Context(), nothing) == nil {
+						loop.Remote().Stop()
+					}
+					loop.Remote().Break()
+				})
+			}
+			for range 5 {
+				wantError(t, loop.RunForever(patient(t)), eddy.ErrStopped)
+			}
+			must(t, loop.Close())
+			a, b := socketPair(t) // unlike a pipe's, both numbers would take a write
+			c, d := socketPair(t)
+			senders.Wait()
+			for _, e := range []*end{a, b, c, d} {
+				text, _ := e.receive()
+				equal(t, "what arrived", text, "")
+			}
+		})
+	}
+}

@@ -1,0 +1,229 @@
+package eddy_test
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/poller"
+)
+
+// background runs the loop on another goroutine until the test ends.
+func background(t testing.TB, loop *eddy.Loop) {
+	var runner sync.WaitGroup
+	runner.Go(func() { wantError(t, loop.RunForever(endless), eddy.ErrStopped) })
+	t.Cleanup(func() {
+		loop.Remote().Stop()
+		runner.Wait()
+	})
+}
+
+func TestManyPostsCostOneWakeUp(t *testing.T) {
+	r := newRig(t)
+	ran := 0
+	postMany := func() {
+		for range 100 {
+			r.post(func() { ran++ })
+		}
+	}
+	backend := spyOn(r.Loop)
+	backend.beforeWait = func(deadline int64) error {
+		if deadline != poller.NoWait {
+			elsewhere(postMany)
+		}
+		return nil
+	}
+	r.Hold()
+	must(t, r.RunOnce(r.ctx))
+	equal(t, "the wake-ups of a sleeping loop", backend.wakes.Swap(0), 1)
+	postMany()
+	must(t, r.RunOnce(r.ctx))
+	equal(t, "the wake-ups of a loop that is awake", backend.wakes.Load(), 0)
+	equal(t, "the number that ran", ran, 200)
+}
+
+func TestPostRacingSleepAlwaysWakesTheLoop(t *testing.T) {
+	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	background(t, loop)
+	for i := range 10_000 {
+		seen := -1
+		must(t, loop.Remote().Call(ctx, func() { seen = i }))
+		equal(t, "what the call wrote", seen, i)
+	}
+}
+
+func TestPostsOfEachGoroutineRunInOrder(t *testing.T) {
+	const each = 5000
+	loop, ctx := newFastLoop(t, eddy.Config{MaxPosts: 100, MaxBatch: 7}), patient(t)
+	background(t, loop)
+	var senders sync.WaitGroup
+	for range 8 {
+		senders.Go(func() {
+			next := 0
+			for i := range each {
+				wantError(t, loop.Remote().PostWait(ctx, func() {
+					if next == i {
+						next++
+					}
+				}), nil)
+			}
+			wantError(t, loop.Remote().Call(ctx, nothing), nil)
+			equal(t, "the number that ran in order", next, each)
+		})
+	}
+	senders.Wait()
+}
+
+func TestWhatAPostChangesGovernsTheNextWait(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	socket, far, w := r.readable(), r.After(time.Hour, nothing), r.io("io")
+	for _, c := range []struct {
+		change func()
+		result error
+		want   string
+	}{
+		{func() { must(t, w.Start(socket.fd, eddy.Read|eddy.Once)); r.After(0, r.Stop) }, eddy.ErrStopped, "io:Read"},
+		{func() { r.After(ms, r.say("timer", r.Stop)) }, eddy.ErrStopped, "timer"},
+		{far.Stop, nil, ""},
+	} {
+		r.whenAsleep(func() { r.post(c.change) })
+		r.runTo(c.result, c.want)
+	}
+}
+
+func TestFullQueueRefusesPostsButNotDeliveries(t *testing.T) {
+	r := newRigWith(t, eddy.Config{MaxPosts: 2, MaxBatch: 1})
+	r.post(r.say("a"))
+	r.post(r.say("b"))
+	wantError(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
+	must(t, r.Remote().Deliver(r.say("c")))
+	r.step("a")
+	wantError(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
+	r.step("b")
+	r.post(r.say("d"))
+	r.run("c d")
+}
+
+func TestAboutAMillionPostsMayWait(t *testing.T) {
+	loop := newFastLoop(t, eddy.Config{})
+	for range 1 << 20 {
+		must(t, loop.Remote().Post(nothing))
+	}
+	wantError(t, loop.Remote().Post(nothing), eddy.ErrFull)
+}
+
+func TestPostWaitEndsWithItsContextOrTheLoop(t *testing.T) {
+	r := newRigWith(t, eddy.Config{MaxPosts: 1})
+	r.post(r.say("first"))
+	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
+	defer cancel()
+	wantError(t, r.Remote().PostWait(ctx, r.say("refused")), context.DeadlineExceeded)
+
+	var closer sync.WaitGroup
+	closer.Go(func() {
+		time.Sleep(5 * ms)
+		wantError(t, r.Close(), nil)
+	})
+	wantError(t, r.Remote().PostWait(r.ctx, r.say("refused")), eddy.ErrClosed)
+	closer.Wait()
+	r.expect("first")
+}
+
+func TestCallThatFailsNeverRuns(t *testing.T) {
+	r := newRig(t)
+	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
+	defer cancel()
+	wantError(t, r.Remote().Call(ctx, r.say("abandoned")), context.DeadlineExceeded)
+	r.run("")
+}
+
+func TestCallThatHasBegunIsWaitedFor(t *testing.T) {
+	r := newRig(t)
+	background(t, r.Loop)
+	ctx, cancel := context.WithCancel(r.ctx)
+	must(t, r.Remote().Call(ctx, func() {
+		cancel()
+		time.Sleep(5 * ms)
+		r.note("finished")
+	}))
+	r.expect("finished")
+}
+
+func TestPostRacingCloseIsRefusedOrRunsOnce(t *testing.T) {
+	for range 20 {
+		loop := newFastLoop(t, eddy.Config{MaxPosts: 500, MaxBatch: 10})
+		var accepted, ran atomic.Int64
+		var senders sync.WaitGroup
+		for range 4 {
+			senders.Go(func() {
+				for {
+					if err := loop.Remote().PostWait(t.Context(), func() { ran.Add(1) }); err != nil {
+						wantError(t, err, eddy.ErrClosed)
+						return
+					}
+					accepted.Add(1)
+				}
+			})
+		}
+		loop.Hold()
+		must(t, errors.Join(loop.RunOnce(patient(t)), loop.Close()))
+		ranByClose := ran.Load()
+		senders.Wait()
+		equal(t, "the number that ran", ranByClose, accepted.Load())
+	}
+}
+
+func TestStopDoesNotWaitForTheRunningCallback(t *testing.T) {
+	r := newRig(t)
+	r.After(0, func() {
+		elsewhere(func() {
+			r.post(r.say("post"))
+			r.Remote().Stop()
+		})
+	})
+	r.runTo(eddy.ErrStopped, "")
+	r.run("post")
+}
+
+func TestCallbackPostsAHundredThousandToItsOwnLoop(t *testing.T) {
+	r := newRig(t)
+	next := 0
+	r.After(0, func() {
+		for i := range 100_000 {
+			r.post(func() {
+				if next == i {
+					next++
+				}
+			})
+		}
+	})
+	r.run("")
+	equal(t, "the number that ran in order", next, 100_000)
+	equal(t, "the number of polls", r.Iterations(), 1+(100_000+1023)/1024)
+}
+
+func TestEchoAnswersBesideEndlessWork(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	var timer, feeder *eddy.Timer
+	timer = r.After(0, func() { timer.Start(0) })
+	feeder = r.timer(0, func() { feeder.Feed() })
+	feeder.Feed()
+	var repost func()
+	repost = func() { _ = r.Remote().Post(repost) }
+	repost()
+
+	server, client := socketPair(t)
+	r.watch("server", server, eddy.Read, func() {
+		text, _ := server.receive()
+		server.send(text)
+	})
+	r.watch("client", client, eddy.Read, func() { elsewhere(r.Remote().Stop) })
+	client.send("hello")
+	r.runTo(eddy.ErrStopped, "server:Read client:Read")
+	text, _ := client.receive()
+	equal(t, "the echo", text, "hello")
+}

@@ -1,0 +1,32 @@
+//go:build unix
+
+package eddy_test
+
+import (
+	"os"
+	"os/signal"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy"
+)
+
+// The signals keep coming, so a timer whose wait began again after each would never fire.
+func TestSignalsNeitherFailTheWaitNorStretchATimer(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, unix.SIGWINCH)
+	defer signal.Stop(signals)
+	go func() {
+		for ; r.ctx.Err() == nil; time.Sleep(ms / 2) {
+			_ = unix.Kill(os.Getpid(), unix.SIGWINCH)
+		}
+	}()
+	<-signals
+	start := time.Now()
+	r.After(50*ms, r.say("timer"))
+	r.run("timer")
+	equal(t, "early", time.Since(start) < 50*ms, false)
+}

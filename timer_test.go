@@ -1,0 +1,223 @@
+package eddy_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+)
+
+func TestTimersIgnoreTheWallClock(t *testing.T) {
+	r := newRig(t)
+	r.After(time.Second, r.stamp("a", func() { r.clock.StepWall(time.Hour) }))
+	r.After(2*time.Second, r.stamp("b", func() { r.clock.StepWall(-24 * time.Hour) }))
+	r.After(3*time.Second, r.stamp("c"))
+	r.run("a@1s b@2s c@3s")
+}
+
+func TestTimerIsNotANanosecondEarly(t *testing.T) {
+	r := newRig(t)
+	r.After(time.Second, r.say("timer"))
+	r.clock.Advance(time.Second - 1)
+	r.step("")
+	r.clock.Advance(1)
+	r.step("timer")
+}
+
+func TestTimersAreNeverEarlyOnTheRealClock(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	fired := 0
+	for i := range 200 {
+		delay, start := time.Duration(i)*77*time.Microsecond, time.Now()
+		r.After(delay, func() {
+			if fired++; time.Since(start) < delay {
+				t.Errorf("a timer for %v fired early", delay)
+			}
+		})
+	}
+	r.run("")
+	equal(t, "the number fired", fired, 200)
+}
+
+func TestOneTimerWakesAnIdleLoopAtMostThreeTimes(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	start := time.Now()
+	r.After(50*ms, r.say("timer"))
+	r.run("timer")
+	equal(t, "early", time.Since(start) < 50*ms, false)
+	r.hardlyWoke(0)
+}
+
+func TestDelayCountsFromTheCallAndDeadlineFromLoopTime(t *testing.T) {
+	r := newRig(t)
+	r.After(0, func() {
+		r.clock.Advance(60 * ms)
+		r.After(100*ms, r.stamp("Start"))
+		r.timer(0, r.stamp("Reset")).Reset(100 * ms)
+		r.timer(0, r.stamp("StartAt")).StartAt(r.Now().Add(100 * ms))
+		r.timer(0, r.stamp("ResetAt")).ResetAt(r.Now().Add(100 * ms))
+	})
+	r.run("StartAt@100ms ResetAt@100ms Start@160ms Reset@160ms")
+}
+
+func TestTimersDueTogetherRunByDeadlineThenStartOrder(t *testing.T) {
+	r := newRig(t)
+	postponed := r.After(1, r.say("e"))
+	r.After(time.Minute, r.say("f"))
+	r.After(time.Second, r.say("c"))
+	r.After(3, r.say("b"))
+	r.After(time.Second, r.say("d"))
+	r.After(2, r.say("a"))
+	postponed.Reset(time.Second)
+	r.clock.Advance(time.Hour)
+	r.step("a b c d e f")
+}
+
+func TestZeroDelayMeansAfterTheNextPoll(t *testing.T) {
+	r := newRig(t)
+	var w *eddy.Timer
+	w = r.After(0, r.say("timer", func() { w.Start(0) }))
+	r.watch("io", r.readable(), eddy.Read)
+	r.step("io:Read timer")
+	r.step("io:Read timer")
+}
+
+func TestSlowCallbackLeavesTicksOnTheGrid(t *testing.T) {
+	r := newRig(t)
+	var w *eddy.Timer
+	w = r.Every(100*ms, r.stamp("tick", func() {
+		wantState(t, w, "active")
+		r.clock.Advance(60 * ms)
+		equal(t, "Remaining", w.Remaining(), 40*ms)
+		r.After(10*ms, r.stamp("after"))
+	}))
+	r.After(290*ms, w.Stop)
+	r.run("tick@100ms after@170ms tick@200ms after@270ms")
+}
+
+func TestLateTickDoesNotShiftTheNext(t *testing.T) {
+	r := newRig(t)
+	r.After(350*ms, r.Every(100*ms, r.stamp("tick")).Stop)
+	r.clock.Advance(130 * ms)
+	r.run("tick@130ms tick@200ms tick@300ms")
+}
+
+func TestRepeatingTimerCanResetAndStopItself(t *testing.T) {
+	r := newRig(t)
+	var w *eddy.Timer
+	w = r.Every(time.Second, r.stamp("tick", func() {
+		switch len(r.log) {
+		case 1:
+			w.Reset(5 * time.Second)
+		case 3:
+			w.Stop()
+		}
+	}))
+	r.run("tick@1s tick@6s tick@7s")
+}
+
+func TestMissedRepeatsAreNotReplayed(t *testing.T) {
+	r := newRig(t)
+	r.After(800*ms, r.Every(100*ms, r.stamp("tick")).Stop)
+	r.clock.Advance(550 * ms)
+	r.run("tick@550ms tick@650ms tick@750ms")
+}
+
+func TestStartLeavesAnActiveTimerAlone(t *testing.T) {
+	r := newRig(t)
+	w := r.After(time.Second, r.stamp("timer"))
+	w.Start(time.Hour)
+	w.StartAt(r.Now())
+	w.Feed()
+	r.run("timer@0s timer@1s")
+}
+
+func TestResetReplacesTheDeadline(t *testing.T) {
+	r := newRig(t)
+	r.After(time.Hour, r.stamp("sooner")).Reset(time.Second)
+	r.After(ms, r.stamp("later")).Reset(time.Minute)
+	r.run("sooner@1s later@1m0s")
+}
+
+func TestResetAndAgainCancelAQueuedExpiry(t *testing.T) {
+	for name, restart := range map[string]func(*eddy.Timer){
+		"Reset":   func(w *eddy.Timer) { w.Reset(time.Minute) },
+		"ResetAt": func(w *eddy.Timer) { w.ResetAt(w.Loop().Now().Add(time.Minute)) },
+		"Again":   func(w *eddy.Timer) { w.SetRepeat(time.Minute); w.Again(); w.SetRepeat(0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			w := r.timer(0, r.stamp("timer"))
+			r.After(time.Second, func() {
+				wantState(t, w, "stopped and pending")
+				restart(w)
+			})
+			w.Start(time.Second)
+			r.run("timer@1m1s")
+		})
+	}
+}
+
+func TestAgainStopsATimerThatDoesNotRepeat(t *testing.T) {
+	r := newRig(t)
+	w := r.After(time.Second, r.say("timer"))
+	w.Feed()
+	w.Again()
+	r.run("")
+}
+
+func TestNewRepeatWaitsForTheNextExpiry(t *testing.T) {
+	r := newRig(t)
+	w := r.Every(time.Second, r.stamp("tick"))
+	w.SetRepeat(10 * time.Second)
+	r.After(15*time.Second, func() { w.SetRepeat(0) })
+	r.run("tick@1s tick@11s tick@21s")
+}
+
+func TestRestartTakesTheFullDelay(t *testing.T) {
+	r := newRig(t)
+	w := r.After(time.Second, r.stamp("timer"))
+	r.clock.Advance(300 * ms)
+	equal(t, "Remaining", w.Remaining(), 700*ms)
+	w.Stop()
+	equal(t, "Remaining when stopped", w.Remaining(), 0)
+	w.Start(time.Second)
+	r.run("timer@1.3s")
+	w.Start(time.Second)
+	r.clock.Advance(time.Minute)
+	equal(t, "Remaining when overdue", w.Remaining(), 0)
+}
+
+func TestAnyDurationWorks(t *testing.T) {
+	const century = 100 * 365 * 24 * time.Hour
+	r := newRig(t)
+	forever, repeating := r.After(math.MaxInt64, r.say("never")), r.After(0, r.stamp("zero"))
+	repeating.SetRepeat(math.MaxInt64)
+	r.After(-1, r.stamp("negative"))
+	r.After(math.MinInt64, r.stamp("least"))
+	r.After(2*century, r.stamp("far", r.Stop))
+	r.runTo(eddy.ErrStopped, fmt.Sprint("least@0s negative@0s zero@0s far@", 2*century))
+	wantState(t, forever, "active")
+	wantState(t, repeating, "active")
+}
+
+func TestFarDeadlinesLetARealLoopSleep(t *testing.T) {
+	for _, delay := range []time.Duration{math.MaxInt64, math.MaxInt64 / 2, 1<<32*ms + ms} {
+		r := newRealRig(t, eddy.Config{})
+		r.After(delay, r.say("timer"))
+		r.whenAsleep(r.Remote().Stop)
+		r.runTo(eddy.ErrStopped, "")
+		r.hardlyWoke(0)
+	}
+}
+
+func TestInstantArithmeticSaturates(t *testing.T) {
+	const first, last = eddy.Instant(math.MinInt64), eddy.Instant(math.MaxInt64)
+	equal(t, "last+1", last.Add(1), last)
+	equal(t, "first-1", first.Add(-1), first)
+	equal(t, "last-first", last.Sub(first), math.MaxInt64)
+	equal(t, "first-last", first.Sub(last), math.MinInt64)
+	equal(t, "5-7", eddy.Instant(5).Sub(7), -2)
+}
