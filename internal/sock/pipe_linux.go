@@ -1,0 +1,64 @@
+package sock
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Pipe carries bytes from one socket to another without copying them. The zero value is ready,
+// and opens its descriptors on first use. Whatever Fill puts in must be taken out by Drain and Read.
+type Pipe struct {
+	ends [2]int
+	open bool
+}
+
+// Fill moves up to n bytes from a socket into the empty pipe. Zero with no error means only that
+// an ordinary read must find out why: splice also stops at urgent data.
+func (p *Pipe) Fill(from, n int) (int, error) {
+	if !p.open {
+		if unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+			return 0, nil
+		}
+		p.open = true
+	}
+	n, err := splice(from, p.ends[1], n)
+	if errors.Is(err, ErrAgain) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		return 0, nil
+	}
+	return n, err
+}
+
+// Drain moves up to n bytes from the pipe to a socket.
+func (p *Pipe) Drain(to, n int) (int, error) { return splice(p.ends[0], to, n) }
+
+// Read takes the last len(rest) bytes out of the pipe. If that fails, the pipe is discarded.
+func (p *Pipe) Read(rest []byte) error {
+	for len(rest) > 0 {
+		n, err := Read(p.ends[0], File, rest)
+		if err != nil {
+			p.Close()
+			return os.NewSyscallError("splice", err)
+		}
+		rest = rest[n:]
+	}
+	return nil
+}
+
+// Close returns the pipe to its zero value.
+func (p *Pipe) Close() {
+	if p.open {
+		_, _ = unix.Close(p.ends[0]), unix.Close(p.ends[1])
+		p.open = false
+	}
+}
+
+func splice(from, to, n int) (int, error) {
+	for {
+		moved, err := unix.Splice(from, nil, to, nil, n, unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+		if !interrupted(err) {
+			return result("splice", int(moved), err)
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package sock
+
+import (
+	"encoding/binary"
+	"errors"
+	"net/netip"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
+const AcceptInherits = true
+
+func socket(family int) (int, error) {
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+}
+
+// accept is unix.Accept4 without the garbage, which would outweigh the connection. It is an
+// ordinary call because the listener may have been made blocking through a duplicate.
+func accept(listener int) (int, Addr, error) {
+	var raw unix.RawSockaddrInet6 // large enough for IPv4; the name of a Unix socket is cut off
+	size := uint32(unsafe.Sizeof(raw))
+	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)),
+		uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	return int(fd), addrOfRaw(&raw), errnoErr(errno)
+}
+
+// addrOfRaw reads a sockaddr_in6, or the smaller sockaddr_in that the kernel put in its place.
+func addrOfRaw(raw *unix.RawSockaddrInet6) Addr {
+	port := binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&raw.Port))[:])
+	switch raw.Family {
+	case unix.AF_INET:
+		ip := netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(raw)).Addr)
+		return Addr{ip: ip.As16(), port: port, valid: true}
+	case unix.AF_INET6:
+		return Addr{ip: raw.Addr, zone: raw.Scope_id, port: port, valid: true}
+	}
+	return Addr{}
+}
+
+func writeViews(fd int, views [][]byte) (int, error) { return unix.Writev(fd, views) }
+
+func setKeepAlive(fd, seconds int) error {
+	if err := setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds); err != nil {
+		return err
+	}
+	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds)
+}
+
+// DeferAccept keeps a connection from the listener until data arrives or about d has passed.
+func DeferAccept(fd int, d time.Duration) error {
+	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, wholeSeconds(d))
+}
+
+// Unacknowledged returns how many bytes of a TCP socket the peer has not acknowledged, with a FIN
+// counting as one, or zero where the system cannot tell.
+func Unacknowledged(fd int) int {
+	n, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
+	return int(n)
+}
+
+// SendFile sends up to n bytes of f from offset, and returns zero at the end of the file. It may
+// wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
+func SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
+	if controlErr := control(f, func(file int) {
+		for again := true; again; again = interrupted(err) {
+			sent, err = unix.Sendfile(fd, file, &offset, n)
+		}
+	}); controlErr != nil {
+		return 0, controlErr
+	}
+	if errors.Is(err, unix.EINVAL) {
+		err = unix.ENOSYS // these two descriptors do not go together
+	}
+	return result("sendfile", sent, err)
+}

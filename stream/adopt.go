@@ -1,0 +1,112 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"syscall"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/sock"
+)
+
+// Adopt returns a stream over the descriptor of original: a TCP or Unix [net.Conn], or an
+// [*os.File] such as a pipe or a terminal. It closes original, unless that is one of the standard
+// three files, or Adopt fails.
+//
+// A descriptor that was blocking is non-blocking, for all who share it, until the stream closes.
+// Reading or writing a regular file may make the loop wait for the disk.
+func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) {
+	set, err := newSettings("Adopt", loop, config)
+	if err != nil {
+		return nil, err
+	}
+	conn, ok := original.(syscall.Conn)
+	if !ok {
+		return nil, fmt.Errorf("stream: a %T has no descriptor to adopt: %w", original, errors.ErrUnsupported)
+	}
+	fd, err := sock.Duplicate(conn)
+	if err != nil {
+		return nil, fmt.Errorf("stream: adopt: %w", err)
+	}
+	s, err := adoptDescriptor(set, fd)
+	if err != nil {
+		_ = sock.Close(fd)
+		return nil, fmt.Errorf("stream: adopt: %w", err)
+	}
+	// The number of a standard file must not pass to whatever is opened next.
+	if original != os.Stdin && original != os.Stdout && original != os.Stderr {
+		_ = original.Close()
+	}
+	return s, nil
+}
+
+func adoptDescriptor(set *settings, fd int) (*Stream, error) {
+	kind, blocking, err := sock.Inspect(fd)
+	if err != nil {
+		return nil, err
+	}
+	var peer sock.Addr
+	if addr, ok := sock.RemoteAddr(fd).(*net.TCPAddr); ok {
+		peer, _ = sock.AddrOf(addr.AddrPort()) // cannot fail: the zone is a number
+	}
+	if err := sock.SetBlocking(fd, false); err != nil {
+		return nil, err
+	}
+	s, err := newDescriptorStream(set, fd, kind, peer)
+	if err != nil {
+		_ = sock.SetBlocking(fd, blocking)
+		return nil, err
+	}
+	if blocking {
+		s.set(wasBlocking)
+	}
+	if kind == sock.WriteOnly {
+		s.set(eofSeen | eofReported)
+	}
+	return s, nil
+}
+
+// Detach ends the stream without ending the connection. It returns the descriptor, which
+// [net.FileConn] accepts, and the input that was not consumed. Closed is told [ErrDetached].
+//
+// It fails, changing nothing, while output is waiting or the stream is connecting or closing, and
+// for a pair or a filter.
+func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
+	s.assertOwner("Stream.Detach")
+	switch {
+	case s.is(closing | broken | ended):
+		return nil, nil, errClosed
+	case s.link() != nil:
+		return nil, nil, fmt.Errorf("stream: no descriptor to detach: %w", errors.ErrUnsupported)
+	case s.queued() > 0 || s.is(writeClosed) && !s.is(finSent):
+		return nil, nil, errors.New("stream: cannot detach while output is waiting")
+	}
+	if s.is(wasBlocking) {
+		_ = sock.SetBlocking(s.io.FD(), true) // now, for package os notes the mode
+	}
+	if f, err = sock.Export(s.io.FD(), "stream"); err != nil {
+		_ = sock.SetBlocking(s.io.FD(), false)
+		return nil, nil, fmt.Errorf("stream: detach: %w", err)
+	}
+	unread = make([]byte, s.input().Len())
+	s.input().CopyTo(unread, 0)
+	s.noteError(ErrDetached)
+	s.end(endInOrder)
+	return f, unread, nil
+}
+
+// restoreBlocking puts the descriptor's mode back, for the sake of others who hold it, such as a
+// shell. Standard input and output are often one open file, so the duty may pass to another stream.
+func (s *Stream) restoreBlocking() {
+	_ = sock.SetBlocking(s.io.FD(), true)
+	for other := s.hub().newest; other != nil && !s.kind.IsSocket(); other = other.older {
+		if other.kind == s.kind && other.io.Active() {
+			if _, blocking, _ := sock.Inspect(other.io.FD()); blocking && sock.SetBlocking(other.io.FD(), false) == nil {
+				other.set(wasBlocking)
+			}
+		}
+	}
+}

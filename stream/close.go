@@ -1,0 +1,215 @@
+package stream
+
+import (
+	"cmp"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/sock"
+)
+
+// An ending is what the peer is shown when a stream lets go of its transport.
+type ending uint8
+
+const (
+	endInOrder ending = iota // what was sent, then end of file
+	endInReset               // what was sent, then a reset
+	endAtOnce                // a reset
+)
+
+// CloseWrite sends what is queued and then end of file. Reading goes on. On a pipe's writing end it
+// is the same as Close.
+func (s *Stream) CloseWrite() {
+	s.assertOwner("Stream.CloseWrite")
+	s.set(writeClosed)
+	s.unset(blocked) // a filter that wanted more must learn that there is none
+	s.touch()
+}
+
+// Close sends what is queued and then end of file, and calls Closed. It returns at once, and from
+// then on only Closed runs.
+//
+// Input is read and discarded meanwhile, because the kernel answers unread input with a reset,
+// which would destroy the bytes in flight. The close ends at the peer's end of file, or
+// [Config.Linger] after the peer has everything. It gives up after [Config.CloseTimeout] in which
+// no output moved.
+func (s *Stream) Close() { s.CloseWithError(nil) }
+
+// CloseWithError is like Close, but Closed is told err, unless something failed before. The peer
+// sees no difference.
+func (s *Stream) CloseWithError(err error) {
+	s.assertOwner("Stream.Close")
+	if s.is(closing | ended) {
+		return
+	}
+	s.noteError(err)
+	s.set(closing)
+	s.dropInput()
+	s.stopWaiting(Reading)
+	s.CloseWrite()
+}
+
+// Abort drops what is queued, resets the connection, and calls Closed with err, or with
+// [ErrAborted] if that is nil.
+func (s *Stream) Abort(err error) {
+	s.assertOwner("Stream.Abort")
+	s.abort(cmp.Or(err, ErrAborted))
+}
+
+// closeWithReset is like CloseWithError, but the peer sees a reset after the last byte.
+func (s *Stream) closeWithReset(err error) {
+	if !s.is(closing | ended) {
+		s.set(resetting)
+		s.CloseWithError(err)
+	}
+}
+
+func (s *Stream) noteError(err error) {
+	if err != nil && !s.is(reported) && s.needRare().err == nil {
+		s.rare.err = err
+	}
+}
+
+func (s *Stream) abort(err error) {
+	if !s.is(ended) {
+		s.noteError(err)
+		s.end(endAtOnce)
+	} else if lower := s.lower(); lower != nil {
+		lower.abort(err) // it may still be closing in order
+	}
+}
+
+// windDown takes the steps of closing that have become possible.
+func (s *Stream) windDown() {
+	if !s.is(writeClosed) || s.is(ended) {
+		return
+	}
+	switch {
+	case s.queued() > 0 || s.is(connecting) && (!s.is(closing) || s.Buffered() > 0):
+	case s.is(broken):
+		if s.is(closing) {
+			s.end(endAtOnce)
+		}
+	case s.is(resetting):
+		if s.lower() != nil || s.unacknowledged() == 0 {
+			s.end(endInReset)
+		}
+	case s.is(closing) && (s.is(eofSeen|connecting) || !s.lingers()),
+		s.is(eofReported) && s.input().Len() == 0:
+		s.end(endInOrder)
+	case !s.is(finSent):
+		s.sendFIN()
+	}
+	if s.is(closing) && !s.is(ended) {
+		s.needClocks().beginClose()
+	}
+}
+
+// lingers reports whether a close must wait for the peer. A filter leaves that to the stream
+// beneath it.
+func (s *Stream) lingers() bool { return s.kind.IsSocket() && s.lower() == nil }
+
+func (s *Stream) sendFIN() {
+	var err error
+	if link := s.link(); link != nil {
+		err = link.closeWrite()
+	} else if s.kind.IsSocket() {
+		err = sock.CloseWrite(s.io.FD())
+	}
+	if err != nil {
+		s.failWrite(err)
+		return
+	}
+	s.set(finSent)
+}
+
+// unacknowledged returns how many bytes the kernel holds that the peer may not have.
+func (s *Stream) unacknowledged() int {
+	if s = s.bottom(); s.kind != sock.TCP || !s.io.Active() {
+		return 0
+	}
+	n := sock.Unacknowledged(s.io.FD())
+	if s.is(finSent) {
+		n--
+	}
+	return max(n, 0)
+}
+
+// end lets go of the transport and the buffers. Closed follows in a step.
+func (s *Stream) end(how ending) {
+	s.set(ended)
+	s.unset(justConnected)
+	s.dropBuffers()
+	if s.rare != nil {
+		s.rare.clocks.stop()
+		s.leaveRates()
+	}
+	if link := s.link(); link != nil {
+		link.close(how)
+	} else {
+		s.closeDescriptor(how)
+	}
+	s.touch()
+}
+
+func (s *Stream) closeDescriptor(how ending) {
+	fd := s.io.FD()
+	if how != endInOrder && s.kind == sock.TCP {
+		s.needRare().unsent += s.unacknowledged()
+		sock.ResetOnClose(fd)
+	}
+	s.io.Stop()
+	if s.is(wasBlocking) {
+		s.restoreBlocking()
+	}
+	s.noteError(sock.Close(fd))
+}
+
+// closeWithLoop sends what the transport takes at once, and ends the stream. If that was all, the
+// kernel delivers it. If not, the peer is reset, so that it does not take a part for the whole.
+func (s *Stream) closeWithLoop() {
+	for left := -1; !s.is(ended) && s.queued() != left; {
+		left = s.queued()
+		s.unset(blocked)
+		s.send()
+	}
+	switch {
+	case s.is(ended):
+	case s.queued() > 0 || s.is(broken|resetting|connecting):
+		s.abort(eddy.ErrClosed)
+	default:
+		if !s.is(closing) {
+			s.noteError(eddy.ErrClosed)
+		}
+		s.end(endInOrder)
+	}
+}
+
+func (s *Stream) reportClosed() {
+	if !s.is(ended) || s.is(reported) {
+		return
+	}
+	var err error
+	var unsent int
+	if s.rare != nil {
+		if lower := s.lower(); lower != nil {
+			if !lower.is(reported) {
+				return
+			}
+			s.noteError(lower.rare.err)
+			s.rare.unsent += lower.rare.unsent
+		}
+		err, unsent = s.rare.err, s.rare.unsent
+	}
+	if unsent > 0 {
+		err = &UnsentError{unsent, cmp.Or(err, ErrAborted)}
+	}
+	s.set(reported)
+	s.io.Stop()
+	s.hub().remove(s)
+	if s.rare != nil && s.rare.above != nil {
+		s.rare.above.lowerClosed()
+	}
+	if s.handler.Closed != nil {
+		s.handler.Closed(s, err)
+	}
+}

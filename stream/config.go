@@ -1,0 +1,123 @@
+package stream
+
+import (
+	"cmp"
+	"errors"
+	"time"
+)
+
+// Config holds a stream's marks and limits. A field left zero takes its default, and the zero value
+// is the right one for most programs.
+type Config struct {
+	// ReadLow is how much input there must be for Data to run. The default is one byte.
+	ReadLow int
+
+	// ReadHigh is how much input makes reading pause. By default there is no such mark, and
+	// MaxInput applies. A higher ReadLow raises it.
+	ReadHigh int
+
+	// WriteLow is how little output there must be for Drained to run. The default is none.
+	WriteLow int
+
+	// WriteHigh is how much output makes the stream Full. Reading pauses while the stream's own Data
+	// callbacks are that far ahead of what has been sent, which stops a peer that asks and does not
+	// listen. Other output does not count: that would deadlock two peers that both send in bulk. The
+	// default is 256 KiB. A higher WriteLow raises it.
+	WriteHigh int
+
+	// MaxInput is how much unconsumed input, with no ReadHigh, ends the stream with ErrInputLimit.
+	// The default is 32 MiB.
+	MaxInput int
+
+	// MaxOutput is how much output may be left from earlier callbacks when more is written. Past it
+	// the stream ends with ErrOutputLimit. File ranges do not count. The default is 64 MiB.
+	MaxOutput int
+
+	// MaxLoopMemory is how much buffer memory all of the loop's streams may hold when this one's
+	// grows. Past it the largest holder ends with ErrMemoryLimit. The default is 1 GiB.
+	MaxLoopMemory int
+
+	// MaxRead and MaxWrite are how many bytes move before other streams get their turn. The defaults
+	// are 64 KiB and 1 MiB.
+	MaxRead, MaxWrite int
+
+	// CloseTimeout is how long Close waits while no output moves. The default is 30 s.
+	CloseTimeout time.Duration
+
+	// Linger is how long Close waits for the peer's end of file once the peer has everything. The
+	// default is 2 s.
+	Linger time.Duration
+
+	// KeepAlive is the period of TCP keep-alive probes on accepted and dialled connections. The
+	// default is 15 s, and a negative value turns them off.
+	KeepAlive time.Duration
+}
+
+func (c Config) withDefaults() (Config, error) {
+	if min(c.ReadLow, c.ReadHigh, c.WriteLow, c.WriteHigh, c.MaxInput, c.MaxOutput, c.MaxLoopMemory,
+		c.MaxRead, c.MaxWrite) < 0 || min(c.CloseTimeout, c.Linger) < 0 {
+		return c, errors.New("stream: of the fields of Config, only KeepAlive may be negative")
+	}
+	c.setReadMarks(c.ReadLow, c.ReadHigh)
+	c.setWriteMarks(c.WriteLow, c.WriteHigh)
+	c.MaxInput = cmp.Or(c.MaxInput, 32<<20)
+	c.MaxOutput = cmp.Or(c.MaxOutput, 64<<20)
+	c.MaxLoopMemory = cmp.Or(c.MaxLoopMemory, 1<<30)
+	c.MaxRead = cmp.Or(c.MaxRead, 64<<10)
+	c.MaxWrite = cmp.Or(c.MaxWrite, 1<<20)
+	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
+	c.Linger = cmp.Or(c.Linger, 2*time.Second)
+	c.KeepAlive = cmp.Or(c.KeepAlive, 15*time.Second)
+	return c, nil
+}
+
+func (c *Config) setReadMarks(low, high int) {
+	c.ReadLow, c.ReadHigh = max(low, 1), high
+	if high > 0 {
+		c.ReadHigh = max(high, low)
+	}
+}
+
+func (c *Config) setWriteMarks(low, high int) {
+	c.WriteLow, c.WriteHigh = low, max(cmp.Or(high, 256<<10), low)
+}
+
+// settings is what streams of one origin share, until one of them changes a mark.
+type settings struct {
+	Config
+	hub *hub
+}
+
+// Config returns the stream's marks and limits, with the defaults filled in.
+func (s *Stream) Config() Config { return s.settings.Config }
+
+// SetReadMarks changes [Config.ReadLow] and [Config.ReadHigh] for this stream.
+func (s *Stream) SetReadMarks(low, high int) {
+	s.ownSettings("Stream.SetReadMarks", low, high)
+	withheld := s.input().Len() < s.settings.ReadLow
+	s.settings.setReadMarks(low, high)
+	if withheld {
+		s.offerAgain()
+	}
+	s.touch()
+}
+
+// SetWriteMarks changes [Config.WriteLow] and [Config.WriteHigh] for this stream.
+func (s *Stream) SetWriteMarks(low, high int) {
+	s.ownSettings("Stream.SetWriteMarks", low, high)
+	s.settings.setWriteMarks(low, high)
+	s.payReplies(0)
+	s.touch()
+}
+
+func (s *Stream) ownSettings(call string, low, high int) {
+	s.assertOwner(call)
+	if low < 0 || high < 0 {
+		misuse(call, "a mark must not be negative")
+	}
+	if !s.is(ownsSettings) {
+		own := *s.settings
+		s.settings = &own
+		s.set(ownsSettings)
+	}
+}

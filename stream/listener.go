@@ -1,0 +1,143 @@
+package stream
+
+import (
+	"errors"
+	"net"
+	"os"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/sock"
+)
+
+// A Listener accepts connections on a loop. While it is accepting it keeps the loop alive; while it
+// is not, clients wait in the kernel's backlog. Closing the loop closes it.
+type Listener struct {
+	io       eddy.IO
+	retry    eddy.Timer // active while accepting rests after an error
+	config   ListenConfig
+	settings *settings
+	socket   listenSocket
+	accept   func(*Stream)
+	startErr error // why the loop last refused to watch the socket
+
+	paused  bool
+	failing bool // OnError has heard of this run of errors
+	closed  bool
+}
+
+func newListener(set *settings, socket listenSocket, config ListenConfig) *Listener {
+	ln := &Listener{config: config, settings: set, socket: socket}
+	ln.io.Init(set.hub.loop, ln.ready)
+	ln.retry.Init(set.hub.loop, ln.update)
+	set.hub.listeners[ln] = struct{}{}
+	return ln
+}
+
+// Serve begins accepting, and calls accept with each new stream, which has no handler yet. It
+// replaces an earlier function; nil stops accepting.
+func (ln *Listener) Serve(accept func(*Stream)) {
+	ln.io.Loop().AssertOwner("Listener.Serve")
+	ln.accept = accept
+	ln.update()
+}
+
+// Pause stops accepting until Resume.
+func (ln *Listener) Pause() {
+	ln.io.Loop().AssertOwner("Listener.Pause")
+	ln.paused = true
+	ln.update()
+}
+
+// Resume undoes Pause.
+func (ln *Listener) Resume() {
+	ln.io.Loop().AssertOwner("Listener.Resume")
+	ln.paused = false
+	ln.update()
+}
+
+// Addr returns the address that the listener is bound to. Any goroutine may call it.
+func (ln *Listener) Addr() net.Addr { return ln.socket.addr }
+
+// Close stops listening, and removes a Unix socket's file if Listen made it. Streams that were
+// accepted stay open. Closing again does nothing.
+func (ln *Listener) Close() error {
+	ln.io.Loop().AssertOwner("Listener.Close")
+	if ln.closed {
+		return nil
+	}
+	ln.closed = true
+	ln.update()
+	delete(ln.settings.hub.listeners, ln)
+	return ln.socket.close()
+}
+
+// File returns a duplicate of the listening socket, to pass to another process. From then on Close
+// leaves a Unix socket's file in place.
+func (ln *Listener) File() (*os.File, error) {
+	ln.io.Loop().AssertOwner("Listener.File")
+	if ln.closed {
+		return nil, errClosed
+	}
+	ln.socket.path = ""
+	return sock.Export(ln.socket.fd, "listener")
+}
+
+// update derives the watchers from the listener's state.
+func (ln *Listener) update() {
+	switch {
+	case ln.closed || ln.paused || ln.accept == nil:
+		ln.io.Stop()
+		ln.retry.Stop()
+	case !ln.retry.Active():
+		if err := ln.io.Start(ln.socket.fd, eddy.Read); err != nil {
+			ln.retry.Start(ln.config.RetryDelay)
+			ln.startErr = err
+			ln.io.Feed(eddy.Failed)
+		}
+	}
+}
+
+func (ln *Listener) ready(events eddy.Events) {
+	if events&eddy.Failed != 0 {
+		ln.rest(errors.Join(ln.io.Err(), ln.startErr))
+		return
+	}
+	for n := 0; n < ln.config.MaxAccepts && ln.io.Active(); n++ {
+		s, err := ln.acceptOne()
+		switch {
+		case errors.Is(err, sock.ErrAgain):
+			ln.failing = false
+			return
+		case err != nil:
+			ln.rest(err)
+			return
+		}
+		ln.accept(s)
+	}
+}
+
+func (ln *Listener) acceptOne() (*Stream, error) {
+	fd, peer, err := sock.Accept(ln.socket.fd)
+	if err != nil {
+		return nil, err
+	}
+	if ln.socket.tuneEach {
+		_ = sock.Tune(fd, ln.settings.KeepAlive) // fails only if the peer is gone, which a read shows
+	}
+	s, err := newDescriptorStream(ln.settings, fd, ln.socket.kind, peer)
+	if err != nil {
+		_ = sock.Close(fd)
+	}
+	return s, err
+}
+
+// rest stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
+// listener readable, so trying again at once would spin.
+func (ln *Listener) rest(err error) {
+	ln.io.Stop()
+	ln.retry.Start(ln.config.RetryDelay)
+	if !ln.failing && ln.config.OnError != nil {
+		ln.failing = true
+		ln.config.OnError(&net.OpError{Op: "accept", Net: ln.Addr().Network(), Addr: ln.Addr(), Err: err})
+	}
+}

@@ -1,0 +1,142 @@
+package stream
+
+import (
+	"cmp"
+
+	"example.com/eddy/internal/sock"
+)
+
+// spliceFrom is the size of read from which moving bytes inside the kernel pays for its pipe.
+const spliceFrom = 32 << 10
+
+// Relay copies bytes both ways between two streams of one loop, beginning with any input that they
+// hold, and takes the place of their handlers. Either may still be connecting.
+//
+// A slow reader holds up the other side's sender. End of file is passed on in each direction by
+// itself. When one stream fails, the other sends what was received and is then reset.
+//
+// Once both have closed, done, if not nil, is called with the first error.
+func Relay(a, b *Stream, done func(error)) {
+	a.assertOwner("Relay")
+	switch {
+	case a == b || a.hub() != b.hub():
+		misuse("Relay", "it takes two streams of one loop")
+	case a.relay() != nil || b.relay() != nil:
+		misuse("Relay", "a stream is in a relay already")
+	case a.is(reported) && b.is(reported):
+		misuse("Relay", "both streams have closed")
+	}
+	r := &relay{a: a, b: b, done: done}
+	a.needRare().relay, b.needRare().relay = r, r
+	r.join(a)
+	r.join(b)
+}
+
+type relay struct {
+	a, b *Stream
+	done func(error)
+	err  error
+}
+
+var relayHandler = Handler{
+	Data:    func(s *Stream, in Input) { s.relay().forward(s, in) },
+	Drained: func(s *Stream) { s.relay().other(s).release() },
+	EOF:     func(s *Stream) { s.relay().other(s).CloseWrite() },
+	Closed:  func(s *Stream, err error) { s.relay().closed(s, err) },
+}
+
+func (s *Stream) relay() *relay {
+	if s.rare == nil {
+		return nil
+	}
+	return s.rare.relay
+}
+
+func (r *relay) other(s *Stream) *Stream {
+	if s == r.a {
+		return r.b
+	}
+	return r.a
+}
+
+// join catches up on what s has been through.
+func (r *relay) join(s *Stream) {
+	s.SetHandler(&relayHandler)
+	if s.settings.ReadLow > 1 {
+		s.SetReadMarks(0, s.settings.ReadHigh)
+	}
+	s.Resume(Reading | Writing)
+	switch {
+	case s.is(reported):
+		r.closed(s, s.rare.err)
+	case s.is(eofReported):
+		r.forward(s, s.Input())
+		r.other(s).CloseWrite()
+	}
+}
+
+func (r *relay) forward(s *Stream, in Input) {
+	to, n := r.other(s), in.Len()
+	if in.Forward(to, n) != nil {
+		in.Discard(n) // the other stream has failed, and will say so once its input is through
+	}
+	r.moved(s, n)
+}
+
+func (r *relay) moved(s *Stream, n int) {
+	if s.unset(inBulk); n >= spliceFrom {
+		s.set(inBulk)
+	}
+	if r.other(s).Full() {
+		s.set(heldUp)
+	}
+}
+
+// release lets reading go on that was held up.
+func (s *Stream) release() {
+	if s.take(heldUp) {
+		s.offerAgain()
+	}
+}
+
+func (r *relay) closed(s *Stream, err error) {
+	r.err = cmp.Or(r.err, err)
+	switch other := r.other(s); {
+	case other.is(reported):
+		if r.done != nil {
+			r.done(r.err)
+		}
+	case err != nil:
+		other.closeWithReset(err)
+	default:
+		other.Close()
+	}
+}
+
+// splice passes bytes to the relay's other stream inside the kernel. Zero with no error means that
+// an ordinary read must do. What the other stream cannot take at once is queued as usual, so one
+// pipe serves the whole loop.
+func (s *Stream) splice(room int) (int, error) {
+	r, pipe := s.relay(), &s.hub().pipe
+	to := r.other(s)
+	if s.handler != &relayHandler || s.is(closing) || s.kind != sock.TCP || s.input().Len() > 0 ||
+		to.kind != sock.TCP || to.is(writeClosed|broken) || to.queued() > 0 || !to.mayWriteDirectly() {
+		return 0, nil
+	}
+	n, err := pipe.Fill(s.io.FD(), room)
+	if n == 0 {
+		return 0, err
+	}
+	sent, sendErr := pipe.Drain(to.io.FD(), min(n, to.settings.MaxWrite))
+	if sent < n {
+		rest := s.hub().readMemory(n - sent)
+		if err := pipe.Read(rest); err != nil {
+			return 0, err
+		}
+		to.Write(rest)
+	}
+	to.sent(sent, sendErr)
+	to.touch()
+	r.moved(s, n)
+	return n, nil
+}

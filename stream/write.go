@@ -1,0 +1,259 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"example.com/eddy/buffer"
+	"example.com/eddy/internal/sock"
+)
+
+// Write queues a copy of p. What one callback writes is sent together, before the loop next waits.
+//
+// Write takes all of p or fails: with [net.ErrClosed] after any kind of close, and otherwise with
+// the error that ends the stream, which Closed is told as well.
+func (s *Stream) Write(p []byte) (int, error) {
+	if err := s.admit("Stream.Write"); err != nil {
+		return 0, err
+	}
+	s.output().Write(p)
+	if err := s.wrote(len(p)); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// WriteString is like Write.
+func (s *Stream) WriteString(text string) (int, error) {
+	if err := s.admit("Stream.WriteString"); err != nil {
+		return 0, err
+	}
+	s.output().WriteString(text)
+	if err := s.wrote(len(text)); err != nil {
+		return 0, err
+	}
+	return len(text), nil
+}
+
+// WriteBuffer is like Write, but moves the content of b without copying it. That is the way to
+// send memory by reference, shared bytes and file ranges; their release functions must not use the
+// stream. If the write is refused, b keeps its content.
+func (s *Stream) WriteBuffer(b *buffer.Buffer) error {
+	if err := s.admit("Stream.WriteBuffer"); err != nil {
+		return err
+	}
+	return s.wrote(b.MoveTo(s.output(), b.Len()))
+}
+
+// Buffered returns how much output waits to be sent, here and in the streams beneath.
+func (s *Stream) Buffered() int {
+	s.assertOwner("Stream.Buffered")
+	if lower := s.lower(); lower != nil {
+		return s.queued() + lower.Buffered()
+	}
+	return s.queued()
+}
+
+// Full reports whether the output is above the write high mark. A producer should then wait for
+// Drained.
+func (s *Stream) Full() bool { return s.Buffered() > s.settings.WriteHigh }
+
+// admit decides whether a write may go ahead.
+func (s *Stream) admit(call string) error {
+	s.assertOwner(call)
+	if s.is(writeClosed | ended) {
+		return errClosed
+	}
+	if s.is(broken) {
+		return s.rare.err
+	}
+	if held := s.held; held != nil {
+		if now := s.Loop().Callbacks(); held.callback != now {
+			held.callback, held.leftOver = now, held.out.Len()-held.out.FileLen()
+		}
+		if held.leftOver > s.settings.MaxOutput {
+			s.abort(ErrOutputLimit)
+			return ErrOutputLimit
+		}
+	}
+	return nil
+}
+
+// output returns the buffer to append to. Call wrote afterwards.
+func (s *Stream) output() *buffer.Buffer {
+	if s.held == nil {
+		s.hold().callback = s.Loop().Callbacks()
+	}
+	if h := s.hub(); h.forwardTo == s {
+		s.held.out.Write(h.forward)
+		s.oweReplies(len(h.forward))
+		h.forwardTo, h.forward = nil, nil
+	}
+	return &s.held.out
+}
+
+// wrote follows up on n bytes that were appended to the output.
+func (s *Stream) wrote(n int) error {
+	s.oweReplies(n)
+	s.touch()
+	s.account()
+	if s.is(ended) {
+		return ErrMemoryLimit
+	}
+	return nil
+}
+
+func (s *Stream) oweReplies(n int) {
+	if s.hub().replying == s {
+		if s.held.replies += n; s.held.replies > s.settings.WriteHigh {
+			s.set(throttled)
+		}
+	}
+}
+
+func (s *Stream) payReplies(n int) {
+	owed := 0
+	if s.held != nil {
+		owed = max(s.held.replies-n, 0)
+		s.held.replies = owed
+	}
+	if owed <= s.settings.WriteHigh && s.take(throttled) {
+		s.offerAgain()
+	}
+}
+
+// mayWrite reports whether output would be sent, if there were some and the transport took it.
+func (s *Stream) mayWrite() bool {
+	return !s.is(connecting|ended) && (!s.is(writePaused) || s.is(closing)) &&
+		(s.rare == nil || !s.rare.rates.waiting(Writing))
+}
+
+// mayWriteDirectly reports whether bytes may go to a descriptor without passing through the output.
+func (s *Stream) mayWriteDirectly() bool {
+	return !s.is(blocked) && s.mayWrite() && s.link() == nil && !s.rateLimited(Writing)
+}
+
+func (s *Stream) wantsWrite() bool { return s.queued() > 0 && s.mayWrite() }
+
+// send writes until the output is empty, the transport is full, or the turn is over. It asks for
+// writability only after that, so a stream that keeps up never changes its registration.
+func (s *Stream) send() {
+	for turn := s.settings.MaxWrite; !s.is(blocked) && s.wantsWrite(); {
+		limit := s.allowance(Writing, turn)
+		if limit == 0 {
+			return
+		}
+		var n int
+		var err error
+		if link := s.link(); link != nil {
+			n, err = link.write(limit)
+		} else {
+			n, err = s.writeDescriptor(limit)
+		}
+		s.account()
+		s.sent(n, err)
+		if turn -= n; s.queued() > 0 && (turn <= 0 || s.rateLimited(Writing)) {
+			s.set(blocked)
+		}
+	}
+}
+
+func (s *Stream) writeDescriptor(limit int) (int, error) {
+	out := &s.held.out
+	if f, offset, n, ok := out.FrontFile(); ok {
+		n, err := sock.SendFile(s.io.FD(), f, offset, min(n, limit))
+		if n == 0 && err == nil {
+			err = fmt.Errorf("stream: %s is shorter than its queued range: %w", f.Name(), io.ErrUnexpectedEOF)
+		}
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return out.Discard(n), err
+		}
+		if out.Front() == nil { // loads a piece
+			return 0, out.Err()
+		}
+	}
+	views := out.Views(s.hub().views[:0], limit)
+	n, err := s.writeViews(views)
+	return out.Discard(n), err
+}
+
+// writeViews returns sock.ErrAgain with a short write, which spares a call that would fail.
+func (s *Stream) writeViews(views [][]byte) (int, error) {
+	n, err := sock.Write(s.io.FD(), s.kind, views)
+	short := -n
+	for i, p := range views {
+		short += len(p)
+		views[i] = nil
+	}
+	if err == nil && short > 0 {
+		err = sock.ErrAgain
+	}
+	return n, err
+}
+
+// sendForwarded sends from the loop's read memory, and queues a copy of what has to wait.
+func (s *Stream) sendForwarded() {
+	h := s.hub()
+	p := h.forward
+	h.forwardTo, h.forward = nil, nil
+	var n int
+	var err error
+	if s.mayWriteDirectly() {
+		n, err = s.writeViews(append(h.views[:0], p[:min(len(p), s.settings.MaxWrite)]))
+	}
+	if n < len(p) {
+		s.output().Write(p[n:])
+		if s == h.borrower {
+			s.held.replies += len(p)
+		}
+		s.account()
+	}
+	s.sent(n, err)
+	s.touch()
+}
+
+// sent follows up on a write that took n bytes.
+func (s *Stream) sent(n int, err error) {
+	if n > 0 {
+		s.set(justSent)
+		s.payReplies(n)
+		if s.rare != nil {
+			s.progress(Writing, n)
+		}
+	}
+	switch {
+	case err == nil:
+	case errors.Is(err, sock.ErrAgain):
+		s.set(blocked)
+	default:
+		s.failWrite(err)
+	}
+}
+
+// failWrite gives up the output. The stream ends once it has delivered what the peer sent before,
+// or at once if nobody is there to take that.
+func (s *Stream) failWrite(err error) {
+	s.noteError(err)
+	s.dropOutput()
+	s.set(broken)
+	s.touch()
+	if r := s.relay(); r != nil {
+		r.other(s).release() // it would wait for a drain that will not come
+	}
+	if s.is(readPaused|closing|eofReported) || s.handler.Data == nil || s.room() <= 0 {
+		s.abort(err)
+	}
+}
+
+func (s *Stream) reportDrained() {
+	if !s.take(justSent) || s.handler.Drained == nil || s.is(closing|broken|ended) ||
+		s.Buffered() > s.settings.WriteLow {
+		return
+	}
+	before := s.queued()
+	s.handler.Drained(s)
+	if s.queued() > before {
+		s.set(blocked) // a producer that always has more must not keep the loop from polling
+	}
+}
