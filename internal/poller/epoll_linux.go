@@ -96,9 +96,18 @@ func (p *epoll) Modify(fd int, gen uint32, interest Events) error {
 	return p.register(unix.EPOLL_CTL_MOD, fd, gen, interest)
 }
 
-func (p *epoll) Remove(fd int) { _ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil) }
+func (p *epoll) Remove(fd int) {
+	if !p.owns(fd) {
+		_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_DEL, fd, nil)
+	}
+}
+
+func (p *epoll) owns(fd int) bool { return fd == p.fd || fd == p.wake || fd == p.alarm }
 
 func (p *epoll) register(op, fd int, gen uint32, interest Events) error {
+	if p.owns(fd) {
+		return unix.EBADF
+	}
 	event := unix.EpollEvent{Fd: int32(fd), Pad: int32(gen)}
 	if interest&Read != 0 {
 		event.Events |= unix.EPOLLIN

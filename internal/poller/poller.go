@@ -18,6 +18,9 @@
 // Remove has taken effect when it returns, so the caller may close the descriptor. Removing a
 // descriptor that is closed already is no error.
 //
+// A number that the caller closed too early may have passed to one of the backend's own
+// descriptors. Add and Modify refuse those as bad, and Remove leaves them alone.
+//
 // Wait returns the events that are ready. With none ready it blocks until there is one, until
 // Wake is called, or until the deadline, rounded up; it never blocks if the deadline has passed.
 // It may return early and empty, as after a signal, but must not do so repeatedly. A Wake that
