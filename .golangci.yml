@@ -9,6 +9,7 @@ linters:
         - (*example.com/eddy/stream.Stream).Write
         - (*example.com/eddy/stream.Stream).WriteString
         - (*example.com/eddy/stream.Stream).WriteBuffer
+        - (*example.com/eddy/stream.Stream).WriteShared
         - (example.com/eddy/stream.Input).Forward
         - (*example.com/eddy/buffer.Buffer).Write
         - (*example.com/eddy/buffer.Buffer).WriteString

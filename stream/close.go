@@ -20,6 +20,7 @@ const (
 // is the same as Close.
 func (s *Stream) CloseWrite() {
 	s.assertOwner("Stream.CloseWrite")
+	s.sealRemote()
 	s.set(writeClosed)
 	s.unset(blocked) // a filter that wanted more must learn that there is none
 	s.touch()
@@ -44,6 +45,7 @@ func (s *Stream) CloseWithError(err error) {
 	s.noteError(err)
 	s.set(closing)
 	s.dropInput()
+	s.cancelJobs()
 	s.stopWaiting(Reading)
 	s.CloseWrite()
 }
@@ -142,6 +144,7 @@ func (s *Stream) end(how ending) {
 	if s.rare != nil {
 		s.rare.clocks.stop()
 		s.leaveRates()
+		s.cancelJobs()
 	}
 	if link := s.link(); link != nil {
 		link.close(how)
@@ -208,6 +211,9 @@ func (s *Stream) reportClosed() {
 	s.hub().remove(s)
 	if s.rare != nil && s.rare.above != nil {
 		s.rare.above.lowerClosed()
+	}
+	if b := s.settings.branch; b != nil {
+		defer b.release(s)
 	}
 	if s.handler.Closed != nil {
 		s.handler.Closed(s, err)

@@ -41,6 +41,9 @@ type Config struct {
 	// are 64 KiB and 1 MiB.
 	MaxRead, MaxWrite int
 
+	// MaxJobs is how many unanswered jobs from Offload make reading pause. The default is 16.
+	MaxJobs int
+
 	// CloseTimeout is how long Close waits while no output moves. The default is 30 s.
 	CloseTimeout time.Duration
 
@@ -55,7 +58,7 @@ type Config struct {
 
 func (c Config) withDefaults() (Config, error) {
 	if min(c.ReadLow, c.ReadHigh, c.WriteLow, c.WriteHigh, c.MaxInput, c.MaxOutput, c.MaxLoopMemory,
-		c.MaxRead, c.MaxWrite) < 0 || min(c.CloseTimeout, c.Linger) < 0 {
+		c.MaxRead, c.MaxWrite, c.MaxJobs) < 0 || min(c.CloseTimeout, c.Linger) < 0 {
 		return c, errors.New("stream: of the fields of Config, only KeepAlive may be negative")
 	}
 	c.setReadMarks(c.ReadLow, c.ReadHigh)
@@ -65,6 +68,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxLoopMemory = cmp.Or(c.MaxLoopMemory, 1<<30)
 	c.MaxRead = cmp.Or(c.MaxRead, 64<<10)
 	c.MaxWrite = cmp.Or(c.MaxWrite, 1<<20)
+	c.MaxJobs = cmp.Or(c.MaxJobs, 16)
 	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
 	c.Linger = cmp.Or(c.Linger, 2*time.Second)
 	c.KeepAlive = cmp.Or(c.KeepAlive, 15*time.Second)
@@ -85,7 +89,8 @@ func (c *Config) setWriteMarks(low, high int) {
 // settings is what streams of one origin share, until one of them changes a mark.
 type settings struct {
 	Config
-	hub *hub
+	hub    *hub
+	branch *branch // of the server that the stream belongs to, if any
 }
 
 // Config returns the stream's marks and limits, with the defaults filled in.
@@ -115,6 +120,10 @@ func (s *Stream) ownSettings(call string, low, high int) {
 	if low < 0 || high < 0 {
 		misuse(call, "a mark must not be negative")
 	}
+	s.unshareSettings()
+}
+
+func (s *Stream) unshareSettings() {
 	if !s.is(ownsSettings) {
 		own := *s.settings
 		s.settings = &own

@@ -70,6 +70,7 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 	if !lower.is(connecting) {
 		lower.set(justConnected)
 	}
+	s.follow(lower)
 	return s, nil
 }
 

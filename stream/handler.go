@@ -8,6 +8,10 @@ type Handler struct {
 	// Connected runs once a stream from Dial or Stack is ready to carry bytes.
 	Connected func(s *Stream)
 
+	// Shutdown runs once when the stream's Server begins to shut down. It is the cue to finish what
+	// is under way and close. Without it the stream carries on until the shutdown's time is up.
+	Shutdown func(s *Stream)
+
 	// Data runs when bytes have arrived and the input holds at least the read low mark. What it
 	// does not consume is shown again with the next bytes. Without it the stream does not read.
 	Data func(s *Stream, in Input)

@@ -103,6 +103,7 @@ func (s *Stream) dropInput() {
 
 // dropOutput counts the output as unsent.
 func (s *Stream) dropOutput() {
+	s.sealRemote()
 	if n := s.queued(); n > 0 {
 		s.needRare().unsent += n
 	}

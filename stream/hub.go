@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"sync/atomic"
+
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
@@ -35,6 +37,7 @@ type hub struct {
 	pipe sock.Pipe // for relays; empty between steps
 
 	ledger
+	inFlight atomic.Int64 // memory of writes that other goroutines have posted
 }
 
 var hubs = eddy.NewLocal(newHub, (*hub).close)

@@ -2,13 +2,9 @@ package stream
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"strings"
-	"syscall"
 	"time"
 
 	"example.com/eddy"
@@ -65,7 +61,7 @@ func (c ListenConfig) withDefaults() (ListenConfig, error) {
 //
 // Accepted TCP connections have no-delay and keep-alive on.
 func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Listener, error) {
-	return makeListener("Listen", loop, config, func(c ListenConfig) (listenSocket, error) {
+	return makeListener("Listen", loop, config, func(c ListenConfig) (*listenSocket, error) {
 		return openSocket(network, address, c)
 	})
 }
@@ -73,12 +69,12 @@ func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Lis
 // AdoptListener takes over the socket of a TCP or Unix listener, such as one from
 // [net.FileListener], and closes original. If it fails, original stays open.
 func AdoptListener(loop *eddy.Loop, original net.Listener, config ListenConfig) (*Listener, error) {
-	return makeListener("AdoptListener", loop, config, func(c ListenConfig) (listenSocket, error) {
+	return makeListener("AdoptListener", loop, config, func(c ListenConfig) (*listenSocket, error) {
 		return adoptSocket(original, c)
 	})
 }
 
-func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(ListenConfig) (listenSocket, error)) (*Listener, error) {
+func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(ListenConfig) (*listenSocket, error)) (*Listener, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -92,94 +88,6 @@ func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(L
 		return nil, err
 	}
 	return newListener(set, socket, config), nil
-}
-
-// A listenSocket is a bound and listening descriptor.
-type listenSocket struct {
-	fd       int
-	kind     sock.Kind
-	addr     net.Addr
-	path     string // a file to remove on closing
-	tuneEach bool   // accepted sockets do not get their options from this one
-}
-
-func (s listenSocket) close() error {
-	if s.path != "" {
-		_ = os.Remove(s.path) // first, for once the socket is closed the name may be another's
-	}
-	return sock.Close(s.fd)
-}
-
-// openSocket leaves addresses and their errors to package net, and takes the socket from it.
-func openSocket(network, address string, config ListenConfig) (listenSocket, error) {
-	switch network {
-	case "tcp", "tcp4", "tcp6", "unix":
-	default:
-		return listenSocket{}, &net.OpError{Op: "listen", Net: network, Err: net.UnknownNetworkError(network)}
-	}
-	opener := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		controlErr := raw.Control(func(fd uintptr) { err = config.apply(int(fd), network != "unix") })
-		return cmp.Or(controlErr, err)
-	}}
-	opener.SetMultipathTCP(false)
-	original, err := opener.Listen(context.Background(), network, address)
-	if err != nil {
-		return listenSocket{}, err
-	}
-	defer original.Close()
-	socket, err := duplicateSocket(original, config, nil)
-	if err != nil {
-		return listenSocket{}, err
-	}
-	socket.tuneEach = socket.kind == sock.TCP && !sock.AcceptInherits
-	if unix, ok := original.(*net.UnixListener); ok {
-		unix.SetUnlinkOnClose(false)
-		if !strings.HasPrefix(address, "@") {
-			socket.path = address
-		}
-	}
-	return socket, nil
-}
-
-func adoptSocket(original net.Listener, config ListenConfig) (listenSocket, error) {
-	socket, err := duplicateSocket(original, config, config.apply)
-	if err != nil {
-		return listenSocket{}, err
-	}
-	socket.tuneEach = socket.kind == sock.TCP // some connections are in the backlog already
-	if !config.KeepOriginal {
-		if unix, ok := original.(*net.UnixListener); ok {
-			unix.SetUnlinkOnClose(false)
-		}
-		_ = original.Close()
-	}
-	return socket, nil
-}
-
-func duplicateSocket(original net.Listener, config ListenConfig, prepare func(fd int, tcp bool) error) (listenSocket, error) {
-	conn, ok := original.(syscall.Conn)
-	if !ok {
-		return listenSocket{}, fmt.Errorf("stream: a %T has no socket to adopt: %w", original, errors.ErrUnsupported)
-	}
-	fd, err := sock.Duplicate(conn)
-	if err != nil {
-		return listenSocket{}, err
-	}
-	kind, _, err := sock.Inspect(fd)
-	if err == nil {
-		err = sock.SetBlocking(fd, false)
-	}
-	if err == nil && prepare != nil {
-		err = prepare(fd, kind == sock.TCP)
-	}
-	if err == nil && config.Backlog > 0 {
-		err = sock.SetBacklog(fd, config.Backlog)
-	}
-	if err != nil {
-		_ = sock.Close(fd)
-		return listenSocket{}, err
-	}
-	return listenSocket{fd: fd, kind: kind, addr: original.Addr()}, nil
 }
 
 // apply sets the socket options.

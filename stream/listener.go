@@ -16,7 +16,7 @@ type Listener struct {
 	retry    eddy.Timer // active while accepting rests after an error
 	config   ListenConfig
 	settings *settings
-	socket   listenSocket
+	socket   *listenSocket
 	accept   func(*Stream)
 	startErr error // why the loop last refused to watch the socket
 
@@ -25,7 +25,7 @@ type Listener struct {
 	closed  bool
 }
 
-func newListener(set *settings, socket listenSocket, config ListenConfig) *Listener {
+func newListener(set *settings, socket *listenSocket, config ListenConfig) *Listener {
 	ln := &Listener{config: config, settings: set, socket: socket}
 	ln.io.Init(set.hub.loop, ln.ready)
 	ln.retry.Init(set.hub.loop, ln.update)
@@ -68,6 +68,9 @@ func (ln *Listener) Close() error {
 	ln.closed = true
 	ln.update()
 	delete(ln.settings.hub.listeners, ln)
+	if b := ln.settings.branch; b != nil {
+		defer b.server.finishWork()
+	}
 	return ln.socket.close()
 }
 
@@ -75,11 +78,7 @@ func (ln *Listener) Close() error {
 // leaves a Unix socket's file in place.
 func (ln *Listener) File() (*os.File, error) {
 	ln.io.Loop().AssertOwner("Listener.File")
-	if ln.closed {
-		return nil, errClosed
-	}
-	ln.socket.path = ""
-	return sock.Export(ln.socket.fd, "listener")
+	return ln.socket.file()
 }
 
 // update derives the watchers from the listener's state.
@@ -103,32 +102,31 @@ func (ln *Listener) ready(events eddy.Events) {
 		return
 	}
 	for n := 0; n < ln.config.MaxAccepts && ln.io.Active(); n++ {
-		s, err := ln.acceptOne()
-		switch {
+		switch err := ln.acceptOne(); {
 		case errors.Is(err, sock.ErrAgain):
 			ln.failing = false
 			return
 		case err != nil:
 			ln.rest(err)
-			return
 		}
-		ln.accept(s)
 	}
 }
 
-func (ln *Listener) acceptOne() (*Stream, error) {
-	fd, peer, err := sock.Accept(ln.socket.fd)
-	if err != nil {
-		return nil, err
+func (ln *Listener) acceptOne() error {
+	if b := ln.settings.branch; b != nil {
+		return b.acceptOne()
 	}
-	if ln.socket.tuneEach {
-		_ = sock.Tune(fd, ln.settings.KeepAlive) // fails only if the peer is gone, which a read shows
+	fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
+	if err != nil {
+		return err
 	}
 	s, err := newDescriptorStream(ln.settings, fd, ln.socket.kind, peer)
 	if err != nil {
 		_ = sock.Close(fd)
+		return err
 	}
-	return s, err
+	ln.accept(s)
+	return nil
 }
 
 // rest stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
@@ -136,6 +134,7 @@ func (ln *Listener) acceptOne() (*Stream, error) {
 func (ln *Listener) rest(err error) {
 	ln.io.Stop()
 	ln.retry.Start(ln.config.RetryDelay)
+	ln.update()
 	if !ln.failing && ln.config.OnError != nil {
 		ln.failing = true
 		ln.config.OnError(&net.OpError{Op: "accept", Net: ln.Addr().Network(), Addr: ln.Addr(), Err: err})

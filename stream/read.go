@@ -81,6 +81,7 @@ func (s *Stream) readDescriptor(room int) (int, error) {
 // received follows up on n bytes that were added to the input.
 func (s *Stream) received(n int) {
 	s.set(offered)
+	s.count(Reading, n)
 	if s.is(closing | ended) {
 		s.dropInput()
 		return
@@ -127,6 +128,9 @@ func (s *Stream) deliver() {
 // reportEOF tells of the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
 	if !s.is(eofSeen) || s.is(eofReported) || s.Paused() || s.mayDeliver() {
+		return
+	}
+	if s.handler.EOF == nil && s.hasJobs() && !s.is(broken) {
 		return
 	}
 	s.set(eofReported)

@@ -28,6 +28,8 @@ func Relay(a, b *Stream, done func(error)) {
 	}
 	r := &relay{a: a, b: b, done: done}
 	a.needRare().relay, b.needRare().relay = r, r
+	a.follow(b)
+	b.follow(a)
 	r.join(a)
 	r.join(b)
 }

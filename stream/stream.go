@@ -39,14 +39,17 @@ const (
 	writePaused // by the program
 	throttled   // reading waits for replies to be sent
 	heldUp      // reading waits for room in a relay's other stream
+	busy        // reading waits for jobs to be answered
 	blocked     // writing waits for the transport
 
 	justConnected // Connected is due
+	shutdownDue   // Shutdown is due
 	offered       // Data is due
 	justSent      // Drained is due, if the output is low enough
 	touched       // something changed during step, which must run again
 
-	inBulk // the last read was a large one
+	inBulk   // the last read was a large one
+	accepted // by a Server
 	ownsSettings
 	wasBlocking // the descriptor's mode, to be restored
 )
@@ -72,6 +75,8 @@ type rare struct {
 	clocks *clocks
 	rates  *rates
 	relay  *relay
+	jobs   *jobs
+	remote *Remote
 	err    error // the first
 	unsent int
 }
@@ -155,9 +160,9 @@ func (s *Stream) step(ready eddy.Events) {
 	if ready&eddy.Write != 0 {
 		s.unset(blocked)
 	}
-	if s.take(justConnected) && !s.is(closing|ended) && s.handler.Connected != nil {
-		s.handler.Connected(s)
-	}
+	s.announce(justConnected, s.handler.Connected)
+	s.announce(shutdownDue, s.handler.Shutdown)
+	s.answerJobs()
 	s.deliver()
 	if (ready&eddy.Read != 0 || s.is(broken)) && s.wantsRead() {
 		s.receive()
@@ -173,6 +178,13 @@ func (s *Stream) step(ready eddy.Events) {
 	completed = true
 }
 
+// announce runs a callback that is due.
+func (s *Stream) announce(due state, callback func(*Stream)) {
+	if s.is(due) && !s.is(connecting) && s.take(due) && !s.is(closing|ended) && callback != nil {
+		callback(s)
+	}
+}
+
 // leave ends a step, also one that a callback's panic cut short.
 func (s *Stream) leave(completed bool) {
 	h := s.hub()
@@ -180,7 +192,7 @@ func (s *Stream) leave(completed bool) {
 	h.pins.Release()
 	h.current, h.replying = nil, nil
 	s.releaseHoldings()
-	if s.take(touched) || !completed || s.mayDeliver() || s.is(broken) && s.wantsRead() {
+	if s.take(touched) || !completed || s.mayDeliver() || s.mayAnswer() || s.is(broken) && s.wantsRead() {
 		s.wake(0)
 	}
 	if s.is(ended) {
@@ -188,6 +200,7 @@ func (s *Stream) leave(completed bool) {
 	}
 	if s.rare != nil {
 		s.runClocks()
+		s.publishQueued()
 	}
 	if link := s.link(); link != nil {
 		link.watch(s.interest())
@@ -238,9 +251,10 @@ func pausesOf(d Direction) (pauses state) {
 }
 
 // Paused reports whether the stream wants no more input handled for now: reading is paused, replies
-// have passed the write high mark, or it is closing. A Data callback that handles many messages
-// should return when this is true. It is shown the rest as soon as the stream goes on.
-func (s *Stream) Paused() bool { return s.is(readPaused | throttled | heldUp | closing | ended) }
+// have passed the write high mark, too many jobs are unanswered, or it is closing. A Data callback
+// that handles many messages should return when this is true. It is shown the rest as soon as the
+// stream goes on.
+func (s *Stream) Paused() bool { return s.is(readPaused | throttled | heldUp | busy | closing | ended) }
 
 // Loop returns the stream's loop. Any goroutine may call it.
 func (s *Stream) Loop() *eddy.Loop { return s.io.Loop() }

@@ -46,6 +46,16 @@ func (s *Stream) WriteBuffer(b *buffer.Buffer) error {
 	return s.wrote(b.MoveTo(s.output(), b.Len()))
 }
 
+// WriteShared is like Write, but shares the memory of b, which stays as it is and may be reused at
+// once. That is the way to send one payload to many streams.
+func (s *Stream) WriteShared(b *buffer.Buffer) error {
+	if err := s.admit("Stream.WriteShared"); err != nil {
+		return err
+	}
+	b.ShareTo(s.output())
+	return s.wrote(b.Len())
+}
+
 // Buffered returns how much output waits to be sent, here and in the streams beneath.
 func (s *Stream) Buffered() int {
 	s.assertOwner("Stream.Buffered")
@@ -217,6 +227,7 @@ func (s *Stream) sendForwarded() {
 func (s *Stream) sent(n int, err error) {
 	if n > 0 {
 		s.set(justSent)
+		s.count(Writing, n)
 		s.payReplies(n)
 		if s.rare != nil {
 			s.progress(Writing, n)

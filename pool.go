@@ -1,0 +1,185 @@
+package eddy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+)
+
+// ErrPoolFull refuses a job because [PoolConfig.MaxQueue] are waiting.
+var ErrPoolFull = errors.New("eddy: too many jobs waiting")
+
+// PoolConfig holds a pool's limits. A field left zero takes its default.
+type PoolConfig struct {
+	// Workers is how many jobs run at once. The default is four for each of GOMAXPROCS, which suits
+	// work that blocks; for heavy computing, leave the loops a core.
+	Workers int
+
+	// MaxQueue is how many jobs may wait for a worker. The default is 65,536.
+	MaxQueue int
+}
+
+// A Pool runs blocking or heavy work off the loop: see [Submit]. Any number of loops may share one.
+// It has goroutines only while it has jobs, so it needs no closing.
+type Pool struct {
+	config PoolConfig
+
+	mu      sync.Mutex
+	workers int
+	waiting int
+	queue   job // the head of a ring
+}
+
+type job struct {
+	prev, next *job // nil unless it is waiting
+
+	ctx     context.Context
+	cancel  context.CancelFunc
+	unwatch func() bool // stops the withdrawal on cancellation
+	work    func() error
+	report  func(error) // on any goroutine
+	abandon func()      // on the loop, as it closes
+}
+
+// NewPool returns a pool.
+func NewPool(config PoolConfig) (*Pool, error) {
+	if config.Workers < 0 || config.MaxQueue < 0 {
+		return nil, errors.New("eddy: the fields of PoolConfig must not be negative")
+	}
+	p := &Pool{config: PoolConfig{cmp.Or(config.Workers, 4*runtime.GOMAXPROCS(0)), cmp.Or(config.MaxQueue, 1<<16)}}
+	p.queue.prev, p.queue.next = &p.queue, &p.queue
+	return p, nil
+}
+
+// Submit runs work on one of pool's workers, and then done, with the result, on loop. It belongs to
+// the loop's goroutine, and never blocks. The job keeps the loop alive.
+//
+// Either Submit fails, with [ErrPoolFull] or [ErrClosed], or done runs exactly once. If work
+// panics, done gets a [*PanicError]. Cancelling ctx withdraws a job that has not begun, and done
+// gets the error of ctx; one that has begun sees the cancellation. If the loop closes first, the
+// job is cancelled and done gets ErrClosed, without waiting for work to return.
+func Submit[T any](ctx context.Context, pool *Pool, loop *Loop, work func(context.Context) (T, error), done func(T, error)) error {
+	loop.AssertOwner("Submit")
+	if work == nil || done == nil {
+		misuse("Submit", "work and done must not be nil")
+	}
+	jobs := loopJobs.Get(loop)
+	if jobs.closed {
+		return ErrClosed
+	}
+	j, release := new(job), loop.Hold()
+	j.ctx, j.cancel = context.WithCancel(ctx)
+	settle := func() {
+		delete(jobs.outstanding, j)
+		j.cancel()
+		release()
+	}
+	var result, none T
+	j.work = func() (err error) {
+		result, err = work(j.ctx)
+		return err
+	}
+	j.report = func(err error) {
+		_ = loop.remote.Deliver(func() { // if the loop has closed, abandon runs instead
+			settle()
+			done(result, err)
+		})
+	}
+	j.abandon = func() {
+		settle()
+		done(none, ErrClosed)
+	}
+	if !pool.add(j) {
+		settle()
+		return ErrPoolFull
+	}
+	jobs.outstanding[j] = struct{}{}
+	return nil
+}
+
+// jobSet is the jobs whose results one loop waits for.
+type jobSet struct {
+	outstanding map[*job]struct{}
+	closed      bool
+}
+
+var loopJobs = NewLocal(func(*Loop) *jobSet { return &jobSet{outstanding: make(map[*job]struct{})} }, (*jobSet).close)
+
+func (s *jobSet) close() {
+	s.closed = true
+	defer func() {
+		if len(s.outstanding) > 0 { // a callback panicked
+			s.close()
+		}
+	}()
+	for j := range s.outstanding {
+		j.abandon()
+	}
+}
+
+func (p *Pool) add(j *job) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch {
+	case p.workers < p.config.Workers:
+		p.workers++
+		go p.serve(j)
+	case p.waiting < p.config.MaxQueue:
+		p.waiting++
+		j.prev, j.next = p.queue.prev, &p.queue
+		j.prev.next, j.next.prev = j, j
+		j.unwatch = context.AfterFunc(j.ctx, func() { p.withdraw(j) })
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *Pool) unlink(j *job) {
+	j.prev.next, j.next.prev = j.next, j.prev
+	j.prev, j.next = nil, nil
+	p.waiting--
+}
+
+func (p *Pool) withdraw(j *job) {
+	p.mu.Lock()
+	waiting := j.next != nil
+	if waiting {
+		p.unlink(j)
+	}
+	p.mu.Unlock()
+	if waiting {
+		j.report(j.ctx.Err())
+	}
+}
+
+// take returns a worker's next job. With none, the worker is counted out.
+func (p *Pool) take() *job {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting == 0 {
+		p.workers--
+		return nil
+	}
+	j := p.queue.next
+	p.unlink(j)
+	j.unwatch()
+	return j
+}
+
+func (p *Pool) serve(j *job) {
+	defer func() {
+		if j != nil { // the job ended this goroutine
+			go p.serve(p.take())
+		}
+	}()
+	for ; j != nil; j = p.take() {
+		if err := j.ctx.Err(); err != nil {
+			j.report(err)
+		} else {
+			guard(j.work, j.report)
+		}
+	}
+}
