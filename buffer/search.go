@@ -125,6 +125,22 @@ func (s *lineScan) pass(p []byte) {
 	}
 }
 
+// Find is [Buffer.FindLine] for bytes that are in one slice.
+func (e LineEnd) Find(p []byte) (length, next int, ok bool) {
+	if e > NUL {
+		misuse("Find", "unknown LineEnd")
+	}
+	s := lineScan{end: e}
+	if len(p) == 0 {
+		return 0, 0, false
+	}
+	terminator := s.search(p)
+	if terminator == 0 {
+		return 0, 0, false
+	}
+	return s.searched + 1 - terminator, s.searched + 1, true
+}
+
 // FindLine locates the first complete line and consumes nothing. Its text is
 // the first length bytes, and its terminator ends at position next.
 //

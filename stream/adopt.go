@@ -91,8 +91,8 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 		_ = sock.SetBlocking(s.io.FD(), false)
 		return nil, nil, fmt.Errorf("stream: detach: %w", err)
 	}
-	unread = make([]byte, s.input().Len())
-	s.input().CopyTo(unread, 0)
+	unread = make([]byte, s.unread())
+	_, _ = s.Input().Read(unread)
 	s.noteError(ErrDetached)
 	s.end(endInOrder)
 	return f, unread, nil

@@ -96,7 +96,7 @@ func (s *Stream) windDown() {
 			s.end(endInReset)
 		}
 	case s.is(closing) && (s.is(eofSeen|connecting) || !s.lingers()),
-		s.is(eofReported) && s.input().Len() == 0:
+		s.is(eofReported) && s.unread() == 0:
 		s.end(endInOrder)
 	case !s.is(finSent):
 		s.sendFIN()

@@ -99,7 +99,7 @@ func (s *Stream) Config() Config { return s.settings.Config }
 // SetReadMarks changes [Config.ReadLow] and [Config.ReadHigh] for this stream.
 func (s *Stream) SetReadMarks(low, high int) {
 	s.ownSettings("Stream.SetReadMarks", low, high)
-	withheld := s.input().Len() < s.settings.ReadLow
+	withheld := s.unread() < s.settings.ReadLow
 	s.settings.setReadMarks(low, high)
 	if withheld {
 		s.offerAgain()

@@ -185,7 +185,7 @@ func (f *filterLink) read(room int) (int, error) {
 		return 0, sock.ErrAgain
 	}
 	made := 0
-	if f.last == nil && (f.in.due(lower.input().Len()) || f.inputOver()) {
+	if f.last == nil && (f.in.due(lower.unread()) || f.inputOver()) {
 		made, f.last = f.pumpIn(room)
 		lower.inputChanged()
 	}
@@ -283,7 +283,7 @@ func (f *filterLink) watch(interest eddy.Events) {
 	if s.is(connecting) {
 		return
 	}
-	ready := f.last != nil || f.in.due(lower.input().Len()) || f.inputOver()
+	ready := f.last != nil || f.in.due(lower.unread()) || f.inputOver()
 	if interest&eddy.Read != 0 && ready {
 		s.wake(eddy.Read)
 	}

@@ -30,21 +30,10 @@ type ledgerEntry struct {
 	holder *Stream
 }
 
-// input returns the unconsumed input, for consuming only.
-func (s *Stream) input() *buffer.Buffer {
-	switch h := s.hub(); {
-	case h.borrower == s:
-		return &h.loan
-	case s.held == nil:
-		return &h.empty
-	}
-	return &s.held.in
-}
-
 // queued returns the length of the stream's own output.
 func (s *Stream) queued() int {
-	if h := s.hub(); h.forwardTo == s {
-		return len(h.forward)
+	if s.forwarded != 0 {
+		return len(s.hub().batch[s.forwarded-1].bytes)
 	}
 	if s.held == nil {
 		return 0
@@ -94,9 +83,12 @@ func (l *ledger) largest() *Stream {
 }
 
 func (s *Stream) dropInput() {
-	s.input().Reset()
 	s.unset(offered)
+	if h := s.hub(); h.borrower == s {
+		h.loan = nil
+	}
 	if s.held != nil {
+		s.held.in.Reset()
 		s.account()
 	}
 }
@@ -107,9 +99,7 @@ func (s *Stream) dropOutput() {
 	if n := s.queued(); n > 0 {
 		s.needRare().unsent += n
 	}
-	if h := s.hub(); h.forwardTo == s {
-		h.forwardTo, h.forward = nil, nil
-	}
+	s.takeForwarded()
 	if s.held != nil {
 		s.held.out.Reset()
 		s.payReplies(s.held.replies)

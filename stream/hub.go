@@ -9,11 +9,6 @@ import (
 )
 
 // A hub is what the streams of one loop share.
-//
-// Above all they share the memory that they read into. A stream with no input left over is lent
-// the bytes where they landed, and copies only what its handler does not consume. If the handler
-// forwards them, they are sent from there too. So an echo or a proxy that keeps up touches no
-// buffer of its own.
 type hub struct {
 	loop      *eddy.Loop
 	closed    bool
@@ -23,15 +18,10 @@ type hub struct {
 	current  *Stream // in step
 	replying *Stream // in its Data callback
 
-	memory    []byte
-	borrower  *Stream
-	loan      buffer.Buffer // the borrower's input: a reference to memory
-	forwardTo *Stream
-	forward   []byte // part of memory, and all of forwardTo's output
+	arena
 
 	pins  buffer.Pins // keep what Input has shown intact until the callback ends
 	unpin eddy.Timer  // fed when that callback is not a stream's
-	empty buffer.Buffer
 	views [sock.MaxViews][]byte
 
 	pipe sock.Pipe // for relays; empty between steps
@@ -45,6 +35,7 @@ var hubs = eddy.NewLocal(newHub, (*hub).close)
 func newHub(loop *eddy.Loop) *hub {
 	h := &hub{loop: loop, listeners: make(map[*Listener]struct{})}
 	h.unpin.Init(loop, h.pins.Release)
+	h.sendSoon.Init(loop, h.sendBatch)
 	return h
 }
 
@@ -80,31 +71,9 @@ func (h *hub) remove(s *Stream) {
 	s.older, s.newer = nil, nil
 }
 
-func (h *hub) readMemory(n int) []byte {
-	if len(h.memory) < n {
-		h.memory = make([]byte, max(n, 2*len(h.memory)))
-	}
-	return h.memory[:n]
-}
-
-// reclaim takes the read memory back.
-func (h *hub) reclaim() {
-	if s := h.forwardTo; s != nil {
-		s.sendForwarded()
-	}
-	if s := h.borrower; s != nil {
-		h.borrower = nil
-		if h.loan.Len() > 0 {
-			s.hold().in.Write(h.loan.Front())
-			h.loan.Reset()
-			s.account()
-		}
-	}
-}
-
 // pin keeps the first chunk of b intact until the current callback has returned.
 func (h *hub) pin(b *buffer.Buffer) {
-	if b == &h.loan || b.Len() == 0 {
+	if b.Len() == 0 {
 		return
 	}
 	h.pins.Add(b)
@@ -117,6 +86,7 @@ func (h *hub) pin(b *buffer.Buffer) {
 // output down before the stream beneath it sends for the last time.
 func (h *hub) close() {
 	h.closed = true
+	h.sendBatch()
 	for ln := range h.listeners {
 		_ = ln.Close()
 	}

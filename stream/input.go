@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"bytes"
 	"io"
 
 	"example.com/eddy/buffer"
@@ -11,31 +12,48 @@ import (
 //
 // The slices that it returns are borrowed until the current callback returns, even once their
 // bytes are consumed, and must not be changed. A count larger than the input means all of it,
-// except in Peek and Next.
+// except in Peek and Next. A negative one panics.
 type Input struct{ s *Stream }
 
 // Input returns the stream's unconsumed input. Closing the stream discards it.
 func (s *Stream) Input() Input { return Input{s} }
 
-func (in Input) buffer(call string) *buffer.Buffer {
-	in.s.assertOwner(call)
-	return in.s.input()
+// locate returns the input in one of its two forms: the stream's buffer, or else, if that is nil,
+// bytes on loan from the arena.
+func (in Input) locate(call string, count int) ([]byte, *buffer.Buffer) {
+	s := in.s
+	s.assertOwner(call)
+	switch h := s.hub(); {
+	case count < 0:
+		misuse(call, "a count or position must not be negative")
+	case h.borrower == s:
+		return h.loan, nil
+	case s.held != nil:
+		return nil, &s.held.in
+	}
+	return nil, nil
 }
 
 // Len returns how many bytes there are.
-func (in Input) Len() int { return in.buffer("Input.Len").Len() }
+func (in Input) Len() int {
+	in.s.assertOwner("Input.Len")
+	return in.s.unread()
+}
 
 // Peek returns the first n bytes without consuming them, or nil if there are fewer.
 func (in Input) Peek(n int) []byte {
-	s, b := in.s, in.buffer("Input.Peek")
-	before := b.Footprint()
-	p, ok := b.Contiguous(n)
-	if !ok {
+	loan, b := in.locate("Input.Peek", n)
+	switch {
+	case n > in.s.unread():
 		return nil
+	case b == nil:
+		return loan[:n:n]
 	}
-	s.hub().pin(b)
+	before := b.Footprint()
+	p, _ := b.Contiguous(n)
+	in.s.hub().pin(b)
 	if b.Footprint() != before {
-		s.inputChanged()
+		in.s.inputChanged()
 	}
 	return p
 }
@@ -48,9 +66,14 @@ func (in Input) Next(n int) []byte {
 }
 
 // Line consumes the first line, and returns it without its terminator. It returns false, and
-// consumes nothing, until a whole line is there. No byte is searched again as more arrive.
+// consumes nothing, until a whole line is there. It takes linear time however the line arrives.
 func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
-	length, next, ok := in.buffer("Input.Line").FindLine(end)
+	var length, next int
+	if loan, b := in.locate("Input.Line", 0); b == nil {
+		length, next, ok = end.Find(loan)
+	} else {
+		length, next, ok = b.FindLine(end)
+	}
 	if !ok {
 		return nil, false
 	}
@@ -59,35 +82,52 @@ func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 
 // Index returns the position of the first sep that begins at or after from, or -1.
 func (in Input) Index(sep []byte, from int) int {
-	b := in.buffer("Input.Index")
-	return b.Index(sep, from, max(from, b.Len()))
+	loan, b := in.locate("Input.Index", from)
+	if b != nil {
+		return b.Index(sep, from, max(from, b.Len()))
+	}
+	if from <= len(loan) {
+		if i := bytes.Index(loan[from:], sep); i >= 0 {
+			return from + i
+		}
+	}
+	return -1
 }
 
 // Discard consumes n bytes, and returns how many there were.
 func (in Input) Discard(n int) int {
-	n = in.buffer("Input.Discard").Discard(n)
-	in.s.inputChanged()
+	loan, b := in.locate("Input.Discard", n)
+	if b != nil {
+		n = b.Discard(n)
+		in.s.inputChanged()
+	} else if n = min(n, len(loan)); n > 0 {
+		in.s.hub().loan = loan[n:]
+	}
 	return n
 }
 
 // Read consumes bytes into p. It returns [io.EOF] if there are none for now, which does not mean
 // that the stream has ended.
 func (in Input) Read(p []byte) (int, error) {
-	n := in.Discard(in.buffer("Input.Read").CopyTo(p, 0))
+	loan, b := in.locate("Input.Read", 0)
+	n := copy(p, loan)
+	if b != nil {
+		n = b.CopyTo(p, 0)
+	}
 	if n == 0 && len(p) > 0 {
 		return 0, io.EOF
 	}
-	return n, nil
+	return in.Discard(n), nil
 }
 
 // MoveTo consumes n bytes onto the end of dst, where they are the program's to keep, and returns
 // how many there were.
 func (in Input) MoveTo(dst *buffer.Buffer, n int) int {
-	b := in.buffer("Input.MoveTo")
-	if in.s.hub().borrower == in.s {
-		p := in.Next(min(n, b.Len()))
-		dst.Write(p)
-		return len(p)
+	loan, b := in.locate("Input.MoveTo", n)
+	if b == nil {
+		n = in.Discard(n)
+		dst.Write(loan[:n])
+		return n
 	}
 	n = b.MoveTo(dst, n)
 	in.s.inputChanged()
@@ -95,31 +135,34 @@ func (in Input) MoveTo(dst *buffer.Buffer, n int) int {
 }
 
 // Forward consumes n bytes and writes them to dst, which is this stream or another on its loop. The
-// bytes are copied only if they have to wait. If the write fails, nothing is consumed.
+// bytes are copied only if they have to wait. If the write is refused, nothing is consumed.
 func (in Input) Forward(dst *Stream, n int) error {
-	s, h := in.s, in.s.hub()
-	if dst.hub() != h {
-		misuse("Input.Forward", "both streams must be on one loop")
+	h := in.s.hub()
+	if n < 0 || dst.hub() != h {
+		misuse("Input.Forward", "the count must not be negative, and both streams must be on one loop")
 	}
 	if err := dst.admit("Input.Forward"); err != nil {
 		return err
 	}
-	if h.borrower == s && h.forwardTo == nil && dst.queued() == 0 && n > 0 && h.loan.Len() > 0 {
-		p := h.loan.Front()
-		p = p[:h.loan.Discard(n)]
-		h.forwardTo, h.forward = dst, p
-		if s == dst && len(p) > s.settings.WriteHigh {
-			s.set(throttled)
-		}
+	if h.borrower == in.s && h.forward(dst, n) {
 		return nil
 	}
 	return dst.wrote(in.MoveTo(dst.output(), n))
 }
 
-// inputChanged follows up on bytes that were consumed or rearranged.
-func (s *Stream) inputChanged() {
-	if s.held != nil && s.hub().borrower != s {
-		s.account()
-		s.touch()
+// unread returns the length of the input.
+func (s *Stream) unread() int {
+	switch h := s.hub(); {
+	case h.borrower == s:
+		return len(h.loan)
+	case s.held == nil:
+		return 0
 	}
+	return s.held.in.Len()
+}
+
+// inputChanged follows up on buffered input that was consumed or rearranged.
+func (s *Stream) inputChanged() {
+	s.account()
+	s.touch()
 }

@@ -24,7 +24,7 @@ func (s *Stream) wantsRead() bool {
 // room returns how much the next read may bring.
 func (s *Stream) room() int {
 	if high := s.settings.ReadHigh; high > 0 && !s.is(closing) {
-		return min(high-s.input().Len(), s.settings.MaxRead)
+		return min(high-s.unread(), s.settings.MaxRead)
 	}
 	return s.settings.MaxRead
 }
@@ -65,13 +65,15 @@ func (s *Stream) readDescriptor(room int) (int, error) {
 		}
 	}
 	h := s.hub()
-	p := h.readMemory(room)
+	p := h.space(room)
+	if s.is(ended) { // sending the batch took the loop past its memory limit
+		return 0, nil
+	}
 	n, err := sock.Read(s.io.FD(), s.kind, p)
 	switch {
 	case n == 0 || s.is(closing):
-	case s.input().Len() == 0:
-		h.loan.AppendRef(p[:n], nil)
-		h.borrower = s
+	case s.unread() == 0:
+		h.lend(s, n)
 	default:
 		s.held.in.Write(p[:n])
 	}
@@ -96,7 +98,7 @@ func (s *Stream) received(n int) {
 
 // offerAgain has Data run on what is buffered, without waiting for more.
 func (s *Stream) offerAgain() {
-	if s.input().Len() > 0 {
+	if s.unread() > 0 {
 		s.set(offered)
 	}
 	s.touch()
@@ -110,14 +112,14 @@ func (s *Stream) deliver() {
 		return
 	}
 	s.unset(offered)
-	h, before := s.hub(), s.input().Len()
+	h, before := s.hub(), s.unread()
 	if before >= s.settings.ReadLow {
 		h.replying = s
 		s.handler.Data(s, Input{s})
 		h.replying = nil
 	}
 	h.reclaim()
-	switch left, high := s.input().Len(), s.settings.ReadHigh; {
+	switch left, high := s.unread(), s.settings.ReadHigh; {
 	case high == 0 && left >= s.settings.MaxInput && !s.Paused() && !s.is(offered):
 		s.abort(ErrInputLimit)
 	case high > 0 && left >= high && left < before:
@@ -139,7 +141,7 @@ func (s *Stream) reportEOF() {
 		s.abort(nil) // a failed write can swallow the reset, so this is no clean end
 	case s.handler.EOF != nil:
 		s.handler.EOF(s)
-	case s.input().Len() > 0:
+	case s.unread() > 0:
 		s.CloseWithError(io.ErrUnexpectedEOF)
 	default:
 		s.Close()

@@ -121,7 +121,7 @@ func (r *relay) closed(s *Stream, err error) {
 func (s *Stream) splice(room int) (int, error) {
 	r, pipe := s.relay(), &s.hub().pipe
 	to := r.other(s)
-	if s.handler != &relayHandler || s.is(closing) || s.kind != sock.TCP || s.input().Len() > 0 ||
+	if s.handler != &relayHandler || s.is(closing) || s.kind != sock.TCP || s.unread() > 0 ||
 		to.kind != sock.TCP || to.is(writeClosed|broken) || to.queued() > 0 || !to.mayWriteDirectly() {
 		return 0, nil
 	}
@@ -131,7 +131,7 @@ func (s *Stream) splice(room int) (int, error) {
 	}
 	sent, sendErr := pipe.Drain(to.io.FD(), min(n, to.settings.MaxWrite))
 	if sent < n {
-		rest := s.hub().readMemory(n - sent)
+		rest := s.hub().space(n - sent)
 		if err := pipe.Read(rest); err != nil {
 			return 0, err
 		}

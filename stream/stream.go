@@ -56,14 +56,15 @@ const (
 
 // A Stream is a buffered two-way connection. It keeps its loop alive until it has closed.
 type Stream struct {
-	io       eddy.IO // a stream without a descriptor only feeds it
-	state    state
-	kind     sock.Kind
-	settings *settings
-	handler  *Handler
-	held     *holdings // nil while both buffers are empty
-	rare     *rare
-	peer     sock.Addr
+	io        eddy.IO // a stream without a descriptor only feeds it
+	state     state
+	kind      sock.Kind
+	forwarded uint8 // its place in the arena's batch, from one; zero for none
+	settings  *settings
+	handler   *Handler
+	held      *holdings // nil while both buffers are empty
+	rare      *rare
+	peer      sock.Addr
 
 	older, newer *Stream // on the same loop
 }
@@ -148,7 +149,7 @@ func (s *Stream) wake(ready eddy.Events) {
 	}
 }
 
-// step does whatever is due.
+// step does whatever is due. The two outer conditions only spare a plain stream some calls.
 func (s *Stream) step(ready eddy.Events) {
 	completed := false
 	s.hub().current = s
@@ -160,21 +161,28 @@ func (s *Stream) step(ready eddy.Events) {
 	if ready&eddy.Write != 0 {
 		s.unset(blocked)
 	}
-	s.announce(justConnected, s.handler.Connected)
-	s.announce(shutdownDue, s.handler.Shutdown)
-	s.answerJobs()
-	s.deliver()
+	if s.forwarded != 0 {
+		s.sendForwarded()
+	}
+	if s.is(justConnected|shutdownDue|offered) || s.rare != nil {
+		s.announce(justConnected, s.handler.Connected)
+		s.announce(shutdownDue, s.handler.Shutdown)
+		s.answerJobs()
+		s.deliver()
+	}
 	if (ready&eddy.Read != 0 || s.is(broken)) && s.wantsRead() {
 		s.receive()
 		s.deliver()
 	}
 	s.unset(touched) // the rest sees whatever has changed so far
-	s.send()
-	s.reportDrained()
-	s.reportEOF()
-	s.checkClocks()
-	s.windDown()
-	s.reportClosed()
+	if s.is(justSent|eofSeen|writeClosed|ended) || s.held != nil || s.rare != nil {
+		s.send()
+		s.reportDrained()
+		s.reportEOF()
+		s.checkClocks()
+		s.windDown()
+		s.reportClosed()
+	}
 	completed = true
 }
 

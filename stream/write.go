@@ -95,10 +95,12 @@ func (s *Stream) output() *buffer.Buffer {
 	if s.held == nil {
 		s.hold().callback = s.Loop().Callbacks()
 	}
-	if h := s.hub(); h.forwardTo == s {
-		s.held.out.Write(h.forward)
-		s.oweReplies(len(h.forward))
-		h.forwardTo, h.forward = nil, nil
+	if s.forwarded != 0 {
+		f := s.takeForwarded()
+		if s.held.out.Write(f.bytes); f.reply {
+			s.held.replies += len(f.bytes)
+		}
+		s.touch()
 	}
 	return &s.held.out
 }
@@ -144,7 +146,7 @@ func (s *Stream) mayWriteDirectly() bool {
 	return !s.is(blocked) && s.mayWrite() && s.link() == nil && !s.rateLimited(Writing)
 }
 
-func (s *Stream) wantsWrite() bool { return s.queued() > 0 && s.mayWrite() }
+func (s *Stream) wantsWrite() bool { return s.held != nil && s.held.out.Len() > 0 && s.mayWrite() }
 
 // send writes until the output is empty, the transport is full, or the turn is over. It asks for
 // writability only after that, so a stream that keeps up never changes its registration.
@@ -183,44 +185,22 @@ func (s *Stream) writeDescriptor(limit int) (int, error) {
 			return 0, out.Err()
 		}
 	}
+	var n, tried int
+	var err error
 	views := out.Views(s.hub().views[:0], limit)
-	n, err := s.writeViews(views)
-	return out.Discard(n), err
-}
-
-// writeViews returns sock.ErrAgain with a short write, which spares a call that would fail.
-func (s *Stream) writeViews(views [][]byte) (int, error) {
-	n, err := sock.Write(s.io.FD(), s.kind, views)
-	short := -n
+	if len(views) == 1 {
+		n, err = sock.Write(s.io.FD(), s.kind, views[0])
+	} else {
+		n, err = sock.WriteViews(s.io.FD(), s.kind, views)
+	}
 	for i, p := range views {
-		short += len(p)
+		tried += len(p)
 		views[i] = nil
 	}
-	if err == nil && short > 0 {
-		err = sock.ErrAgain
+	if n < tried {
+		s.set(blocked) // which spares a call that would fail
 	}
-	return n, err
-}
-
-// sendForwarded sends from the loop's read memory, and queues a copy of what has to wait.
-func (s *Stream) sendForwarded() {
-	h := s.hub()
-	p := h.forward
-	h.forwardTo, h.forward = nil, nil
-	var n int
-	var err error
-	if s.mayWriteDirectly() {
-		n, err = s.writeViews(append(h.views[:0], p[:min(len(p), s.settings.MaxWrite)]))
-	}
-	if n < len(p) {
-		s.output().Write(p[n:])
-		if s == h.borrower {
-			s.held.replies += len(p)
-		}
-		s.account()
-	}
-	s.sent(n, err)
-	s.touch()
+	return out.Discard(n), err
 }
 
 // sent follows up on a write that took n bytes.

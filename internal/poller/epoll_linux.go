@@ -197,7 +197,7 @@ func (p *epoll) setAlarm(now int64) error {
 func (p *epoll) poll(millis uintptr) bool {
 	// A raw call is safe because it ends within lingerMillis, and sooner if the runtime signals
 	// the thread to preempt it. The kernel writes only to p.raw, and keeps no pointer.
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
 		uintptr(unsafe.Pointer(&p.raw)), epollBatch, millis, 0, 0)
 	p.count, p.err = int(n), nil
 	if errno != 0 {

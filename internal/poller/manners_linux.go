@@ -2,16 +2,20 @@ package poller
 
 import (
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 const (
-	slowPark      = int64(2 * time.Millisecond)
-	lingerMillis  = 1
-	lingerLease   = int64(25 * time.Millisecond)
-	monitorPeriod = 10 * time.Millisecond
+	slowPark     = int64(2 * time.Millisecond)
+	lingerMillis = 1
+	lingerLease  = int64(25 * time.Millisecond)
+
+	often      = int64(10 * time.Millisecond)
+	beatPeriod = 50 * time.Millisecond
+	idleBeats  = 20
 )
 
 // manners settles the two ways in which a goroutine that parks and makes raw system calls falls
@@ -26,15 +30,16 @@ const (
 // The runtime's monitor thread, which preempts goroutines and polls for them while every P is busy,
 // goes to sleep when the process is idle. An ordinary system call wakes it, and so does a runtime
 // timer, but a raw call does not: a loop that went from idle to busy would keep its P for a minute.
-// So the loop makes one ordinary call when it resumes. When it resumes often, it keeps a timer
-// pending instead, which costs less than rousing a thread for each message.
+// So the loop makes one ordinary call when it resumes. But a monitor that is roused that way wakes
+// fifty times in the next millisecond. So a loop that resumes often keeps a slow timer going
+// instead, until it has been idle for a second.
 type manners struct {
 	lingerUntil int64
 	runnable    [1]metrics.Sample
 
-	rousedAt     int64
-	coveredUntil int64 // the monitor wakes by itself no later than this
-	timer        *time.Timer
+	rousedAt int64
+	timer    *time.Timer
+	beats    atomic.Int32 // how many more times the timer fires; zero once it has stopped
 }
 
 func (m *manners) mayLinger(now int64) bool { return now < m.lingerUntil }
@@ -43,12 +48,13 @@ func (m *manners) stopLingering() { m.lingerUntil = 0 }
 
 // resume is called as a wait ends, with the time at which it parked, or zero.
 func (m *manners) resume(parkedAt int64) {
-	now := Now()
-	if parkedAt != 0 && now-parkedAt >= slowPark && m.contended() {
-		m.lingerUntil = now + lingerLease
+	if parkedAt != 0 {
+		if now := Now(); now-parkedAt >= slowPark && m.contended() {
+			m.lingerUntil = now + lingerLease
+		}
 	}
-	if now >= m.coveredUntil {
-		m.rouseMonitor(now)
+	if beats := m.beats.Load(); beats == 0 || beats != idleBeats && !m.beats.CompareAndSwap(beats, idleBeats) {
+		m.rouseMonitor()
 	}
 }
 
@@ -58,21 +64,27 @@ func (m *manners) contended() bool {
 	return m.runnable[0].Value.Uint64() > 0
 }
 
-func (m *manners) rouseMonitor(now int64) {
-	if now-m.rousedAt < int64(2*monitorPeriod) {
-		m.coveredUntil = now + int64(monitorPeriod)
+func (m *manners) rouseMonitor() {
+	now := Now()
+	if now-m.rousedAt < often && m.beats.CompareAndSwap(0, idleBeats) {
 		if m.timer == nil {
-			m.timer = time.AfterFunc(monitorPeriod, func() {})
-		} else {
-			m.timer.Reset(monitorPeriod)
+			m.timer = time.AfterFunc(Never, m.beat)
 		}
+		m.timer.Reset(beatPeriod)
 	}
 	m.rousedAt = now
 	_, _, _ = unix.Syscall(unix.SYS_GETPID, 0, 0, 0)
 }
 
+// beat runs on a goroutine of the timer's.
+func (m *manners) beat() {
+	if m.beats.Add(-1) > 0 {
+		m.timer.Reset(beatPeriod)
+	}
+}
+
 func (m *manners) close() {
-	if m.timer != nil {
+	if m.beats.Swap(0) > 0 {
 		m.timer.Stop()
 	}
 }

@@ -1,31 +1,55 @@
 package sock
 
 import (
+	"io"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
 // The three calls of the hot path are raw: they skip the scheduler's bookkeeping, which costs a
-// quarter of an echo's time. That is safe only because MSG_DONTWAIT keeps them from blocking.
-// O_NONBLOCK would not do, since any holder of a duplicate can clear it. The kernel keeps none of
-// the pointers.
+// quarter of an echo's time. That is safe only because MSG_DONTWAIT keeps them from blocking, and
+// so from being interrupted. O_NONBLOCK would not do, since any holder of a duplicate can clear it.
+// The kernel keeps none of the pointers.
+//
+// They are also shallow. A kernel that guards against speculation leaves every return after a
+// system call mispredicted, so each frame between here and the loop can be measured.
 
 const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 
-func recv(fd int, p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
-		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
-	return int(n), errnoErr(errno)
+// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
+func Read(fd int, kind Kind, p []byte) (int, error) {
+	if !kind.IsSocket() {
+		return readFile(fd, p)
+	}
+	n := transfer(unix.SYS_RECVFROM, fd, p, unix.MSG_DONTWAIT)
+	switch {
+	case n < 0:
+		return result("read", 0, unix.Errno(-n))
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
 }
 
-func send(fd int, p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
-		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), sendFlags, 0, 0)
-	return int(n), errnoErr(errno)
+// Write sends a prefix of p.
+func Write(fd int, kind Kind, p []byte) (int, error) {
+	if !kind.IsSocket() {
+		return retry("write", func() (int, error) { return unix.Write(fd, p) })
+	}
+	n := transfer(unix.SYS_SENDTO, fd, p, sendFlags)
+	if n < 0 {
+		return result("write", 0, unix.Errno(-n))
+	}
+	return n, nil
 }
 
-func sendViews(fd int, views [][]byte) (int, error) {
+// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
+func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+	if !kind.IsSocket() {
+		return retry("write", func() (int, error) { return unix.Writev(fd, views) })
+	}
 	var vector [MaxViews]unix.Iovec
 	for i, p := range views {
 		vector[i].Base = unsafe.SliceData(p)
@@ -33,13 +57,9 @@ func sendViews(fd int, views [][]byte) (int, error) {
 	}
 	message := unix.Msghdr{Iov: &vector[0]}
 	message.SetIovlen(len(views))
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
-	return int(n), errnoErr(errno)
-}
-
-func errnoErr(errno unix.Errno) error {
-	if errno == 0 {
-		return nil
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
+	if errno != 0 {
+		return result("write", 0, errno)
 	}
-	return errno
+	return int(n), nil
 }

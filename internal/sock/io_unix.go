@@ -10,34 +10,21 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
-func Read(fd int, kind Kind, p []byte) (n int, err error) {
-	for again := true; again; again = interrupted(err) {
-		if kind.IsSocket() {
-			n, err = recv(fd, p)
-		} else {
-			n, err = unix.Read(fd, p)
-		}
-	}
-	if err == nil && n == 0 || !kind.IsSocket() && errors.Is(err, unix.EIO) && isDevice(fd) {
+func readFile(fd int, p []byte) (int, error) {
+	n, err := retry("read", func() (int, error) { return unix.Read(fd, p) })
+	if err == nil && n == 0 || errors.Is(err, unix.EIO) && isDevice(fd) {
 		return 0, io.EOF // EIO is how Linux says that a pseudo-terminal's other side has closed
 	}
-	return result("read", n, err)
+	return n, err
 }
 
-// Write sends a prefix of the views, of which there are between one and MaxViews.
-func Write(fd int, kind Kind, views [][]byte) (n int, err error) {
-	for again := true; again; again = interrupted(err) {
-		switch {
-		case !kind.IsSocket():
-			n, err = writeViews(fd, views)
-		case len(views) == 1:
-			n, err = send(fd, views[0])
-		default:
-			n, err = sendViews(fd, views)
+// retry repeats an interrupted call.
+func retry(name string, call func() (int, error)) (int, error) {
+	for {
+		if n, err := call(); !interrupted(err) {
+			return result(name, n, err)
 		}
 	}
-	return result("write", n, err)
 }
 
 func interrupted(err error) bool { return err != nil && errors.Is(err, unix.EINTR) }

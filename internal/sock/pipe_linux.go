@@ -55,10 +55,8 @@ func (p *Pipe) Close() {
 }
 
 func splice(from, to, n int) (int, error) {
-	for {
+	return retry("splice", func() (int, error) {
 		moved, err := unix.Splice(from, nil, to, nil, n, unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
-		if !interrupted(err) {
-			return result("splice", int(moved), err)
-		}
-	}
+		return int(moved), err
+	})
 }

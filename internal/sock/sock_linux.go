@@ -25,7 +25,10 @@ func accept(listener int) (int, Addr, error) {
 	size := uint32(unsafe.Sizeof(raw))
 	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)),
 		uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
-	return int(fd), addrOfRaw(&raw), errnoErr(errno)
+	if errno != 0 {
+		return 0, Addr{}, errno
+	}
+	return int(fd), addrOfRaw(&raw), nil
 }
 
 // addrOfRaw reads a sockaddr_in6, or the smaller sockaddr_in that the kernel put in its place.
@@ -40,8 +43,6 @@ func addrOfRaw(raw *unix.RawSockaddrInet6) Addr {
 	}
 	return Addr{}
 }
-
-func writeViews(fd int, views [][]byte) (int, error) { return unix.Writev(fd, views) }
 
 func setKeepAlive(fd, seconds int) error {
 	if err := setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds); err != nil {
@@ -66,14 +67,12 @@ func Unacknowledged(fd int) int {
 // wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
 func SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
 	if controlErr := control(f, func(file int) {
-		for again := true; again; again = interrupted(err) {
-			sent, err = unix.Sendfile(fd, file, &offset, n)
-		}
+		sent, err = retry("sendfile", func() (int, error) { return unix.Sendfile(fd, file, &offset, n) })
 	}); controlErr != nil {
 		return 0, controlErr
 	}
 	if errors.Is(err, unix.EINVAL) {
-		err = unix.ENOSYS // these two descriptors do not go together
+		return 0, errors.ErrUnsupported // these two descriptors do not go together
 	}
-	return result("sendfile", sent, err)
+	return sent, err
 }
