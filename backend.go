@@ -1,6 +1,14 @@
 package eddy
 
-import "example.com/eddy/internal/poller"
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"example.com/eddy/internal/poller"
+)
 
 // Features is a set of things that not every backend can do.
 type Features uint8
@@ -9,19 +17,82 @@ type Features uint8
 const (
 	EdgeTriggering = Features(poller.EdgeTriggering) // an [IO] may ask for [Edge]
 	EarlyClose     = Features(poller.EarlyClose)     // an [IO] may ask for [PeerClosed]
+	ConstantTime   = Features(poller.ConstantTime)   // idle descriptors add nothing to a poll's cost
+	Embeddable     = Features(poller.Embeddable)     // another loop can wait for this one
 )
+
+// String returns the names of the features, as in "EarlyClose|Embeddable".
+func (f Features) String() string {
+	return bitNames(uint8(f), "EdgeTriggering", "EarlyClose", "ConstantTime", "Embeddable")
+}
+
+func bitNames(bits uint8, all ...string) string {
+	var names []string
+	for bit, name := range all {
+		if bits&(1<<bit) != 0 {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return "none"
+	}
+	return strings.Join(names, "|")
+}
 
 // A Backend is a kernel interface that a loop can wait on.
 type Backend struct {
-	Name     string
+	Name     string // "epoll", "kqueue", "port", "iocp", "poll" or "select"
 	Features Features
 }
 
+// Backends lists this system's backends, best first. Any goroutine may call it.
+func Backends() []Backend {
+	var list []Backend
+	for _, d := range poller.Drivers {
+		list = append(list, backendOf(d))
+	}
+	return list
+}
+
 // Backend returns the backend that the loop uses. Any goroutine may call it.
-func (l *Loop) Backend() Backend { return Backend{l.driver.Name, Features(l.driver.Features)} }
+func (l *Loop) Backend() Backend { return backendOf(l.driver) }
+
+func backendOf(d poller.Driver) Backend { return Backend{d.Name, Features(d.Features)} }
 
 func (l *Loop) openBackend() (err error) {
-	l.driver = poller.Drivers[0]
-	l.backend, err = l.driver.Open()
+	if l.driver, err = l.config.chooseDriver(); err == nil {
+		l.backend, err = l.driver.Open()
+	}
 	return err
+}
+
+func (c Config) chooseDriver() (poller.Driver, error) {
+	source, name := "Config.Backend", strings.TrimSpace(c.Backend)
+	if name == "" {
+		source, name = "EDDY_BACKEND", strings.TrimSpace(os.Getenv("EDDY_BACKEND"))
+	}
+	named := slices.IndexFunc(poller.Drivers, func(d poller.Driver) bool { return strings.EqualFold(d.Name, name) })
+	best := slices.IndexFunc(poller.Drivers, c.allows)
+	switch {
+	case name != "" && named < 0:
+		return poller.Driver{}, noBackend(fmt.Sprintf("no backend %q for %s", name, source))
+	case name != "" && c.allows(poller.Drivers[named]):
+		return poller.Drivers[named], nil
+	case best < 0 || source == "Config.Backend":
+		return poller.Driver{}, noBackend("no backend meets Config.Backend, Exclude and Require")
+	}
+	return poller.Drivers[best], nil
+}
+
+func (c Config) allows(d poller.Driver) bool {
+	return c.Require&^Features(d.Features) == 0 &&
+		!slices.ContainsFunc(c.Exclude, func(name string) bool { return strings.EqualFold(d.Name, strings.TrimSpace(name)) })
+}
+
+func noBackend(problem string) error {
+	var have []string
+	for _, b := range Backends() {
+		have = append(have, fmt.Sprintf("%s (features: %v)", b.Name, b.Features))
+	}
+	return fmt.Errorf("%s; this system has %s: %w", problem, strings.Join(have, ", "), errors.ErrUnsupported)
 }

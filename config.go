@@ -8,6 +8,17 @@ import (
 
 // Config holds a loop's settings. The zero value is the right one for most programs.
 type Config struct {
+	// Backend names the one of [Backends] to use, in any letter case. Without it the loop uses the
+	// one that the environment variable EDDY_BACKEND names, if Exclude and Require allow that, and
+	// otherwise the best that they allow. If none will do, the error matches [errors.ErrUnsupported].
+	Backend string
+
+	// Exclude names backends not to use. It may name those of other systems.
+	Exclude []string
+
+	// Require is the features that the backend must have.
+	Require Features
+
 	// Spin is how long the loop keeps polling before it goes to sleep. Spinning answers sooner and
 	// burns a core to do so.
 	Spin time.Duration

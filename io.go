@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"syscall"
 	"time"
 
@@ -39,16 +38,7 @@ const (
 
 // String returns the names of the events, as in "Read|Timeout".
 func (e Events) String() string {
-	var names []string
-	for bit, name := range [...]string{"Read", "Write", "PeerClosed", "Edge", "Failed", "Once", "Timeout"} {
-		if e&(1<<bit) != 0 {
-			names = append(names, name)
-		}
-	}
-	if names == nil {
-		return "none"
-	}
-	return strings.Join(names, "|")
+	return bitNames(uint8(e), "Read", "Write", "PeerClosed", "Edge", "Failed", "Once", "Timeout")
 }
 
 // An IO calls back when a descriptor is ready: in every iteration while it is, unless started with

@@ -30,6 +30,7 @@ type Loop struct {
 	files   fileTable
 	timers  wheel.Wheel[expirer]
 	posts   postRunner
+	roster  map[*watcher]member
 	locals  locals
 	remote  Remote
 }
@@ -235,6 +236,9 @@ func (l *Loop) Close() error {
 	}
 	for n := range l.timers.All() {
 		n.Owner.Stop()
+	}
+	for _, w := range l.roster {
+		w.Stop()
 	}
 	l.pending.clear()
 	l.files = fileTable{} // a Remote or a watcher may keep the loop reachable for long

@@ -2,5 +2,5 @@ package poller
 
 // Drivers lists this system's backends, best first.
 var Drivers = []Driver{
-	{"epoll", EdgeTriggering | EarlyClose, openEpoll},
+	{"epoll", EdgeTriggering | EarlyClose | ConstantTime | Embeddable, openEpoll},
 }

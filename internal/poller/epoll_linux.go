@@ -88,6 +88,8 @@ func (p *epoll) Close() error {
 	return p.file.Close()
 }
 
+func (p *epoll) Descriptor() int { return p.fd }
+
 func (p *epoll) Add(fd int, gen uint32, interest Events) error {
 	return p.register(unix.EPOLL_CTL_ADD, fd, gen, interest)
 }

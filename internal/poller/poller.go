@@ -74,6 +74,14 @@ type Backend interface {
 	Close() error
 }
 
+// A Pollable is a backend with the feature [Embeddable].
+type Pollable interface {
+	// Descriptor returns a descriptor, for another backend to watch, that is readable while a Wait
+	// would find an event or a Wake. It reflects every Add and Modify so far, and all that the last
+	// Wait left to do, so call it before each time that the other backend blocks.
+	Descriptor() int
+}
+
 // ErrAlwaysReady is how Add declines a file that never blocks.
 var ErrAlwaysReady = errors.New("descriptor is always ready")
 
@@ -84,6 +92,8 @@ type Features uint8
 const (
 	EdgeTriggering Features = 1 << iota
 	EarlyClose
+	ConstantTime
+	Embeddable
 )
 
 // A Driver describes a backend and opens it. [Drivers] lists those of this system, best first.

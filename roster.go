@@ -1,0 +1,25 @@
+package eddy
+
+// A member is an active watcher that neither the file table nor the wheel knows of.
+type member interface {
+	Stop()
+	describe() string // what it waits for, as in "signal interrupt"
+}
+
+// enlist makes the watcher active, and has the loop stop it on closing.
+func (w *watcher) enlist(self member) {
+	if w.loop.roster == nil {
+		w.loop.roster = make(map[*watcher]member)
+	}
+	w.loop.roster[w] = self
+	w.setState(active, true)
+}
+
+// delist is stop for a watcher that was enlisted.
+func (w *watcher) delist(call string) bool {
+	if !w.stop(call) {
+		return false
+	}
+	delete(w.loop.roster, w)
+	return true
+}
