@@ -7,11 +7,18 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 )
 
 // A Group is several loops that start and stop together, each on a goroutine of its own. Its
-// methods are safe from any goroutine, but Close must not overlap Run.
-type Group struct{ loops []*Loop }
+// methods are safe from any goroutine. To run or close it while it is running panics.
+type Group struct {
+	loops []*Loop
+
+	mu      sync.Mutex
+	running bool
+	done    chan struct{}
+}
 
 // NewGroup returns a group of n loops, or of one for each of [runtime.GOMAXPROCS] if n is zero. The
 // caller must close it.
@@ -22,7 +29,7 @@ func NewGroup(n int, config Config) (*Group, error) {
 	if n == 0 {
 		n = runtime.GOMAXPROCS(0)
 	}
-	g := new(Group)
+	g := &Group{done: make(chan struct{})}
 	for range n {
 		l, err := New(config)
 		if err != nil {
@@ -40,6 +47,8 @@ func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 // for them. It returns nil after a Stop, and otherwise the first failure or the error of ctx. A
 // panic that [Config.OnPanic] does not take is returned as a [*PanicError].
 func (g *Group) Run(ctx context.Context) error {
+	g.begin()
+	defer g.end()
 	together, stopAll := context.WithCancel(ctx)
 	defer stopAll()
 	results := make(chan error, len(g.loops))
@@ -50,8 +59,7 @@ func (g *Group) Run(ctx context.Context) error {
 	for range g.loops {
 		err := <-results
 		stopAll()
-		var panicked *PanicError
-		if first == nil && (errors.As(err, &panicked) || !errors.Is(err, ErrStopped) && !errors.Is(err, together.Err())) {
+		if first == nil && err != ErrStopped && err != together.Err() { //nolint:errorlint // a panic may wrap either
 			first = err
 		}
 	}
@@ -61,18 +69,57 @@ func (g *Group) Run(ctx context.Context) error {
 	return first
 }
 
+func (g *Group) begin() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running {
+		misuse("Group.Run", "the group is running")
+	}
+	g.running = true
+	select {
+	case <-g.done:
+		g.done = make(chan struct{})
+	default:
+	}
+}
+
+func (g *Group) end() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.running = false
+	close(g.done)
+}
+
+// Done returns a channel that is closed once the latest Run, or else the first, has ended. Whoever
+// waits for work on the group's loops can tell by it that the wait is in vain.
+func (g *Group) Done() <-chan struct{} {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.done
+}
+
 // Stop makes Run return, without waiting for that. If the group is not running, the next Run
 // returns at once.
 func (g *Group) Stop() { g.loops[0].remote.Stop() }
 
-// Close closes every loop, on the calling goroutine.
+// Close closes every loop, on the calling goroutine. Like [Loop.Close], it must not overlap another.
 func (g *Group) Close() error {
+	g.mu.Lock()
+	running := g.running
+	g.mu.Unlock()
+	if running {
+		misuse("Group.Close", "the group is running")
+	}
 	var errs []error
 	for _, l := range g.loops {
 		errs = append(errs, l.Close())
 	}
 	return errors.Join(errs...)
 }
+
+// AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics
+// if [Config.Debug] is set and the calling goroutine is running the loop.
+func (l *Loop) AssertNotOwner(call string) { l.assertStranger(call) }
 
 var errGoexit = errors.New("eddy: runtime.Goexit was called")
 

@@ -43,7 +43,7 @@ type job struct {
 	abandon func()      // on the loop, as it closes
 }
 
-// NewPool returns a pool.
+// NewPool returns a pool. Any goroutine may call it.
 func NewPool(config PoolConfig) (*Pool, error) {
 	if config.Workers < 0 || config.MaxQueue < 0 {
 		return nil, errors.New("eddy: the fields of PoolConfig must not be negative")
@@ -65,12 +65,16 @@ func Submit[T any](ctx context.Context, pool *Pool, loop *Loop, work func(contex
 	if work == nil || done == nil {
 		misuse("Submit", "work and done must not be nil")
 	}
+	if pool == nil || pool.config.Workers == 0 {
+		misuse("Submit", "the pool must come from NewPool")
+	}
 	jobs := loopJobs.Get(loop)
 	if jobs.closed {
 		return ErrClosed
 	}
-	j, release := new(job), loop.Hold()
+	j := new(job)
 	j.ctx, j.cancel = context.WithCancel(ctx)
+	release := loop.Hold()
 	settle := func() {
 		delete(jobs.outstanding, j)
 		j.cancel()
