@@ -8,6 +8,8 @@ import (
 	"io"
 	"log"
 	"os"
+
+	"example.com/eddy"
 )
 
 type usageError struct{ error }
@@ -16,7 +18,7 @@ type usageError struct{ error }
 func Usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // Main parses the flags and calls run. A failure is one line on standard error, and exit status 2
-// if the command line is at fault, or else 1.
+// if the command line is at fault, or else 1. A loop's panic comes with its stack.
 func Main(name string, run func() error) {
 	MainWithArgs(name, func(args []string) error {
 		if len(args) > 0 {
@@ -47,6 +49,9 @@ func MainWithArgs(name string, run func(args []string) error) {
 	if errors.As(err, new(usageError)) {
 		log.Printf("%v (see -help)", err)
 		os.Exit(2)
+	}
+	if p, ok := errors.AsType[*eddy.PanicError](err); ok {
+		log.Fatalf("%v\n\n%s", err, p.Stack)
 	}
 	if err != nil {
 		log.Fatal(err)
