@@ -1,81 +1,146 @@
 package stream
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
-// A branch is a server's part on one loop. Other goroutines only read its counters.
+// A branch is a server's part on one loop.
 type branch struct {
-	server   *Server
-	loop     *eddy.Loop
-	settings *settings
-	listener *Listener // nil if another loop deals to this one
-	dealt    int
+	server *Server
+	loop   *eddy.Loop
 
+	admitNext, resume func() // bound once, so that posting them allocates nothing
+
+	// These belong to the loop.
+	settings               *settings
+	listener               *Listener // nil if another loop deals to this one
+	turn                   int       // the branch that is dealt the next connection
 	shuttingDown, aborting bool
 
-	open  atomic.Int64
-	bytes [2]atomic.Uint64 // read, written
+	unclaimed atomic.Pointer[listenSocket] // whoever takes it, the loop or a shutdown, closes it
+
+	mu       sync.Mutex
+	arrivals fifo[arrival] // each has one post on its way
+
+	open     atomic.Int64
+	accepted atomic.Uint64
+	bytes    [2]atomic.Uint64 // read, written
+	_        [128]byte        // keeps the next branch off their cache line
 }
 
-func (b *branch) start(index int) {
+// An arrival is a connection that has no stream yet.
+type arrival struct {
+	fd     int
+	peer   sock.Addr
+	accept func(*Stream)
+	dealer *branch
+}
+
+func newBranch(srv *Server, loop *eddy.Loop) *branch {
+	b := &branch{server: srv, loop: loop}
+	b.admitNext = func() { b.admit(b.nextArrival()) }
+	b.resume = func() {
+		if b.listener != nil {
+			b.listener.Resume()
+		}
+	}
+	return b
+}
+
+func (b *branch) start() {
 	b.settings = &settings{Config: b.server.config.Listen.Stream, hub: hubs.Get(b.loop), branch: b}
-	if index < len(b.server.sockets) {
-		b.listener = newListener(b.settings, b.server.sockets[index], b.server.config.Listen)
+}
+
+func (b *branch) listen() {
+	if socket := b.unclaimed.Swap(nil); socket != nil {
+		b.listener = newListener(b.settings, socket, b.server.config.Listen)
+	}
+}
+
+func (b *branch) closeListener() {
+	if b.listener != nil {
+		_ = b.listener.Close()
 	}
 }
 
 // acceptOne takes a connection from the listener, unless the server is at its cap.
 func (b *branch) acceptOne() error {
 	srv, ln := b.server, b.listener
-	if !srv.reserve() {
+	if !srv.takeSeat() {
 		ln.Pause()
 		return nil
 	}
 	fd, peer, err := ln.socket.accept(b.settings.KeepAlive)
 	if err != nil {
-		srv.unreserve()
+		srv.freeSeat()
 		return err
 	}
-	srv.accepted.Add(1)
-	srv.work.Add(1)
-	to, accept := b, ln.accept
+	srv.accepting.add()
+	to, a := b, arrival{fd, peer, ln.accept, b}
 	if len(srv.sockets) == 1 {
-		to = srv.branches[b.dealt]
-		b.dealt = (b.dealt + 1) % len(srv.branches)
+		to = srv.branches[b.turn]
+		b.turn = (b.turn + 1) % len(srv.branches)
 	}
-	if to == b || b.deal(to, fd, peer, accept) != nil {
-		return b.admit(fd, peer, accept)
+	if to == b || !to.invite(a) {
+		b.admit(a)
 	}
 	return nil
 }
 
-func (b *branch) deal(to *branch, fd int, peer sock.Addr, accept func(*Stream)) error {
-	return to.loop.Remote().Deliver(func() {
-		if err := to.admit(fd, peer, accept); err != nil {
-			_ = b.loop.Remote().Deliver(func() { b.listener.rest(err) })
-		}
-	})
+// invite queues a for the branch's loop, and reports whether that is still open.
+func (b *branch) invite(a arrival) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.loop.Remote().Deliver(b.admitNext) != nil {
+		return false
+	}
+	b.arrivals.push(a)
+	return true
 }
 
-func (b *branch) uncap() { b.listener.Resume() }
+func (b *branch) nextArrival() arrival {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.arrivals.pop()
+}
 
-func (b *branch) admit(fd int, peer sock.Addr, accept func(*Stream)) error {
-	s, err := newDescriptorStream(b.settings, fd, b.server.sockets[0].kind, peer)
+// admit makes the connection's stream, and hands it to the program.
+func (b *branch) admit(a arrival) {
+	srv := b.server
+	defer srv.accepting.done()
+	s, err := newDescriptorStream(b.settings, a.fd, srv.sockets[0].kind, a.peer)
 	if err != nil {
-		_ = sock.Close(fd)
-		b.server.unreserve()
-		b.server.finishWork()
-		return err
+		_ = sock.Close(a.fd)
+		srv.freeSeat()
+		b.refused(a.dealer, err)
+		return
 	}
 	s.set(accepted)
+	srv.work.add()
+	b.accepted.Add(1)
 	b.open.Add(1)
-	defer b.catchUp(s)
-	accept(s)
-	return nil
+	returned := false
+	defer func() {
+		if !returned && s.handler == &noHandler {
+			s.abort(ErrAborted) // after a panic, nobody would ever close it
+		}
+		b.catchUp(s)
+	}()
+	a.accept(s)
+	returned = true
+}
+
+// refused tells the dealer's listener that this loop could not take a connection.
+func (b *branch) refused(dealer *branch, err error) {
+	if dealer == b {
+		b.listener.rest(err)
+	} else {
+		_ = dealer.loop.Remote().Deliver(func() { dealer.listener.rest(err) })
+	}
 }
 
 // follow makes s part of the same server as leader, if that has one.
@@ -83,7 +148,7 @@ func (s *Stream) follow(leader *Stream) {
 	if b := leader.settings.branch; b != nil && s.settings.branch == nil && !s.is(reported) && !leader.is(reported) {
 		s.unshareSettings()
 		s.settings.branch = b
-		b.server.work.Add(1)
+		b.server.work.add()
 		b.catchUp(s)
 	}
 }
@@ -92,9 +157,9 @@ func (s *Stream) follow(leader *Stream) {
 func (b *branch) release(s *Stream) {
 	if s.is(accepted) {
 		b.open.Add(-1)
-		b.server.unreserve()
+		b.server.freeSeat()
 	}
-	b.server.finishWork()
+	b.server.work.done()
 }
 
 // count adds to the server's byte counters.
@@ -107,6 +172,9 @@ func (s *Stream) count(d Direction, n int) {
 // catchUp tells s how far the shutdown has come.
 func (b *branch) catchUp(s *Stream) {
 	if b.aborting {
+		if !s.bottom().is(ended) {
+			b.server.cut.Store(true)
+		}
 		s.abort(ErrShutdown)
 	} else if b.shuttingDown {
 		s.set(shutdownDue)
@@ -123,9 +191,6 @@ func (b *branch) tellAll() {
 }
 
 func (b *branch) shutDown() {
-	if b.listener != nil {
-		_ = b.listener.Close()
-	}
 	b.shuttingDown = true
 	b.tellAll()
 }

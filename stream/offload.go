@@ -12,18 +12,19 @@ import (
 // at end of file waits for them.
 //
 // The work must not use the stream or bytes borrowed from it. Its panic, or a refusal by the pool,
-// reaches answer as the error. When the stream closes, its jobs are cancelled and not answered.
+// reaches answer as the error. When the stream closes, its jobs are cancelled and not answered. To
+// close after the last answer, as an EOF or Shutdown callback may want to, offload one more job and
+// close in its answer.
 func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, error), answer func(T, error)) {
 	s.assertOwner("Offload")
-	if work == nil || answer == nil {
-		misuse("Offload", "work and answer must not be nil")
+	if pool == nil || work == nil || answer == nil {
+		misuse("Offload", "pool, work and answer must not be nil")
 	}
 	if s.is(closing | ended) {
 		return
 	}
 	q, j := s.needJobs(), new(job)
-	q.unanswered = append(q.unanswered, j)
-	if len(q.unanswered) >= s.settings.MaxJobs {
+	if q.unanswered.push(j); q.unanswered.len() >= s.settings.MaxJobs {
 		s.set(busy)
 	}
 	s.touch()
@@ -40,7 +41,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 type jobs struct {
 	ctx        context.Context
 	cancel     context.CancelFunc
-	unanswered []*job
+	unanswered fifo[*job]
 }
 
 type job struct {
@@ -56,20 +57,18 @@ func (s *Stream) needJobs() *jobs {
 }
 
 func (s *Stream) hasJobs() bool {
-	return s.rare != nil && s.rare.jobs != nil && len(s.rare.jobs.unanswered) > 0
+	return s.rare != nil && s.rare.jobs != nil && s.rare.jobs.unanswered.len() > 0
 }
 
 func (s *Stream) mayAnswer() bool {
-	return s.hasJobs() && s.rare.jobs.unanswered[0].answer != nil && !s.is(throttled)
+	return s.hasJobs() && s.rare.jobs.unanswered.front().answer != nil && !s.is(throttled)
 }
 
 func (s *Stream) answerJobs() {
 	for n := s.settings.MaxJobs; n > 0 && s.mayAnswer(); n-- {
 		q := s.rare.jobs
-		answer := q.unanswered[0].answer
-		q.unanswered[0] = nil
-		q.unanswered = q.unanswered[1:]
-		if len(q.unanswered) < s.settings.MaxJobs && s.take(busy) {
+		answer := q.unanswered.pop().answer
+		if q.unanswered.len() < s.settings.MaxJobs && s.take(busy) {
 			s.offerAgain()
 		}
 		s.hub().replying = s

@@ -1,11 +1,13 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -15,11 +17,13 @@ import (
 // ErrShutdown ends the streams that are still open when the context of [Server.Shutdown] does.
 var ErrShutdown = errors.New("stream: server shut down")
 
+var errGroupStopped = fmt.Errorf("stream: the server's group is no longer running: %w", eddy.ErrStopped)
+
 // ServerConfig holds a server's settings. The zero value is the right one for most programs.
 type ServerConfig struct {
 	// Listen is the configuration of the listener and its streams. By default one loop accepts, and
-	// deals the connections out in turn. With ReusePort, ListenGroup gives each loop a socket of its
-	// own and the kernel deals; OnError may then run on several loops at once.
+	// deals the connections out in turn. With ReusePort on Linux, ListenGroup gives each loop a socket
+	// of its own and the kernel deals; OnError may then run on several loops at once.
 	Listen ListenConfig
 
 	// MaxConns is how many connections may be open. At the cap, clients wait in the backlog. By
@@ -30,15 +34,16 @@ type ServerConfig struct {
 // A Server accepts connections for a group of loops. Its methods are safe from any goroutine, before
 // the group runs or while it does. Closing the group closes it.
 type Server struct {
+	group    *eddy.Group
 	config   ServerConfig
-	sockets  []*listenSocket
+	sockets  []*listenSocket // the first so many branches listen, each on its own
 	branches []*branch
 
-	open     atomic.Int64 // connections, with those being accepted; this is what MaxConns caps
-	accepted atomic.Uint64
-	work     atomic.Int64  // listeners and streams that have not closed
-	idle     chan struct{} // closed when there is no work
-	shutdown sync.Once
+	seats     atomic.Int64 // taken by connections, and by those being accepted; only under MaxConns
+	accepting tally        // sockets that are open, and connections on their way to a loop
+	work      tally        // streams that have not closed, and one for as long as more may come
+	shutdown  sync.Once
+	cut       atomic.Bool // the shutdown has aborted a stream
 }
 
 // ServerStats is a server's counters.
@@ -51,7 +56,7 @@ type ServerStats struct {
 // ListenGroup is like [Listen], for a server on all the loops of g.
 func ListenGroup(g *eddy.Group, network, address string, config ServerConfig) (*Server, error) {
 	sockets := 1
-	if config.Listen.ReusePort {
+	if config.Listen.ReusePort && runtime.GOOS == "linux" { // other kernels would favour one socket
 		sockets = len(g.Loops())
 	}
 	return newServer(g, config, sockets, func(c ListenConfig) (*listenSocket, error) {
@@ -76,40 +81,44 @@ func newServer(g *eddy.Group, config ServerConfig, sockets int, open func(Listen
 	if config.MaxConns < 0 {
 		return nil, errors.New("stream: ServerConfig.MaxConns must not be negative")
 	}
-	srv := &Server{config: config, idle: make(chan struct{})}
+	srv := &Server{group: g, config: config}
 	for _, loop := range g.Loops() {
-		srv.branches = append(srv.branches, &branch{server: srv, loop: loop})
+		srv.branches = append(srv.branches, newBranch(srv, loop))
 	}
+	err = each(srv.branches, (*branch).start) // first, so that nothing is adopted for a closed group
 	for len(srv.sockets) < sockets && err == nil {
 		var socket *listenSocket
 		if socket, err = open(config.Listen); err == nil {
+			srv.branches[len(srv.sockets)].unclaimed.Store(socket)
 			srv.sockets = append(srv.sockets, socket)
 		}
 	}
-	srv.work.Store(int64(len(srv.sockets)))
-	for i := 0; i < len(srv.branches) && err == nil; i++ {
-		err = srv.branches[i].loop.Remote().Deliver(func() { srv.branches[i].start(i) })
+	srv.work.start(1, nil)
+	srv.accepting.start(len(srv.sockets), srv.work.done)
+	if err == nil {
+		err = each(srv.listening(), (*branch).listen)
 	}
 	if err != nil {
-		for _, socket := range srv.sockets {
-			_ = socket.close()
-		}
+		srv.closeListeners()
 		return nil, err
 	}
 	return srv, nil
 }
 
-// each runs fn for every branch on its loop, unless that has closed.
-func (srv *Server) each(fn func(*branch)) {
-	for _, b := range srv.branches {
-		_ = b.loop.Remote().Deliver(func() { fn(b) })
+func (srv *Server) listening() []*branch { return srv.branches[:len(srv.sockets)] }
+
+// each runs fn for every branch on its loop. It fails if one of those has closed.
+func each(branches []*branch, fn func(*branch)) (err error) {
+	for _, b := range branches {
+		err = cmp.Or(err, b.loop.Remote().Deliver(func() { fn(b) }))
 	}
+	return err
 }
 
 // Serve is like [Listener.Serve]. The function runs on the loop of the stream that it is given, so
 // it may run on several goroutines at once. Serve does not block: [eddy.Group.Run] does.
 func (srv *Server) Serve(accept func(*Stream)) {
-	srv.each(func(b *branch) {
+	_ = each(srv.listening(), func(b *branch) {
 		if b.listener != nil {
 			b.listener.Serve(accept)
 		}
@@ -130,62 +139,132 @@ func (srv *Server) File() (*os.File, error) {
 
 // Stats returns the server's counters.
 func (srv *Server) Stats() ServerStats {
-	stats := ServerStats{Accepted: srv.accepted.Load()}
+	var stats ServerStats
 	for _, b := range srv.branches {
 		stats.Open += int(b.open.Load())
+		stats.Accepted += b.accepted.Load()
 		stats.BytesRead += b.bytes[Reading.index()].Load()
 		stats.BytesWritten += b.bytes[Writing.index()].Load()
 	}
 	return stats
 }
 
+// CloseListener is like [Listener.Close]: the streams stay open. It waits for
+// [Server.ListenerClosed], so the group's loops must not call it. If the group has stopped it fails
+// as Shutdown does.
+func (srv *Server) CloseListener() error {
+	srv.assertOffLoop("Server.CloseListener")
+	srv.closeListeners()
+	return srv.await(context.Background(), &srv.accepting)
+}
+
+// ListenerClosed returns a channel that is closed once the server has stopped listening, for
+// whatever reason, and the function given to Serve has had its last stream.
+func (srv *Server) ListenerClosed() <-chan struct{} { return srv.accepting.zero }
+
 // Shutdown stops accepting, calls the Shutdown callback of each open stream, and waits for the
 // streams to close. If ctx ends first, it aborts them with [ErrShutdown] and returns the error of
-// ctx. Streams that were stacked on the server's, or joined to them by [Relay], count as its own.
-// When it returns, every Closed callback has run.
+// ctx. Either way every Closed callback has run by then. Streams that were stacked on the server's,
+// or joined to them by [Relay], count as its own.
 //
-// It waits for the group's loops, so they must go on running, or be closed, and must not call it.
+// That is the work of the group's loops, so they must not call it, and the group is to be stopped
+// only afterwards. If it stops sooner, Shutdown gives up with an error that matches
+// [eddy.ErrStopped], and the streams end when the group is closed.
 func (srv *Server) Shutdown(ctx context.Context) error {
-	srv.shutdown.Do(func() { srv.each((*branch).shutDown) })
-	select {
-	case <-srv.idle:
-		return nil
-	default:
+	srv.assertOffLoop("Server.Shutdown")
+	srv.shutdown.Do(func() {
+		srv.closeListeners()
+		_ = each(srv.branches, (*branch).shutDown)
+	})
+	late := srv.await(ctx, &srv.work)
+	if late == nil || errors.Is(late, errGroupStopped) {
+		return late
 	}
-	select {
-	case <-srv.idle:
-		return nil
-	case <-ctx.Done():
-		srv.each((*branch).abort)
-		<-srv.idle
-		return ctx.Err()
+	_ = each(srv.branches, (*branch).abort)
+	if err := srv.await(context.Background(), &srv.work); err != nil || !srv.cut.Load() {
+		return err
+	}
+	return late
+}
+
+func (srv *Server) assertOffLoop(call string) {
+	for _, b := range srv.branches {
+		b.loop.AssertNotOwner(call)
 	}
 }
 
-// reserve claims room for a connection.
-func (srv *Server) reserve() bool {
-	for limit := int64(srv.config.MaxConns); ; {
-		open := srv.open.Load()
-		if limit > 0 && open >= limit {
+func (srv *Server) closeListeners() {
+	for _, b := range srv.listening() {
+		if socket := b.unclaimed.Swap(nil); socket != nil { // its loop has yet to run, and may never
+			_ = socket.close()
+			srv.accepting.done()
+		} else {
+			_ = b.loop.Remote().Deliver(b.closeListener)
+		}
+	}
+}
+
+// await waits until c has run out.
+func (srv *Server) await(ctx context.Context, c *tally) error {
+	var err error
+	select {
+	case <-c.zero:
+	case <-ctx.Done():
+		err = ctx.Err()
+	case <-srv.group.Done():
+		err = errGroupStopped
+	}
+	if c.left.Load() == 0 {
+		return nil
+	}
+	return err
+}
+
+// takeSeat claims room for a connection.
+func (srv *Server) takeSeat() bool {
+	for limit := int64(srv.config.MaxConns); limit > 0; {
+		taken := srv.seats.Load()
+		if taken == limit {
 			return false
 		}
-		if srv.open.CompareAndSwap(open, open+1) {
-			return true
+		if srv.seats.CompareAndSwap(taken, taken+1) {
+			break
+		}
+	}
+	return true
+}
+
+// freeSeat gives the room back, and has the listeners go on if they were at the cap.
+func (srv *Server) freeSeat() {
+	if limit := int64(srv.config.MaxConns); limit > 0 && srv.seats.Add(-1) == limit-1 {
+		for _, b := range srv.listening() {
+			_ = b.loop.Remote().Deliver(b.resume)
 		}
 	}
 }
 
-// unreserve gives the room back, and has the listeners go on if they were at the cap.
-func (srv *Server) unreserve() {
-	if srv.open.Add(-1) == int64(srv.config.MaxConns)-1 {
-		for _, b := range srv.branches[:len(srv.sockets)] {
-			_ = b.loop.Remote().Deliver(b.uncap)
+// A tally is a [sync.WaitGroup] that can be waited for in a select. Only someone who is counted
+// may add to it.
+type tally struct {
+	left atomic.Int64
+	zero chan struct{}
+	then func() // runs at zero
+}
+
+func (c *tally) start(n int, then func()) {
+	c.left.Store(int64(n))
+	c.zero, c.then = make(chan struct{}), then
+}
+
+func (c *tally) add() { c.left.Add(1) }
+
+func (c *tally) done() {
+	if c.left.Add(-1) == 0 {
+		close(c.zero)
+		if c.then != nil {
+			c.then()
 		}
 	}
 }
 
-func (srv *Server) finishWork() {
-	if srv.work.Add(-1) == 0 {
-		close(srv.idle)
-	}
-}
+func (srv *Server) finishWork() { srv.accepting.done() }
