@@ -9,8 +9,8 @@
 //
 // Add registers a descriptor with an interest that is not empty. It has taken effect when it
 // returns, and fails, changing nothing, if the descriptor is bad or beyond the backend's reach.
-// For a file that the kernel cannot watch because it never blocks, it returns [ErrAlwaysReady].
-// If the kernel still holds the descriptor, Add replaces that registration.
+// For a file that the kernel cannot watch because it never blocks, it returns [ErrAlwaysReady], and
+// no longer holds the descriptor. If the kernel still holds it, Add replaces that registration.
 //
 // Modify replaces the interest and the generation. If the kernel has dropped the descriptor,
 // because it was closed and its number reused, Modify acts as Add.
@@ -31,8 +31,9 @@
 // only of a backend with that feature. Each event carries the generation that was registered, by
 // which the caller recognises reports for a file that no longer has that number. An event may
 // name more conditions than were asked for, and a descriptor may appear in several events. An
-// error or a full hang-up is reported as [Broken]. A backend that finds a registered descriptor
-// closed reports [Invalid], and the caller removes it.
+// error or a full hang-up is reported as [Broken], or at least as reading and writing where those
+// were asked for. A backend that finds a registered descriptor closed reports [Invalid], and the
+// caller removes it.
 //
 // While Wait blocks, other goroutines and the garbage collector must be able to run.
 package poller

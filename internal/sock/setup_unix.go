@@ -8,8 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -53,24 +51,6 @@ func connect(family int, to unix.Sockaddr) (int, error) {
 	return result("connect", 0, err)
 }
 
-// Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
-// negative.
-func Tune(fd int, keepAlive time.Duration) error {
-	if err := setOption(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1); err != nil {
-		return err
-	}
-	if keepAlive < 0 {
-		return setOption(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 0)
-	}
-	if err := setKeepAlive(fd, wholeSeconds(keepAlive)); err != nil {
-		return err
-	}
-	return setOption(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
-}
-
-// ReusePort lets other sockets that ask for it listen on the same port.
-func ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
-
 // NoReuseAddr makes binding fail while connections of an earlier listener are still winding down.
 func NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) }
 
@@ -79,18 +59,6 @@ func SetBacklog(fd, n int) error { return os.NewSyscallError("listen", unix.List
 
 func setOption(fd, level, option, value int) error {
 	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, level, option, value))
-}
-
-func wholeSeconds(d time.Duration) int {
-	return int((min(d, 9*time.Hour) + time.Second - 1) / time.Second)
-}
-
-// Duplicate returns a descriptor of its own for what c holds. It is non-blocking only if c is.
-func Duplicate(c syscall.Conn) (fd int, err error) {
-	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
-		return 0, controlErr
-	}
-	return fd, err
 }
 
 func duplicate(fd int) (int, error) {
@@ -107,14 +75,6 @@ func Export(fd int, name string) (*os.File, error) {
 	}
 	// A file that is non-blocking when it is made stays so, even when os/exec asks for its number.
 	return os.NewFile(uintptr(fd), name), nil
-}
-
-func control(c syscall.Conn, f func(fd int)) error {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return err
-	}
-	return raw.Control(func(fd uintptr) { f(int(fd)) })
 }
 
 // Inspect returns the kind of a descriptor, and whether it is blocking. It refuses a socket that
@@ -151,13 +111,18 @@ func LocalAddr(fd int) net.Addr { return netAddr(unix.Getsockname(fd)) }
 func RemoteAddr(fd int) net.Addr { return netAddr(unix.Getpeername(fd)) }
 
 func netAddr(sa unix.Sockaddr, _ error) net.Addr {
-	switch sa := sa.(type) {
-	case *unix.SockaddrInet4:
-		return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.AddrFrom4(sa.Addr), uint16(sa.Port)))
-	case *unix.SockaddrInet6:
-		return net.TCPAddrFromAddrPort(Addr{sa.Addr, sa.ZoneId, uint16(sa.Port), true}.AddrPort())
-	case *unix.SockaddrUnix:
+	if sa, ok := sa.(*unix.SockaddrUnix); ok {
 		return &net.UnixAddr{Name: sa.Name, Net: "unix"}
 	}
-	return nil
+	return peerOf(sa).tcpAddr()
+}
+
+func peerOf(sa unix.Sockaddr) Addr {
+	switch sa := sa.(type) {
+	case *unix.SockaddrInet4:
+		return Addr{netip.AddrFrom4(sa.Addr).As16(), 0, uint16(sa.Port), true}
+	case *unix.SockaddrInet6:
+		return Addr{sa.Addr, sa.ZoneId, uint16(sa.Port), true}
+	}
+	return Addr{}
 }

@@ -73,3 +73,10 @@ func (a Addr) AddrPort() netip.AddrPort {
 
 // IsValid reports whether a is an address.
 func (a Addr) IsValid() bool { return a.valid }
+
+func (a Addr) tcpAddr() net.Addr {
+	if !a.valid {
+		return nil
+	}
+	return net.TCPAddrFromAddrPort(a.AddrPort())
+}

@@ -11,8 +11,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
-const AcceptInherits = true
+const (
+	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
+	AcceptInherits = true
+
+	// CountsUnacknowledged says that Unacknowledged can tell.
+	CountsUnacknowledged = true
+)
 
 func socket(family int) (int, error) {
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
@@ -50,6 +55,9 @@ func setKeepAlive(fd, seconds int) error {
 	}
 	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds)
 }
+
+// ReusePort lets other sockets that ask for it listen on the same port, and share its connections.
+func ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
 
 // DeferAccept keeps a connection from the listener until data arrives or about d has passed.
 func DeferAccept(fd int, d time.Duration) error {

@@ -1,0 +1,105 @@
+//go:build unix
+
+package poller
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// poll keeps its descriptors packed in the array that the call takes, with the bell first.
+type poll struct {
+	bell
+	fds    []unix.PollFd
+	gens   []uint32   // beside fds
+	places table[int] // in fds; zero for none
+	events []Event
+}
+
+func openPoll() (Backend, error) {
+	b, err := openBell()
+	if err != nil {
+		return nil, err
+	}
+	return &poll{bell: b, fds: []unix.PollFd{{Fd: int32(b.ear), Events: unix.POLLIN}}, gens: []uint32{0}}, nil
+}
+
+func (p *poll) Close() error { return p.close() }
+
+func (p *poll) Add(fd int, gen uint32, interest Events) error {
+	probe := [1]unix.PollFd{{Fd: int32(fd), Events: pollBits(interest)}}
+	if _, _ = unix.Poll(probe[:], 0); p.owns(fd) || probe[0].Revents&unix.POLLNVAL != 0 {
+		if p.owns(fd) || !isOpen(fd) {
+			return os.NewSyscallError("poll", unix.EBADF)
+		}
+		p.Remove(fd)
+		return refusal("poll", fd)
+	}
+	if p.places.get(fd) == 0 {
+		p.places.set(fd, len(p.fds))
+		p.fds, p.gens = append(p.fds, unix.PollFd{}), append(p.gens, 0)
+	}
+	p.fds[p.places[fd]], p.gens[p.places[fd]] = probe[0], gen
+	return nil
+}
+
+func (p *poll) Modify(fd int, gen uint32, interest Events) error { return p.Add(fd, gen, interest) }
+
+func (p *poll) Remove(fd int) {
+	if place, last := p.places.get(fd), len(p.fds)-1; place != 0 {
+		p.fds[place], p.gens[place] = p.fds[last], p.gens[last]
+		p.places[p.fds[last].Fd], p.places[fd] = place, 0
+		p.fds, p.gens = p.fds[:last], p.gens[:last]
+	}
+}
+
+func (p *poll) Wait(deadline int64) ([]Event, error) {
+	n, err := unix.Poll(p.fds, int(timeUntil(deadline, time.Millisecond).Milliseconds()))
+	if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
+		return nil, nil
+	} else if err != nil {
+		return nil, os.NewSyscallError("poll", err)
+	}
+	if p.fds[0].Revents != 0 {
+		p.silence()
+		n--
+	}
+	p.events = p.events[:0]
+	for i := 1; i < len(p.fds) && len(p.events) < n; i++ {
+		if bits := p.fds[i].Revents; bits != 0 {
+			p.events = append(p.events, Event{int(p.fds[i].Fd), p.gens[i], pollEvents(bits)})
+		}
+	}
+	return p.events, nil
+}
+
+func pollBits(interest Events) (bits int16) {
+	if interest&Read != 0 {
+		bits |= unix.POLLIN
+	}
+	if interest&Write != 0 {
+		bits |= unix.POLLOUT
+	}
+	if interest&PeerClosed != 0 {
+		bits |= pollPeerClosed
+	}
+	return bits
+}
+
+func pollEvents(bits int16) (ready Events) {
+	switch {
+	case bits&unix.POLLNVAL != 0:
+		return Invalid
+	case bits&(unix.POLLERR|unix.POLLHUP) != 0:
+		return Broken
+	}
+	for _, condition := range [...]Events{Read, Write, PeerClosed} {
+		if bits&pollBits(condition) != 0 {
+			ready |= condition
+		}
+	}
+	return ready
+}

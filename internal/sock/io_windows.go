@@ -1,0 +1,90 @@
+package sock
+
+import (
+	"errors"
+	"io"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// These calls are not overlapped, so they complete on no port, even if package net had tied the
+// socket to the runtime's.
+
+// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
+func Read(fd int, kind Kind, p []byte) (int, error) {
+	var n, flags uint32
+	var err error
+	if view := viewOf(p); kind.IsSocket() {
+		err = windows.WSARecv(windows.Handle(fd), &view, 1, &n, &flags, nil, nil)
+	} else {
+		err = windows.ReadFile(windows.Handle(fd), p[:view.Len], &n, nil)
+	}
+	switch {
+	case err != nil:
+		return 0, callError("read", err)
+	case n == 0:
+		return 0, io.EOF
+	}
+	return int(n), nil
+}
+
+// Write sends a prefix of p.
+func Write(fd int, kind Kind, p []byte) (int, error) { return WriteViews(fd, kind, [][]byte{p}) }
+
+// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
+func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+	var vector [MaxViews]windows.WSABuf
+	for i, p := range views {
+		vector[i] = viewOf(p)
+		if int(vector[i].Len) < len(p) {
+			views = views[:i+1]
+			break
+		}
+	}
+	var n uint32
+	var err error
+	if kind.IsSocket() {
+		err = windows.WSASend(windows.Handle(fd), &vector[0], uint32(len(views)), &n, 0, nil, nil)
+	} else {
+		err = windows.WriteFile(windows.Handle(fd), views[0][:vector[0].Len], &n, nil)
+	}
+	if err != nil {
+		return 0, callError("write", err)
+	}
+	return int(n), nil
+}
+
+// viewOf returns as much of p as keeps the sum of MaxViews lengths within 31 bits.
+func viewOf(p []byte) windows.WSABuf {
+	return windows.WSABuf{Len: uint32(min(len(p), 1<<30/MaxViews)), Buf: unsafe.SliceData(p)}
+}
+
+// CloseWrite sends FIN.
+func CloseWrite(fd int) error {
+	return callError("shutdown", windows.Shutdown(windows.Handle(fd), windows.SHUT_WR))
+}
+
+// Close closes fd. The kernel goes on sending what it holds.
+func Close(fd int) error {
+	err := windows.Closesocket(windows.Handle(fd))
+	if errors.Is(err, windows.WSAENOTSOCK) {
+		err = windows.CloseHandle(windows.Handle(fd))
+	}
+	return os.NewSyscallError("close", err)
+}
+
+// ResetOnClose makes closing a TCP socket drop what is unsent, and reset the connection.
+func ResetOnClose(fd int) {
+	_ = windows.SetsockoptLinger(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_LINGER, &windows.Linger{Onoff: 1})
+}
+
+// PendingError returns and clears the socket's error.
+func PendingError(fd int) error {
+	errno, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soError)
+	if err == nil && errno != 0 {
+		err = windows.Errno(errno)
+	}
+	return portable(err)
+}

@@ -1,0 +1,41 @@
+package sock
+
+import (
+	"syscall"
+	"time"
+)
+
+// Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
+// negative.
+func Tune(fd int, keepAlive time.Duration) error {
+	if err := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1); err != nil {
+		return err
+	}
+	if keepAlive < 0 {
+		return setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 0)
+	}
+	if err := setKeepAlive(fd, wholeSeconds(keepAlive)); err != nil {
+		return err
+	}
+	return setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1)
+}
+
+func wholeSeconds(d time.Duration) int {
+	return int((min(d, 9*time.Hour) + time.Second - 1) / time.Second)
+}
+
+// Duplicate returns a descriptor of its own for what c holds. It is non-blocking only if c is.
+func Duplicate(c syscall.Conn) (fd int, err error) {
+	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
+		return 0, controlErr
+	}
+	return fd, err
+}
+
+func control(c syscall.Conn, f func(fd int)) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Control(func(fd uintptr) { f(int(fd)) })
+}

@@ -1,0 +1,94 @@
+//go:build unix && !linux
+
+package sock
+
+import (
+	"errors"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const solarish = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
+
+// options holds the numbers of the socket options that these systems do not agree on, or zero where
+// one has no such option.
+var options = map[string]struct{ keepIdle, keepInterval, reusePort int }{
+	"darwin":    {0x10, 0x101, 0},        // TCP_KEEPALIVE, TCP_KEEPINTVL
+	"dragonfly": {0x100, 0x200, 0x200},   // TCP_KEEPIDLE, TCP_KEEPINTVL, SO_REUSEPORT
+	"freebsd":   {0x100, 0x200, 0x10000}, // the same, but SO_REUSEPORT_LB
+	"netbsd":    {3, 5, 0},
+}[runtime.GOOS]
+
+func setKeepAlive(fd, seconds int) error {
+	const threshold = 0x16 // TCP_KEEPALIVE_THRESHOLD, in milliseconds and at least 10 s
+	switch {
+	case solarish:
+		return setOption(fd, unix.IPPROTO_TCP, threshold, max(seconds, 10)*1000)
+	case options.keepIdle == 0:
+		return nil // OpenBSD has one period for the whole system
+	}
+	return errors.Join(setOption(fd, unix.IPPROTO_TCP, options.keepIdle, seconds),
+		setOption(fd, unix.IPPROTO_TCP, options.keepInterval, seconds))
+}
+
+// ReusePort lets other sockets that ask for it listen on the same port, and share its connections.
+func ReusePort(fd int) error {
+	if options.reusePort == 0 {
+		return errReusePort
+	}
+	return setOption(fd, unix.SOL_SOCKET, options.reusePort, 1)
+}
+
+func socket(family int) (int, error) {
+	return create(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
+}
+
+func accept(listener int) (fd int, peer Addr, err error) {
+	fd, err = create(func() (int, error) {
+		fd, sa, err := unix.Accept(listener)
+		peer = peerOf(sa)
+		return fd, err
+	})
+	if errors.Is(err, unix.EPROTO) { // System V's word for it
+		err = unix.ECONNABORTED
+	}
+	return fd, peer, err
+}
+
+// create sets a new descriptor's flags before a child can inherit it. Not all of these systems can
+// do that in one call.
+func create(open func() (int, error)) (int, error) {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	fd, err := open()
+	if err != nil {
+		return 0, err
+	}
+	unix.CloseOnExec(fd)
+	if err := unix.SetNonblock(fd, true); err != nil {
+		_ = unix.Close(fd)
+		return 0, err
+	}
+	return fd, nil
+}
+
+// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
+func Read(fd int, _ Kind, p []byte) (int, error) { return readFile(fd, p) }
+
+// Write sends a prefix of p. Go ignores SIGPIPE for all but the standard descriptors.
+func Write(fd int, _ Kind, p []byte) (int, error) {
+	return retry("write", func() (int, error) { return unix.Write(fd, p) })
+}
+
+// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
+func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+	if !kind.IsSocket() {
+		return Write(fd, kind, views[0])
+	}
+	if solarish {
+		views = views[:min(len(views), 16)] // IOV_MAX
+	}
+	return retry("write", func() (int, error) { return unix.SendmsgBuffers(fd, views, nil, nil, 0) })
+}
