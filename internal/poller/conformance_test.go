@@ -200,12 +200,12 @@ func (r *rig) alwaysReady(fd int) {
 
 func TestMoreReadyThanFitInABatch(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
-		ln, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		r.must(err)
-		defer ln.Close()
 		fds := make(map[int]bool)
 		for range 700 {
-			fd := r.own(ln)
+			c, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+			r.must(err)
+			fd := r.own(c)
+			c.Close()
 			if err := r.Add(fd, uint32(fd), Write); errors.Is(err, errors.ErrUnsupported) && len(fds) > 100 {
 				break // the end of select's set
 			} else {
