@@ -1,0 +1,159 @@
+package tlsstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/stream"
+)
+
+// maxInbox is how much input a handshake is shown at a time.
+const maxInbox = 32 << 10
+
+var (
+	errCutShort = fmt.Errorf("tlsstream: the connection ended during the handshake: %w", io.ErrUnexpectedEOF)
+	errGoexit   = errors.New("tlsstream: a tls.Config callback called runtime.Goexit")
+)
+
+// A handshake runs [tls.Conn.Handshake], which cannot be resumed after an error and so needs a
+// goroutine to wait on.
+//
+// The loop and the goroutine take turns, and whichever has the turn owns the buffers and the wire.
+// The lower stream does not read during the goroutine's. That bounds its input, and keeps an end of
+// file or a reset from overtaking the bytes before it.
+type handshake struct {
+	s       *Stream
+	done    func(error) // nil once called
+	timeout eddy.Timer
+	unwatch func() bool // stops listening to the caller's context
+
+	// Only the loop cancels ctx, and it takes no turn afterwards.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	turn          chan struct{} // to the goroutine; nil until that starts
+	inbox, outbox buffer.Buffer
+
+	// shown is how much input was copied to the inbox. It is consumed only once it has been used,
+	// so that what follows the handshake stays in the lower stream.
+	shown int
+}
+
+func (s *Stream) shakeHands(ctx context.Context, timeout time.Duration, client bool, done func(error)) {
+	h := &handshake{s: s, done: done}
+	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	h.unwatch = context.AfterFunc(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
+	h.timeout.Init(s.Loop(), func() { h.abort(ErrHandshakeTimeout) })
+	h.timeout.Start(timeout)
+	s.wire = wire{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
+	s.lower.SetHandler(&stream.Handler{
+		Data:   h.data,
+		EOF:    func(*stream.Stream) { h.end(errCutShort) },
+		Closed: func(_ *stream.Stream, err error) { h.end(cmp.Or(err, net.ErrClosed)) },
+	})
+	if client {
+		h.giveTurn()
+	}
+}
+
+func (h *handshake) data(_ *stream.Stream, in stream.Input) {
+	if h.done == nil || !h.s.wire.enough(in.Len()) || h.turn == nil && helloIncomplete(in) {
+		return
+	}
+	h.shown, _ = h.inbox.Write(in.Peek(min(in.Len(), maxInbox)))
+	h.giveTurn()
+}
+
+// helloIncomplete reports whether the input is the start of a handshake record, and not all of it.
+// Anything else is for crypto/tls to judge, which refuses most other protocols by their first bytes.
+func helloIncomplete(in stream.Input) bool {
+	header := in.Peek(headerLen)
+	body := bodyLen(header)
+	return header[0] == typeHandshake && body <= maxPlaintext && in.Len() < headerLen+body
+}
+
+func (h *handshake) giveTurn() {
+	h.s.lower.Pause(stream.Reading)
+	if h.turn == nil {
+		h.turn = make(chan struct{}, 1)
+		go h.run()
+	} else {
+		h.turn <- struct{}{}
+	}
+}
+
+// takeTurn does on the loop what the goroutine has asked for, and reports whether the handshake is
+// still wanted.
+func (h *handshake) takeTurn() bool {
+	if h.done == nil {
+		return false
+	}
+	lower := h.s.lower
+	lower.Input().Discard(h.shown - h.inbox.Len())
+	h.inbox.Reset()
+	lower.Resume(stream.Reading)
+	lower.WriteBuffer(&h.outbox)
+	return true
+}
+
+// run is the goroutine.
+func (h *handshake) run() {
+	err := errGoexit
+	defer func() {
+		if value := recover(); value != nil {
+			err = &eddy.PanicError{Value: value, Stack: debug.Stack()}
+		}
+		h.deliver(func() { h.finish(err) })
+	}()
+	err = h.s.conn.HandshakeContext(h.ctx)
+}
+
+// wait hands the turn to the loop, and returns when that has more input.
+func (h *handshake) wait() error {
+	h.deliver(func() { h.takeTurn() })
+	select {
+	case <-h.turn:
+		return nil
+	case <-h.ctx.Done():
+		return h.ctx.Err()
+	}
+}
+
+// deliver runs fn on the loop. A loop that refuses is closing, which ends the handshake.
+func (h *handshake) deliver(fn func()) { _ = h.s.Loop().Remote().Deliver(fn) }
+
+// finish takes the goroutine's result.
+func (h *handshake) finish(err error) {
+	if h.takeTurn() && err == nil {
+		h.s.established = true
+		h.s.wire.src, h.s.wire.dst, h.s.wire.wait = nil, nil, nil
+	}
+	h.end(err)
+}
+
+// abort gives up on a peer without waiting for it to close.
+func (h *handshake) abort(err error) {
+	if h.done != nil {
+		h.s.lower.Abort(err)
+		h.end(err)
+	}
+}
+
+// end reports the first outcome, and dismisses the goroutine if that is still there.
+func (h *handshake) end(err error) {
+	if done := h.done; done != nil {
+		h.done = nil
+		h.timeout.Stop()
+		h.unwatch()
+		h.cancel()
+		done(err)
+	}
+}

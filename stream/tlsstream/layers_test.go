@@ -1,0 +1,91 @@
+package tlsstream_test
+
+import (
+	"bytes"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/stream"
+	"example.com/eddy/stream/tlsstream"
+)
+
+func newPair(loop *eddy.Loop) (a, b *stream.Stream) {
+	a, b, err := stream.Pair(loop, stream.Config{})
+	if err != nil {
+		panic(err)
+	}
+	return a, b
+}
+
+// secure puts TLS on both ends of a connection.
+func secure(a, b *stream.Stream) (client, server *tlsstream.Stream) {
+	return must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})), must(tlsstream.Server(b, cert.Server(), tlsstream.Config{}))
+}
+
+func TestTLSOverTLSOverAPair(t *testing.T) {
+	payload := noise(1 << 20)
+	for depth := range 3 {
+		client, server := secure(newPair(eddytest.NewLoop(t, eddy.Config{})))
+		for range depth {
+			client, server = secure(client.Stream, server.Stream)
+		}
+		ours, theirs := watch(client), watch(server, echoes)
+		ours.Write(payload)
+		ours.CloseWrite()
+		ours.wantClosed(t, nil)
+		if theirs.wantClosed(t, nil); !bytes.Equal(ours.got, payload) {
+			t.Errorf("%d layers: %d of %d bytes came back", depth+1, len(ours.got), len(payload))
+		}
+	}
+}
+
+func TestRelayWithATLSSide(t *testing.T) {
+	eachSetup(t, func(t *testing.T, s setup) {
+		ours, theirs := s.start(t)
+		near, far := newPair(ours.Loop())
+		var echo stream.Handler
+		echoes(&echo)
+		far.SetHandler(&echo)
+		stream.Relay(ours.Stream.Stream, near, func(err error) { ours.closed, ours.err = true, err })
+		runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(2<<20)) })
+		ours.wantClosed(t, nil)
+	})
+}
+
+func TestRelayDoesNotPassOffAFailureAsACleanEnd(t *testing.T) {
+	loop := eddytest.NewLoop(t, eddy.Config{})
+	client, server := secure(newPair(loop))
+	near, far := newPair(loop)
+	stream.Relay(server.Stream, near, nil)
+	ours := watch(client)
+	far.WriteString("part")
+	runUntil(t, loop, func() bool { return len(ours.got) > 0 })
+	far.Abort(nil)
+	if runUntil(t, loop, func() bool { return ours.eof || ours.closed }); ours.eof || ours.err == nil {
+		t.Errorf("end of file %v, error %v", ours.eof, ours.err)
+	}
+}
+
+func TestOnlyThisPackageLinksTLS(t *testing.T) {
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip(err)
+	}
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`,
+		"example.com/eddy", "example.com/eddy/stream/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var linking []string
+	for line := range strings.Lines(string(out)) {
+		if words := strings.Fields(line); slices.Contains(words, "crypto/tls") {
+			linking = append(linking, words[0])
+		}
+	}
+	if !slices.Equal(linking, []string{"example.com/eddy/stream/tlsstream"}) {
+		t.Errorf("crypto/tls is linked by %q", linking)
+	}
+}
