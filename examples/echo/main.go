@@ -1,11 +1,11 @@
-// Echo sends back whatever its clients send.
+// Echo sends back whatever its clients send, over TCP or TLS.
 //
 // It has no code for slow readers, half-closes or a lack of descriptors: the defaults of package
 // stream see to those.
 package main
 
 import (
-	"context"
+	"crypto/tls"
 	"flag"
 	"fmt"
 	"log"
@@ -13,32 +13,57 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/examples/internal/cli"
 	"example.com/eddy/stream"
+	"example.com/eddy/stream/tlsstream"
 )
 
 var (
-	addr = flag.String("addr", "127.0.0.1:7007", "listen on `HOST:PORT`")
-	spin = flag.Duration("spin", 0, "poll for this `long` before sleeping")
+	addr     = flag.String("addr", "127.0.0.1:7007", "listen on `HOST:PORT`")
+	backend  = flag.String("backend", "", "wait with the backend of this `NAME`, not the system's best")
+	certFile = flag.String("cert", "", "speak TLS, with the certificate in this PEM `FILE`")
+	keyFile  = flag.String("key", "", "the PEM `FILE` with the key for -cert")
+	loops    = flag.Int("loops", 1, "run `N` loops, or with 0 one for each core")
+	spin     = flag.Duration("spin", 0, "poll for this `long` before sleeping")
 )
+
+var echo = &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
 
 func main() { cli.Main("echo", run) }
 
 func run() error {
-	if *spin < 0 {
+	switch {
+	case *spin < 0:
 		return cli.Usagef("-spin must not be negative")
+	case *loops < 0:
+		return cli.Usagef("-loops must not be negative")
+	case (*certFile == "") != (*keyFile == ""):
+		return cli.Usagef("-cert and -key go together")
 	}
-	loop, err := eddy.New(eddy.Config{Spin: *spin})
+	accept := func(s *stream.Stream) { s.SetHandler(echo) }
+	if *certFile != "" {
+		cert, err := tls.LoadX509KeyPair(*certFile, *keyFile)
+		if err != nil {
+			return fmt.Errorf("loading -cert and -key: %w", err)
+		}
+		config := &tls.Config{Certificates: []tls.Certificate{cert}}
+		accept = func(s *stream.Stream) {
+			if secure, err := tlsstream.Server(s, config, tlsstream.Config{}); err != nil {
+				s.Abort(err)
+			} else {
+				secure.SetHandler(echo)
+			}
+		}
+	}
+
+	group, err := eddy.NewGroup(*loops, eddy.Config{Backend: *backend, Spin: *spin})
 	if err != nil {
 		return err
 	}
-	defer loop.Close()
-
-	ln, err := stream.Listen(loop, "tcp", *addr, stream.ListenConfig{OnError: func(err error) { log.Print(err) }})
+	defer group.Close()
+	listen := stream.ListenConfig{OnError: func(err error) { log.Print(err) }}
+	srv, err := stream.ListenGroup(group, "tcp", *addr, stream.ServerConfig{Listen: listen})
 	if err != nil {
 		return err
 	}
-	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
-	ln.Serve(func(s *stream.Stream) { s.SetHandler(echo) })
-
-	fmt.Printf("listening on %s with %s\n", ln.Addr(), loop.Backend().Name)
-	return loop.Run(context.Background())
+	srv.Serve(accept)
+	return cli.Serve(group, srv)
 }
