@@ -180,9 +180,6 @@ func (s *Stream) closeWithLoop() {
 	case s.queued() > 0 || s.is(broken|resetting|connecting):
 		s.abort(eddy.ErrClosed)
 	default:
-		if !s.is(closing) {
-			s.noteError(eddy.ErrClosed)
-		}
 		s.end(endInOrder)
 	}
 }

@@ -90,6 +90,11 @@ func (h *hub) close() {
 	for ln := range h.listeners {
 		_ = ln.Close()
 	}
+	for s := h.newest; s != nil; s = s.older {
+		if !s.is(closing|ended) && s.needRare().above == nil {
+			s.noteError(eddy.ErrClosed) // before a peer on this loop goes, and gives it another reason
+		}
+	}
 	var oldest *Stream
 	for s := h.newest; s != nil; s = s.older {
 		s.closeWithLoop()

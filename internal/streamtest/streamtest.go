@@ -1,0 +1,108 @@
+// Package streamtest holds the one suite that every kind of stream must pass, and the rig that it
+// is built on.
+package streamtest
+
+import (
+	"errors"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/stream"
+)
+
+// A Kind is a kind of stream.
+type Kind struct {
+	// Connect returns two streams on loop, with the given configuration, that are connected to each
+	// other or on their way there. It may run the loop.
+	Connect func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream)
+
+	// Overshoot is how far the input may pass the read high mark.
+	Overshoot int
+
+	// NoReset says that the transport cannot tell the peer of an abort.
+	NoReset bool
+}
+
+// The kinds that have no filter.
+var (
+	TCP  = Kind{Connect: sockets("tcp")}
+	Unix = Kind{Connect: sockets("unix"), NoReset: true}
+	Pair = Kind{Connect: func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
+		a, b, err := stream.Pair(loop, config)
+		must(t, err)
+		return a, b
+	}}
+)
+
+// sockets makes a dialled stream and an accepted one.
+func sockets(network string) func(*testing.T, *eddy.Loop, stream.Config) (a, b *stream.Stream) {
+	return func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
+		ln, err := stream.Listen(loop, network, Address(t, network), stream.ListenConfig{Stream: config})
+		if network == "unix" && errors.Is(err, errors.ErrUnsupported) {
+			t.Skipf("no Unix sockets: %v", err)
+		}
+		must(t, err)
+		defer ln.Close()
+		ln.Serve(func(s *stream.Stream) { b = s })
+		a, err = stream.Dial(t.Context(), loop, network, ln.Addr().String(), stream.DialConfig{Stream: config})
+		must(t, err)
+		connected := false
+		a.SetHandler(&stream.Handler{Connected: func(*stream.Stream) { connected = true }})
+		NewRig(t, loop).Until("the connection", func() bool { return connected && b != nil })
+		return a, b
+	}
+}
+
+// Filtered returns the kind that has a filter from newFilter at each end of k, which may add
+// overshoot bytes too many.
+func (k Kind) Filtered(newFilter func() stream.Filter, overshoot int) Kind {
+	connect := k.Connect
+	k.Overshoot = overshoot
+	k.Connect = func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
+		a, b = connect(t, loop, config)
+		a, err := stream.Stack(a, newFilter())
+		must(t, err)
+		b, err = stream.Stack(b, newFilter())
+		must(t, err)
+		return a, b
+	}
+	return k
+}
+
+// Connect returns two streams of a kind, which have carried a byte each way and recorded nothing.
+func (r *Rig) Connect(k Kind, config stream.Config) (a, b *End) {
+	r.T.Helper()
+	near, far := k.Connect(r.T, r.Loop, config)
+	a, b = r.Watch(near), r.Watch(far)
+	a.WriteString("a")
+	b.WriteString("b")
+	a.AwaitText("b")
+	b.AwaitText("a")
+	r.Settle()
+	a.Forget()
+	b.Forget()
+	return a, b
+}
+
+// A trial is one test of one kind.
+type trial struct {
+	*Rig
+	kind Kind
+}
+
+func (x trial) connect(config stream.Config) (a, b *End) { return x.Connect(x.kind, config) }
+
+// Run tests a kind of stream, on the real clock.
+func Run(t *testing.T, kind Kind) {
+	for _, test := range slices.Concat(flowTests, endTests) {
+		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
+		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
+			test(t, trial{NewRig(t, eddytest.NewLoop(t, eddy.Config{})), kind})
+		})
+	}
+}

@@ -1,0 +1,86 @@
+package stream_test
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+func newRig(t *testing.T) *streamtest.Rig {
+	return streamtest.NewRig(t, eddytest.NewLoop(t, eddy.Config{}))
+}
+
+// newVirtualRig suits tests in which nothing has to wait for the kernel or another goroutine.
+func newVirtualRig(t *testing.T) (*streamtest.Rig, *eddytest.Clock) {
+	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
+	return streamtest.NewRig(t, loop), clock
+}
+
+func listen(r *streamtest.Rig, network string, config stream.ListenConfig) *stream.Listener {
+	r.T.Helper()
+	ln, err := stream.Listen(r.Loop, network, streamtest.Address(r.T, network), config)
+	if network == "unix" && errors.Is(err, errors.ErrUnsupported) {
+		r.T.Skipf("no Unix sockets: %v", err)
+	}
+	must(r.T, err)
+	return ln
+}
+
+// dialNet returns a blocking connection, which is closed when the test ends.
+func dialNet(t *testing.T, addr net.Addr) net.Conn {
+	t.Helper()
+	conn, err := net.Dial(addr.Network(), addr.String())
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
+}
+
+// acceptNet returns an accepted stream, and its blocking peer.
+func acceptNet(r *streamtest.Rig, config stream.Config) (e *streamtest.End, peer *net.TCPConn) {
+	r.T.Helper()
+	ln := listen(r, "tcp", stream.ListenConfig{Stream: config})
+	defer ln.Close()
+	ln.Serve(func(s *stream.Stream) { e = r.Watch(s) })
+	peer = dialNet(r.T, ln.Addr()).(*net.TCPConn)
+	r.Until("the connection", func() bool { return e != nil })
+	return e, peer
+}
+
+func must(t testing.TB, err error) {
+	if err != nil {
+		t.Helper()
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func wantError(t testing.TB, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got error %v, want %v", got, want)
+	}
+}
+
+func wantPanic(t testing.TB, text string, fn func()) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if got := fmt.Sprint(recover()); !strings.Contains(got, text) {
+			t.Errorf("got panic %q, want %q", got, text)
+		}
+	}()
+	fn()
+}
