@@ -1,0 +1,66 @@
+//go:build unix
+
+package sock
+
+import (
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+var form6 = controlForm{level: unix.IPPROTO_IPV6, option: unix.IPV6_RECVPKTINFO, kind: unix.IPV6_PKTINFO, size: size6}
+
+// put begins a message of the given form, and returns it and its zeroed data.
+func (b *controlBuffer) put(f *controlForm) (message, data []byte) {
+	message = b.bytes[:unix.CmsgSpace(f.size)]
+	clear(message)
+	header := (*unix.Cmsghdr)(unsafe.Pointer(&b.bytes))
+	header.Level, header.Type = int32(f.level), int32(f.kind)
+	header.SetLen(unix.CmsgLen(f.size))
+	return message, message[unix.CmsgLen(0):]
+}
+
+// nextControl splits off the first message. One that was cut short has no data, and is the last.
+func nextControl(messages []byte) (level, kind int, data, rest []byte) {
+	if len(messages) < unix.CmsgLen(0) {
+		return 0, 0, nil, nil
+	}
+	header, data, rest, _ := unix.ParseOneSocketControlMessage(messages)
+	return int(header.Level), int(header.Type), data, rest
+}
+
+// receiveOne and sendOne use package syscall, because on Solaris the wrappers of package unix pass
+// the length of the control messages without their address.
+func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err error) {
+	var from syscall.Sockaddr
+	var used int
+	n, err = retry("recvmsg", func() (n int, err error) {
+		n, used, _, from, err = syscall.Recvmsg(u.FD, p, room, unix.MSG_DONTWAIT)
+		return n, err
+	})
+	switch from := from.(type) {
+	case *syscall.SockaddrInet4:
+		peer = addrOf4(from.Addr[:], uint16(from.Port))
+	case *syscall.SockaddrInet6:
+		peer = Addr{from.Addr, from.ZoneId, uint16(from.Port), true}
+	}
+	return n, peer, room[:used], err
+}
+
+func sendOne(u *UDP, p []byte, peer Addr, messages []byte) error {
+	if len(p) == 0 && runtime.GOOS != "linux" {
+		messages = nil // beside them the wrapper would add a byte to the datagram
+	}
+	var to syscall.Sockaddr
+	switch {
+	case u.Connected:
+	case u.IPv6:
+		to = &syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
+	default:
+		to = &syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
+	}
+	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(u.FD, p, messages, to, unix.MSG_DONTWAIT) })
+	return err
+}

@@ -1,0 +1,104 @@
+package sock
+
+import (
+	"errors"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// The IPv4 message is an address, and then an interface's index.
+var (
+	form4 = controlForm{level: windows.IPPROTO_IP, option: windows.IP_PKTINFO, kind: windows.IP_PKTINFO, size: 4 + 4}
+	form6 = controlForm{level: windows.IPPROTO_IPV6, option: windows.IPV6_PKTINFO, kind: windows.IPV6_PKTINFO, size: size6}
+)
+
+// NewCarrier returns the system's fastest Carrier.
+func NewCarrier() Carrier { return NewPlainCarrier() }
+
+// tune has errors from the network reach connected sockets, and only those, as on Unix. Windows by
+// itself reports them to all, and package net to none.
+func (u *UDP) tune() {
+	var report uint32
+	if u.Connected {
+		report = 1
+	}
+	for _, code := range []uint32{windows.SIO_UDP_CONNRESET, windows.SIO_UDP_NETRESET} {
+		_ = ioctl(u.FD, code, &report)
+	}
+}
+
+// A controlHeader is a WSACMSGHDR. Its size is a multiple of its alignment, to which each message
+// is padded.
+type controlHeader struct {
+	length      uintptr
+	level, kind int32
+}
+
+const controlHeaderSize = int(unsafe.Sizeof(controlHeader{}))
+
+func padControl(n int) int {
+	const word = int(unsafe.Alignof(controlHeader{}))
+	return (n + word - 1) &^ (word - 1)
+}
+
+// put begins a message of the given form, and returns it and its zeroed data.
+func (b *controlBuffer) put(f *controlForm) (message, data []byte) {
+	message = b.bytes[:padControl(controlHeaderSize+f.size)]
+	clear(message)
+	*(*controlHeader)(unsafe.Pointer(&b.bytes)) = controlHeader{uintptr(controlHeaderSize + f.size), int32(f.level), int32(f.kind)}
+	return message, message[controlHeaderSize:]
+}
+
+// nextControl splits off the first message. One that was cut short has no data, and is the last.
+func nextControl(messages []byte) (level, kind int, data, rest []byte) {
+	if len(messages) < controlHeaderSize {
+		return 0, 0, nil, nil
+	}
+	header := (*controlHeader)(unsafe.Pointer(&messages[0]))
+	length := int(header.length)
+	if length < controlHeaderSize || length > len(messages) {
+		return 0, 0, nil, nil
+	}
+	return int(header.level), int(header.kind), messages[controlHeaderSize:length], messages[min(padControl(length), len(messages)):]
+}
+
+func winsockBuffer(p []byte) windows.WSABuf {
+	return windows.WSABuf{Len: uint32(len(p)), Buf: unsafe.SliceData(p)}
+}
+
+func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err error) {
+	var name syscall.RawSockaddrAny
+	var moved uint32
+	data := winsockBuffer(p)
+	message := windows.WSAMsg{Name: &name, Namelen: int32(unsafe.Sizeof(name)), Buffers: &data, BufferCount: 1, Control: winsockBuffer(room)}
+	switch err := windows.WSARecvMsg(windows.Handle(u.FD), &message, &moved, nil, nil); {
+	case errors.Is(err, windows.WSAEMSGSIZE): // p is full, and the rest is gone
+		moved = uint32(len(p))
+	case !u.Connected && (errors.Is(err, windows.WSAECONNRESET) || errors.Is(err, windows.WSAENETRESET)):
+		return 0, Addr{}, nil, ErrAgain // from before tune; the socket stays ready if there is more
+	case err != nil:
+		return 0, Addr{}, nil, datagramError("wsarecvmsg", err)
+	}
+	return int(moved), (*socketName)(unsafe.Pointer(&name)).addr(), room[:min(int(message.Control.Len), len(room))], nil
+}
+
+func sendOne(u *UDP, p []byte, peer Addr, messages []byte) error {
+	var name syscall.RawSockaddrAny
+	var moved uint32
+	data := winsockBuffer(p)
+	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: winsockBuffer(messages)}
+	if !u.Connected {
+		message.Name, message.Namelen = &name, int32((*socketName)(unsafe.Pointer(&name)).set(u, peer))
+	}
+	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(u.FD), &message, 0, &moved, nil, nil))
+}
+
+// datagramError calls a closed port what other systems call it.
+func datagramError(call string, err error) error {
+	if errors.Is(err, windows.WSAECONNRESET) {
+		err = windows.WSAECONNREFUSED
+	}
+	return callError(call, err)
+}

@@ -1,0 +1,125 @@
+package packet_test
+
+import (
+	"context"
+	"net"
+	"runtime"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/packet"
+)
+
+func open(t testing.TB, loop *eddy.Loop, address string) *packet.Socket {
+	s, err := packet.Listen(loop, "udp", address, packet.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+// plainLoop returns a loop without Config.Debug, which allocates.
+func plainLoop(t testing.TB) *eddy.Loop {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { loop.Close() })
+	return loop
+}
+
+var echo = &packet.Handler{Data: func(s *packet.Socket, d packet.Datagram) { _, _ = s.WriteTo(d.Bytes, d.From) }}
+
+// volley returns a function that sends n datagrams of 64 bytes to server, and waits for the answers.
+func volley(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
+	client, p, waiting := open(t, loop, "127.0.0.1:0"), make([]byte, 64), 0
+	client.SetHandler(&packet.Handler{Data: func(*packet.Socket, packet.Datagram) { waiting-- }})
+	return func() {
+		for waiting = 0; waiting < n; waiting++ {
+			if _, err := client.WriteTo(p, server); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for waiting > 0 {
+			if err := loop.RunOnce(context.Background()); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestEchoAllocatesNothing(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("this system lacks recvmmsg, and the wrappers of its calls allocate")
+	}
+	for _, address := range []string{"127.0.0.1:0", ":0"} {
+		loop := plainLoop(t)
+		server := open(t, loop, address)
+		server.SetHandler(echo)
+		if n := testing.AllocsPerRun(100, volley(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, 50)); n != 0 {
+			t.Errorf("on %s, 50 echoes allocate %v times", address, n)
+		}
+	}
+}
+
+func TestIdleSocketHoldsNoBuffer(t *testing.T) {
+	const sockets, allowed = 200, 1024
+	loop := plainLoop(t)
+	heapAfter := func(n int) int64 {
+		for range n {
+			s, answered := open(t, loop, "127.0.0.1:0"), false
+			s.SetHandler(&packet.Handler{Data: func(*packet.Socket, packet.Datagram) { answered = true }})
+			_, err := s.WriteTo(make([]byte, 2*allowed), peer(s))
+			for err == nil && !answered {
+				err = loop.RunOnce(t.Context())
+			}
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	before := heapAfter(1)
+	if each := (heapAfter(sockets) - before) / sockets; each > allowed {
+		t.Errorf("an idle socket holds %d bytes", each)
+	}
+}
+
+// BenchmarkEcho measures volleys of 64 datagrams, with the client's share, against a server on a
+// goroutine of its own.
+func BenchmarkEcho(b *testing.B) {
+	measure := func(b *testing.B, server packet.Peer) {
+		b.ReportAllocs()
+		for run := volley(b, plainLoop(b), server, 64); b.Loop(); {
+			run()
+		}
+	}
+	b.Run("packet", func(b *testing.B) {
+		loop, done := plainLoop(b), make(chan error)
+		server := open(b, loop, "127.0.0.1:0")
+		server.SetHandler(echo)
+		go func() { done <- loop.Run(context.Background()) }()
+		defer func() { loop.Remote().Stop(); <-done }()
+		measure(b, peer(server))
+	})
+	b.Run("net", func(b *testing.B) {
+		conn, err := net.ListenUDP("udp4", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			b.Fatal(err)
+		}
+		defer conn.Close()
+		go func() {
+			for p := make([]byte, 1<<16); ; {
+				n, from, err := conn.ReadFromUDPAddrPort(p)
+				if err != nil {
+					return
+				}
+				_, _ = conn.WriteToUDPAddrPort(p[:n], from)
+			}
+		}()
+		measure(b, peerAt(conn))
+	})
+}

@@ -1,0 +1,60 @@
+package packet
+
+import (
+	"net/netip"
+
+	"example.com/eddy/internal/sock"
+)
+
+// A Handler holds a socket's callbacks, any of which may be nil. Many sockets can share one. For
+// state of its own, give a socket closures or method values.
+type Handler struct {
+	// Data runs for each datagram that arrives. Without it the socket does not read.
+	Data func(s *Socket, d Datagram)
+
+	// Drained runs when sending has emptied the queue.
+	Drained func(s *Socket)
+
+	// Error runs for a failure that leaves the socket open. A *SendError is a queued datagram that
+	// the system refused.
+	//
+	// Any other is a *net.OpError. On a connected socket that is mostly the network's answer to an
+	// earlier datagram, such as syscall.ECONNREFUSED for a closed port. Such answers show when the
+	// socket next reads or sends, and not every one does.
+	Error func(s *Socket, err error)
+
+	// Closed runs exactly once, last, when the port is free again. The error is nil after Close,
+	// and eddy.ErrClosed if the loop closed first. It is an *UnsentError if output was lost.
+	Closed func(s *Socket, err error)
+}
+
+var noHandler Handler
+
+// A Datagram is one received message.
+type Datagram struct {
+	// Bytes may be empty. They are borrowed until the callback returns, and may be changed in place.
+	Bytes []byte
+
+	// From is the sender. To answer, now or later, pass it to [Socket.WriteTo].
+	From Peer
+
+	// Truncated says that the message was longer than [Config.MaxSize], and the rest is lost.
+	Truncated bool
+}
+
+// A Peer is the other end of an exchange. It can be kept, compared and used as a map's key.
+//
+// In a received one, an IPv4 address is never mapped into IPv6, and a zone is an interface's number.
+// A zone's name works for sending too, but is looked up each time.
+type Peer struct {
+	Addr netip.AddrPort
+
+	// Local is the address at which the peer reached a socket that listens on all of them. It is
+	// the one to send from, for most peers ignore an answer from any other. If it is zero the
+	// system chooses, as it must after a multicast.
+	//
+	// On Unix systems other than Linux, an empty datagram is always sent as if Local were zero.
+	Local netip.Addr
+}
+
+func peerOf(r *sock.Route) Peer { return Peer{r.Peer.AddrPort(), r.Local.AddrPort().Addr()} }

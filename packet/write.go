@@ -1,0 +1,151 @@
+package packet
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"syscall"
+
+	"example.com/eddy/internal/sock"
+)
+
+// The most that a datagram carries. The length field of IPv4 counts that protocol's header too.
+const (
+	maxPayload6 = 1<<16 - 1 - 8
+	maxPayload4 = maxPayload6 - 20
+)
+
+// Write is like WriteTo, for the peer of a connected socket.
+func (s *Socket) Write(p []byte) (int, error) {
+	s.assertOwner("Socket.Write")
+	return s.write(p, Peer{Addr: s.remote})
+}
+
+// WriteTo queues a copy of p as one datagram, which may be empty. What one callback writes is sent
+// together, before the loop next waits. A connected socket can write only to its own peer.
+//
+// WriteTo takes all of p or fails, leaving the socket as it was: with [ErrFull], with
+// [net.ErrClosed] after Close, or with a [*SendError] for a datagram that could never be sent,
+// which matches [syscall.EMSGSIZE] if it is too long. What the system refuses later goes to the
+// handler's Error.
+func (s *Socket) WriteTo(p []byte, to Peer) (int, error) {
+	s.assertOwner("Socket.WriteTo")
+	return s.write(p, to)
+}
+
+// Buffered returns how much output waits to be sent, as [Config.MaxOutput] counts it.
+func (s *Socket) Buffered() int {
+	s.assertOwner("Socket.Buffered")
+	return s.output.size()
+}
+
+func (s *Socket) write(p []byte, to Peer) (int, error) {
+	if s.closing {
+		return 0, errClosed
+	}
+	d := sock.Datagram{Bytes: p}
+	if err := s.address(&d, to); err != nil {
+		return 0, &SendError{to, len(p), err}
+	}
+	if s.output.len() > 0 && len(p)+overhead > s.config.MaxOutput-s.output.size() {
+		return 0, ErrFull
+	}
+	s.hub.push(&s.output, &d)
+	s.touch()
+	return len(p), nil
+}
+
+// address gives d its route, or says why it could never be sent.
+func (s *Socket) address(d *sock.Datagram, to Peer) (err error) {
+	ipv4 := to.Addr.Addr().Unmap().Is4()
+	switch {
+	case !to.Addr.IsValid() || to.Addr.Port() == 0:
+		return errNoAddress
+	case !ipv4 && !s.udp.IPv6, to.Local.IsValid() && to.Local.Unmap().Is4() != ipv4:
+		return errVersion
+	case len(d.Bytes) > maxPayload6, ipv4 && len(d.Bytes) > maxPayload4:
+		return syscall.EMSGSIZE
+	}
+	if d.Peer, err = sock.AddrOf(to.Addr); err != nil {
+		return err
+	}
+	if s.udp.Connected && d.Peer.AddrPort() != s.remote {
+		return net.ErrWriteToConnected
+	}
+	if !to.Local.IsValid() {
+		return nil
+	}
+	local, err := sock.AddrOf(netip.AddrPortFrom(to.Local, 0))
+	if s.udp.Wildcard {
+		d.Local = local
+	} else if local.AddrPort().Addr() != s.local.Addr() {
+		return errNotLocal
+	}
+	return err
+}
+
+// send hands the system as much as it and the allowance take.
+func (s *Socket) send() {
+	for s.output.len() > 0 && !s.blocked && s.writes > 0 {
+		if err := s.transmit(min(s.writes, sock.MaxBatch)); err != nil {
+			s.refused(err)
+		}
+	}
+}
+
+// transmit sends up to limit datagrams. An error is about the one that is then first.
+func (s *Socket) transmit(limit int) error {
+	batch := s.output.peek(s.hub.batch[:limit])
+	n, err := s.hub.carrier.Send(&s.udp, batch)
+	clear(batch)
+	s.output.discard(n)
+	s.moved(n)
+	if err != nil && errors.Is(err, sock.ErrAgain) {
+		s.blocked = true
+		return nil
+	}
+	return err
+}
+
+// refused deals with a failure to send the first datagram.
+func (s *Socket) refused(err error) {
+	if s.udp.Connected {
+		// The network's answer to an earlier datagram fails the next call, once. Only another try
+		// tells that from a fault of this one.
+		again := s.transmit(1)
+		if again == nil {
+			s.reportError("write", err)
+			return
+		}
+		err = again
+	}
+	d := s.output.pop()
+	s.moved(1)
+	err = &SendError{peerOf(&d.Route), len(d.Bytes), err}
+	if s.reportsErrors() {
+		s.handler.Error(s, err)
+		return
+	}
+	s.unsent++
+	s.err = cmp.Or(s.err, err)
+}
+
+// moved notes that n datagrams have left the queue.
+func (s *Socket) moved(n int) {
+	s.writes -= n
+	s.drained = s.output.len() == 0
+	if n > 0 && s.closeTimer != nil {
+		s.closeTimer.Reset(s.config.CloseTimeout)
+	}
+}
+
+func (s *Socket) reportDrained() {
+	for s.drained {
+		s.drained = false
+		if s.output.len() == 0 && !s.closing && s.handler.Drained != nil {
+			s.handler.Drained(s)
+			s.send()
+		}
+	}
+}
