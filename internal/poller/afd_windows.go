@@ -28,6 +28,7 @@ const (
 	afdBroken   = afdAbort | afdConnectFail
 
 	sioBaseHandle = 0x48000022
+	soType        = 0x1008
 )
 
 // afdPollInfo has the layout of AFD_POLL_INFO with one socket.
@@ -88,14 +89,15 @@ func openAFD(port windows.Handle) (afd windows.Handle, err error) {
 
 // baseSocket returns the handle by which AFD knows a socket, beneath any layered provider.
 func baseSocket(fd int) (base windows.Handle, err error) {
-	var size uint32
-	if windows.WSAIoctl(windows.Handle(fd), sioBaseHandle, nil, 0,
-		(*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), &size, nil, 0) == nil {
-		return base, nil
+	// Wine answers the second call for any number at all.
+	if _, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); err == nil {
+		err = windows.WSAIoctl(windows.Handle(fd), sioBaseHandle, nil, 0,
+			(*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), new(uint32), nil, 0)
+		return base, os.NewSyscallError("WSAIoctl", err)
 	}
 	switch kind, err := windows.GetFileType(windows.Handle(fd)); {
 	case err != nil:
-		return 0, os.NewSyscallError("WSAIoctl", syscall.EBADF)
+		return 0, os.NewSyscallError("GetFileType", syscall.EBADF)
 	case kind == windows.FILE_TYPE_DISK:
 		return 0, ErrAlwaysReady
 	}
