@@ -1,0 +1,30 @@
+// Package frame cuts a stream's bytes into messages: lines, records that end in a delimiter, or
+// records that begin with their length.
+//
+// A [Framer] turns a function that takes one frame into a stream's Data callback, and writes frames
+// in the same format. It takes linear time however the input is split, and copies a frame only to
+// join its pieces.
+//
+// # Backpressure
+//
+// No frame is delivered while the stream is [stream.Stream.Paused]: by the program, because it is
+// closing, or because the peer is not reading its replies. That holds from one frame to the next,
+// so a thousand requests that arrive together cannot pile up a thousand replies. The rest follow
+// when the stream goes on.
+//
+// # Bad input
+//
+// A frame that is too long closes the stream as soon as that can be told, after the frames before
+// it have been handled. Their replies are sent, and Closed is told [ErrTooLong]. An announced length
+// never causes memory to be set aside.
+//
+// A frame that the end of input cuts short is not delivered, and the stream closes with
+// [io.ErrUnexpectedEOF]. Where a last line may lack its ending, an EOF callback takes it from the
+// stream's input, as in the example of [Lines].
+//
+// # Goroutines and bytes
+//
+// A Framer keeps no state, so any number of streams on any loops may share one, and the callbacks
+// that it makes. A frame is borrowed until the function that is given it returns, and must not be
+// changed.
+package frame
