@@ -7,13 +7,11 @@ package main
 import (
 	"crypto/tls"
 	"flag"
-	"fmt"
 	"log"
 
 	"example.com/eddy"
 	"example.com/eddy/examples/internal/cli"
 	"example.com/eddy/stream"
-	"example.com/eddy/stream/tlsstream"
 )
 
 var (
@@ -40,18 +38,11 @@ func run() error {
 	}
 	accept := func(s *stream.Stream) { s.SetHandler(echo) }
 	if *certFile != "" {
-		cert, err := tls.LoadX509KeyPair(*certFile, *keyFile)
+		cert, err := loadKeyPair(*certFile, *keyFile)
 		if err != nil {
-			return fmt.Errorf("loading -cert and -key: %w", err)
+			return err
 		}
-		config := &tls.Config{Certificates: []tls.Certificate{cert}}
-		accept = func(s *stream.Stream) {
-			if secure, err := tlsstream.Server(s, config, tlsstream.Config{}); err != nil {
-				s.Abort(err)
-			} else {
-				secure.SetHandler(echo)
-			}
-		}
+		accept = acceptTLS(&tls.Config{Certificates: []tls.Certificate{cert}})
 	}
 
 	group, err := eddy.NewGroup(*loops, eddy.Config{Backend: *backend, Spin: *spin})
