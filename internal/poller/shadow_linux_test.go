@@ -25,6 +25,7 @@ type shadow struct {
 type shadowSet struct {
 	parent, fd int
 	files      map[int]shadowFile
+	raw        [portBatch]unix.EpollEvent
 }
 
 type shadowFile struct {
@@ -37,7 +38,7 @@ func (s *shadow) open() (err error) {
 		return err
 	}
 	for i := range s.sets {
-		s.sets[i] = shadowSet{s.fd, -1, make(map[int]shadowFile)}
+		s.sets[i] = shadowSet{parent: s.fd, fd: -1, files: make(map[int]shadowFile)}
 		err = errors.Join(err, s.sets[i].rebuild())
 	}
 	if err != nil {
@@ -114,11 +115,10 @@ func (s *shadowSet) drop(fd int) error {
 	return unix.EpollCtl(s.fd, unix.EPOLL_CTL_DEL, fd, nil)
 }
 
-func (s *shadowSet) ready(room int) (events []unix.EpollEvent) {
-	raw := make([]unix.EpollEvent, room+1)
-	n, _ := unix.EpollWait(s.fd, raw[:room], 0)
-	stale := false
-	for _, e := range raw[:max(n, 0)] {
+func (s *shadowSet) ready(room int) []unix.EpollEvent {
+	n, _ := unix.EpollWait(s.fd, s.raw[:room], 0)
+	events, stale := s.raw[:0], false
+	for _, e := range s.raw[:max(n, 0)] {
 		if f, ok := s.find(int(e.Fd)); ok && f.event.Pad == e.Pad {
 			events = append(events, e)
 		} else {
