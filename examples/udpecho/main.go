@@ -8,6 +8,9 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
 
 	"example.com/eddy"
 	"example.com/eddy/examples/internal/cli"
@@ -36,6 +39,15 @@ func run() error {
 		Data:   func(s *packet.Socket, d packet.Datagram) { _, _ = s.WriteTo(d.Bytes, d.From) },
 		Closed: func(_ *packet.Socket, err error) { failure = err },
 	})
+
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	remote := loop.Remote()
+	go func() {
+		<-signals
+		signal.Stop(signals)          // a second one ends the process at once
+		_ = remote.Post(socket.Close) // which sends what is queued, and then the loop has no more to do
+	}()
 
 	fmt.Printf("listening on %s with %s\n", socket.LocalAddr(), loop.Backend().Name)
 	if err := loop.Run(context.Background()); err != nil {
