@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/sock"
 	"example.com/eddy/packet"
 )
 
@@ -48,16 +49,21 @@ func volley(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
 	}
 }
 
-func TestEchoAllocatesNothing(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("this system lacks recvmmsg, and the wrappers of its calls allocate")
-	}
-	for _, address := range []string{"127.0.0.1:0", ":0"} {
-		loop := plainLoop(t)
-		server := open(t, loop, address)
-		server.SetHandler(echo)
-		if n := testing.AllocsPerRun(100, volley(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, 50)); n != 0 {
-			t.Errorf("on %s, 50 echoes allocate %v times", address, n)
+func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
+	const echoes = 50
+	for name, carrier := range map[string]func() sock.Carrier{"best": sock.NewCarrier, "plain": sock.NewPlainCarrier} {
+		packet.UseCarrier(t, carrier)
+		allowed := 2.0 * echoes // syscall.Recvmsg allocates the sender's address, at both ends
+		if runtime.GOOS == "windows" || runtime.GOOS == "linux" && name == "best" {
+			allowed = 0
+		}
+		for _, address := range []string{"127.0.0.1:0", ":0"} {
+			loop := plainLoop(t)
+			server := open(t, loop, address)
+			server.SetHandler(echo)
+			if n := testing.AllocsPerRun(20, volley(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, echoes)); n > allowed {
+				t.Errorf("%s carrier on %s: %d echoes allocate %v times, want at most %v", name, address, echoes, n, allowed)
+			}
 		}
 	}
 }

@@ -2,7 +2,7 @@
 //
 // A [Socket] calls its [Handler] for each datagram that arrives, and queues what is written to it
 // until the system can take it. Sockets come from [Listen], [Dial] and [Adopt]. On Linux datagrams
-// move in batches, and none allocates.
+// move in batches.
 //
 // # Goroutines
 //
@@ -23,5 +23,6 @@
 // # Memory
 //
 // An idle socket holds no buffer, for a loop's sockets share theirs. What waits to be sent is
-// bounded by [Config.MaxOutput].
+// bounded by [Config.MaxOutput]. On Linux and Windows a datagram allocates nothing. Elsewhere package
+// syscall allocates the sender's address for each one that is received.
 package packet

@@ -71,6 +71,7 @@ func NewPlainCarrier() Carrier { return new(plainCarrier) }
 
 type plainCarrier struct {
 	control    controlBuffer
+	to         destination
 	broadcasts broadcasts
 	received   [1]Datagram
 	memory     []byte
@@ -92,7 +93,7 @@ func (c *plainCarrier) Receive(u *UDP, _, size int) ([]Datagram, error) {
 func (c *plainCarrier) Send(u *UDP, batch []Datagram) (int, error) {
 	for i := range batch {
 		d := &batch[i]
-		if err := sendOne(u, d.Bytes, d.Peer, c.control.from(u, d.Local)); err != nil {
+		if err := c.to.send(u, d.Bytes, d.Peer, c.control.from(u, d.Local)); err != nil {
 			return i, err
 		}
 	}

@@ -31,8 +31,8 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 	return int(header.Level), int(header.Type), data, rest
 }
 
-// receiveOne and sendOne use package syscall, because on Solaris the wrappers of package unix pass
-// the length of the control messages without their address.
+// receiveOne and send use package syscall, because on Solaris the wrappers of package unix pass
+// the length of the control messages without their address. Either allocates the sender's name.
 func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err error) {
 	var from syscall.Sockaddr
 	var used int
@@ -49,7 +49,13 @@ func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err 
 	return n, peer, room[:used], err
 }
 
-func sendOne(u *UDP, p []byte, peer Addr, messages []byte) error {
+// A destination is the memory for a peer's name, which each send would otherwise allocate.
+type destination struct {
+	v4 syscall.SockaddrInet4
+	v6 syscall.SockaddrInet6
+}
+
+func (d *destination) send(u *UDP, p []byte, peer Addr, messages []byte) error {
 	if len(p) == 0 && runtime.GOOS != "linux" {
 		messages = nil // beside them the wrapper would add a byte to the datagram
 	}
@@ -57,9 +63,11 @@ func sendOne(u *UDP, p []byte, peer Addr, messages []byte) error {
 	switch {
 	case u.Connected:
 	case u.IPv6:
-		to = &syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
+		d.v6 = syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
+		to = &d.v6
 	default:
-		to = &syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
+		d.v4 = syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
+		to = &d.v4
 	}
 	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(u.FD, p, messages, to, unix.MSG_DONTWAIT) })
 	return err

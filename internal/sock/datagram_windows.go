@@ -84,13 +84,18 @@ func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err 
 	return int(moved), (*socketName)(unsafe.Pointer(&name)).addr(), room[:min(int(message.Control.Len), len(room))], nil
 }
 
-func sendOne(u *UDP, p []byte, peer Addr, messages []byte) error {
-	var name syscall.RawSockaddrAny
+// A destination is the memory for a peer's name.
+type destination struct {
+	_    [0]uint32 // aligns it as a socketName
+	name syscall.RawSockaddrAny
+}
+
+func (d *destination) send(u *UDP, p []byte, peer Addr, messages []byte) error {
 	var moved uint32
 	data := winsockBuffer(p)
 	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: winsockBuffer(messages)}
 	if !u.Connected {
-		message.Name, message.Namelen = &name, int32((*socketName)(unsafe.Pointer(&name)).set(u, peer))
+		message.Name, message.Namelen = &d.name, int32((*socketName)(unsafe.Pointer(&d.name)).set(u, peer))
 	}
 	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(u.FD), &message, 0, &moved, nil, nil))
 }
