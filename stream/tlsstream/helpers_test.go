@@ -35,6 +35,14 @@ func noise(n int) []byte {
 	return p
 }
 
+// uncheckedLoop returns a loop without the debug checks, which are slow and allocate.
+func uncheckedLoop(t testing.TB) *eddy.Loop {
+	eddytest.CheckLeaks(t)
+	loop := must(eddy.New(eddy.Config{}))
+	t.Cleanup(func() { loop.Close() })
+	return loop
+}
+
 // runUntil runs the loop until a callback has made the condition true.
 func runUntil(t testing.TB, loop *eddy.Loop, condition func() bool) {
 	t.Helper()
@@ -159,6 +167,15 @@ type heldConn struct {
 	*net.TCPConn
 	holding bool
 	held    []byte
+	unread  []byte // is read before anything else
+}
+
+func (c *heldConn) Read(p []byte) (int, error) {
+	if n := copy(p, c.unread); n > 0 {
+		c.unread = c.unread[n:]
+		return n, nil
+	}
+	return c.TCPConn.Read(p)
 }
 
 func (c *heldConn) Write(p []byte) (int, error) {

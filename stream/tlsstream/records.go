@@ -10,26 +10,32 @@ const smallRecord = 1 << 10
 
 // decrypt is the filter's way in.
 func (s *Stream) decrypt(dst, src *buffer.Buffer, _ int, mode stream.Mode) error {
-	for s.wire.enough(src.Len()) {
+	for hasRecord(src) {
 		if err := s.decryptRecord(dst, src); err != nil || mode != stream.Finish {
 			return err
 		}
 	}
 	// crypto/tls is never shown the end, which between records it would take for a clean one.
-	if mode == stream.Finish && (!s.allowTruncation || s.wire.left > 0 || src.Len() > 0) {
+	if mode == stream.Finish && (!s.allowTruncation || src.Len() > 0) {
 		return ErrTruncated
 	}
 	return stream.ErrNeedMore
 }
 
-// decryptRecord takes one record, or as much of it as has arrived.
+// hasRecord reports whether src begins with a whole record, or with a header that crypto/tls will
+// refuse for its length. A part of a record stays where the stream's limits count it.
+func hasRecord(src *buffer.Buffer) bool {
+	header, ok := src.Contiguous(headerLen)
+	return ok && (src.Len() >= headerLen+bodyLen(header) || bodyLen(header) > maxCiphertext)
+}
+
 func (s *Stream) decryptRecord(dst, src *buffer.Buffer) error {
 	w := &s.wire
 	w.src = src
-	w.nextRecord()
+	body := w.nextRecord()
 	// There is space for the whole plaintext, so none stays behind. With none at all, Read would
 	// not look at the record.
-	n, err := s.conn.Read(dst.Reserve(min(max(w.body, 1), maxPlaintext)))
+	n, err := s.conn.Read(dst.Reserve(min(max(body, 1), maxPlaintext)))
 	_ = dst.Commit(n)
 	if w.src = nil; w.replies != nil {
 		s.lower.Write(w.replies) // refused after CloseWrite, when the peer expects no more

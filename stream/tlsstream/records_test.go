@@ -43,7 +43,7 @@ func TestEchoHoweverTheInputIsSplit(t *testing.T) {
 		s.client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 		for _, c := range []struct{ piece, total int }{{1, 1500}, {3, 100}, {6, 100}, {1000, 200_000}, {0, 1 << 20}} {
 			s.stream.MaxRead = c.piece
-			ours, theirs := s.start(t, echoes)
+			ours, theirs := s.startOn(t, uncheckedLoop(t), echoes)
 			runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(c.total)) })
 			ours.wantClosed(t, nil)
 		}
@@ -162,6 +162,16 @@ func TestCorruptRecordEndsTheStreamAfterWhatCameBefore(t *testing.T) {
 		must(theirs.tcp.Write(records))
 		if err := ours.awaitClosed(t); string(ours.got) != "good" || ours.eof || !strings.Contains(fmt.Sprint(err), "bad record MAC") {
 			t.Errorf("got %q and %v", ours.got, err)
+		}
+	})
+}
+
+func TestOversizedRecordIsRefusedByItsHeader(t *testing.T) {
+	eachSetup(t, func(t *testing.T, s setup) {
+		ours, theirs := s.establish(t)
+		must(io.WriteString(theirs.tcp, "\x17\x03\x03\x48\x01"))
+		if err := ours.awaitClosed(t); !errors.As(err, new(tls.RecordHeaderError)) {
+			t.Errorf("closed with %v", err)
 		}
 	})
 }

@@ -13,6 +13,7 @@ const (
 	headerLen     = 5 // a type, a version and the body's length
 	typeHandshake = 22
 	maxPlaintext  = 16 << 10
+	maxCiphertext = maxPlaintext + 2<<10
 )
 
 func bodyLen(header []byte) int { return int(binary.BigEndian.Uint16(header[3:])) }
@@ -24,9 +25,7 @@ func bodyLen(header []byte) int { return int(binary.BigEndian.Uint16(header[3:])
 type wire struct {
 	src, dst *buffer.Buffer
 	replies  []byte // what was written without a dst: alerts and key updates that reading prompts
-
-	body int // the length of the current record's body
-	left int // how much of the record is still to be read
+	left     int    // how much of the current record is still to be read
 
 	// wait, during the handshake, returns when src has enough. Afterwards a read never waits, and
 	// leaves it to its caller to move on to the next record.
@@ -38,13 +37,11 @@ type wire struct {
 // enough reports whether n bytes of input would let a read get anywhere.
 func (w *wire) enough(n int) bool { return n >= headerLen || n > 0 && w.left > 0 }
 
-// nextRecord moves on to the record at the front of src, unless one is under way.
-func (w *wire) nextRecord() {
-	if w.left == 0 {
-		header, _ := w.src.Contiguous(headerLen)
-		w.body = bodyLen(header)
-		w.left = headerLen + w.body
-	}
+// nextRecord moves on to the record at the front of src, and returns the length of its body.
+func (w *wire) nextRecord() int {
+	header, _ := w.src.Contiguous(headerLen)
+	w.left = headerLen + bodyLen(header)
+	return bodyLen(header)
 }
 
 func (w *wire) Read(p []byte) (int, error) {
@@ -54,7 +51,9 @@ func (w *wire) Read(p []byte) (int, error) {
 				return 0, err
 			}
 		}
-		w.nextRecord()
+		if w.left == 0 {
+			w.nextRecord()
+		}
 	}
 	n, _ := w.src.Read(p[:min(len(p), w.left)])
 	if w.left -= n; n == 0 {

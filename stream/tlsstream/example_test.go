@@ -1,0 +1,66 @@
+package tlsstream_test
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/stream"
+	"example.com/eddy/stream/tlsstream"
+)
+
+// A server and its client share a loop here. A real server gets its certificate from
+// [tls.LoadX509KeyPair], and a client that trusts the system's roots passes a nil configuration.
+func Example() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer loop.Close()
+
+	ln, err := stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	serverConfig := &tls.Config{Certificates: []tls.Certificate{cert.Certificate}, NextProtos: []string{"echo"}}
+	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
+	ln.Serve(func(s *stream.Stream) {
+		secure, err := tlsstream.Server(s, serverConfig, tlsstream.Config{})
+		if err != nil {
+			s.Abort(err)
+			return
+		}
+		secure.SetHandler(echo)
+	})
+
+	ctx := context.Background()
+	clientConfig := &tls.Config{RootCAs: cert.Roots, NextProtos: []string{"echo"}}
+	client, err := tlsstream.Dial(ctx, loop, "tcp", ln.Addr().String(), clientConfig, tlsstream.DialConfig{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	client.WriteString("hello\n") // waits for the handshake
+	client.SetHandler(&stream.Handler{
+		Connected: func(*stream.Stream) { fmt.Println("speaking", client.ConnectionState().NegotiatedProtocol) },
+		Data: func(s *stream.Stream, in stream.Input) {
+			if line, ok := in.Line(buffer.LF); ok {
+				fmt.Printf("got %s\n", line)
+				s.Close()
+			}
+		},
+		Closed: func(_ *stream.Stream, err error) {
+			fmt.Println("closed:", err)
+			ln.Close()
+		},
+	})
+	if err := loop.Run(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// speaking echo
+	// got hello
+	// closed: <nil>
+}
