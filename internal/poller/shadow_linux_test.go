@@ -29,8 +29,9 @@ type shadowSet struct {
 }
 
 type shadowFile struct {
-	stat  unix.Stat_t
-	event unix.EpollEvent
+	inode  uint64
+	socket bool
+	event  unix.EpollEvent
 }
 
 func (s *shadow) open() (err error) {
@@ -84,7 +85,7 @@ func (s *shadowSet) rebuild() error {
 func (s *shadowSet) find(fd int) (shadowFile, bool) {
 	var now unix.Stat_t
 	f, ok := s.files[fd]
-	if ok && (unix.Fstat(fd, &now) != nil || now.Dev != f.stat.Dev || now.Ino != f.stat.Ino) {
+	if ok && (unix.Fstat(fd, &now) != nil || now.Ino != f.inode) {
 		delete(s.files, fd)
 		return shadowFile{}, false
 	}
@@ -93,10 +94,11 @@ func (s *shadowSet) find(fd int) (shadowFile, bool) {
 
 // put fails with EPERM for a file that epoll cannot watch.
 func (s *shadowSet) put(fd int, bits, user uint32) error {
-	f := shadowFile{event: unix.EpollEvent{Events: bits, Fd: int32(fd), Pad: int32(user)}}
-	if err := unix.Fstat(fd, &f.stat); err != nil {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
+	f := shadowFile{stat.Ino, stat.Mode&unix.S_IFMT == unix.S_IFSOCK, unix.EpollEvent{Events: bits, Fd: int32(fd), Pad: int32(user)}}
 	err := unix.EpollCtl(s.fd, unix.EPOLL_CTL_MOD, fd, &f.event)
 	if errors.Is(err, unix.ENOENT) {
 		err = unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, fd, &f.event)

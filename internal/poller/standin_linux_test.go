@@ -65,7 +65,7 @@ func (k *standInKqueue) wait(into []kevent, timeout time.Duration) (int, error) 
 		found := into[:0]
 		for i, filter := range []Events{Read, Write} {
 			for _, e := range k.sets[i].ready(len(into) / 2) {
-				socket := k.sets[i].files[int(e.Fd)].stat.Mode&unix.S_IFMT == unix.S_IFSOCK
+				socket := k.sets[i].files[int(e.Fd)].socket
 				found = append(found, kevent{int(e.Fd), filter,
 					e.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0, socket && e.Events&unix.EPOLLERR != 0})
 			}
