@@ -1,0 +1,73 @@
+package frame_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/stream"
+	"example.com/eddy/stream/frame"
+)
+
+// A server that answers each message, and a client that prints the answers.
+func Example() {
+	messages := frame.BigEndian(4, frame.Config{})
+	converse(func(client, server *stream.Stream) {
+		server.SetHandler(&stream.Handler{Data: messages.Data(func(s *stream.Stream, p []byte) {
+			if err := messages.Write(s, bytes.ToUpper(p)); err != nil {
+				s.CloseWithError(err)
+			}
+		})})
+		client.SetHandler(&stream.Handler{Data: messages.Data(func(_ *stream.Stream, p []byte) {
+			fmt.Printf("%q\n", p)
+		})})
+		client.WriteString("\x00\x00\x00\x02hi\x00\x00\x00\x09two\nlines")
+		client.CloseWrite()
+	})
+	// Output:
+	// "HI"
+	// "TWO\nLINES"
+}
+
+// A text file's last line often lacks an ending. The EOF callback finds it in the input.
+func ExampleLines() {
+	show := func(_ *stream.Stream, line []byte) { fmt.Printf("%q\n", line) }
+	converse(func(client, server *stream.Stream) {
+		server.SetHandler(&stream.Handler{
+			Data: frame.Lines(buffer.LFOrCRLF, frame.Config{MaxSize: 1000}).Data(show),
+			EOF: func(s *stream.Stream) {
+				if in := s.Input(); in.Len() > 0 {
+					show(s, in.Next(in.Len()))
+				}
+				s.Close()
+			},
+		})
+		client.WriteString("one\r\n\ntwo\nthree")
+		client.Close()
+	})
+	// Output:
+	// "one"
+	// ""
+	// "two"
+	// "three"
+}
+
+// converse runs a pair of streams until both have closed.
+func converse(start func(client, server *stream.Stream)) {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	client, server, err := stream.Pair(loop, stream.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	start(client, server)
+	if err := errors.Join(loop.Run(context.Background()), loop.Close()); err != nil {
+		log.Fatal(err)
+	}
+}
