@@ -215,6 +215,7 @@ func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
 		})
 	}
 }
+
 func TestNumberTakenOverByTheLoopIsABadDescriptor(t *testing.T) {
 	r := newRig(t)
 	near, far := socketPair(t)
@@ -222,7 +223,7 @@ func TestNumberTakenOverByTheLoopIsABadDescriptor(t *testing.T) {
 	a, b := socketPair(t)
 	old := r.watch("old", near, eddy.Read)
 	r.watch("a", a, eddy.Read)
-	r.watch("b", b, eddy.Read)
+	r.watch("b", b, eddy.Read).SetPriority(-1)
 	near.close()
 	old.Stop()
 	a.close()

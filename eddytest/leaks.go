@@ -16,8 +16,8 @@ var patience = 5 * time.Second
 // CheckLeaks fails the test if it ends with a goroutine or a descriptor that was not there at this
 // call, and names them. It looks at the whole process, so it does not suit parallel tests.
 //
-// Descriptors are checked on systems that list them in /dev/fd. The goroutine that os/signal starts
-// on first use, and never ends, is no leak.
+// On Windows it checks only goroutines. The goroutine that os/signal starts on first use, and never
+// ends, is no leak.
 func CheckLeaks(t testing.TB) {
 	t.Helper()
 	if r, w, err := os.Pipe(); err == nil { // the runtime opens its poller on first use
@@ -41,31 +41,11 @@ func CheckLeaks(t testing.TB) {
 	})
 }
 
-const descriptorDir = "/dev/fd/"
-
-// descriptors returns the open files by their number.
-func descriptors() map[string]os.FileInfo {
-	entries, _ := os.ReadDir(descriptorDir)
-	files := make(map[string]os.FileInfo)
-	for _, entry := range entries {
-		// This fails for the descriptor through which the directory was read.
-		if info, err := os.Stat(descriptorDir + entry.Name()); err == nil {
-			files[entry.Name()] = info
+func newDescriptors(old map[string]string) (leaks []string) {
+	for identity, description := range descriptors() {
+		if old[identity] == "" {
+			leaks = append(leaks, description)
 		}
-	}
-	return files
-}
-
-func newDescriptors(old map[string]os.FileInfo) (leaks []string) {
-	for number, info := range descriptors() {
-		if os.SameFile(old[number], info) {
-			continue
-		}
-		what, err := os.Readlink(descriptorDir + number)
-		if err != nil {
-			what = info.Mode().String()
-		}
-		leaks = append(leaks, "descriptor "+number+": "+what)
 	}
 	return leaks
 }

@@ -46,32 +46,32 @@ func openFile(t *testing.T, name string) *os.File {
 	return f
 }
 
-func needDescriptorNames(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux says what a descriptor is")
+func needDescriptors(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no list of a process's handles")
 	}
 }
 
 func TestLeakedDescriptorIsNamed(t *testing.T) {
-	needDescriptorNames(t)
+	needDescriptors(t)
 	beImpatient(t)
 	var f *os.File
 	report := leaksOf(t, func() { f = openFile(t, "forgotten") })
 	if want := fmt.Sprintf("descriptor %d: ", f.Fd()); !strings.Contains(report, want) ||
-		!strings.HasSuffix(report, "/forgotten") || strings.Count(report, "\n") != 1 {
+		runtime.GOOS == "linux" && !strings.HasSuffix(report, "/forgotten") || strings.Count(report, "\n") != 1 {
 		t.Errorf("report: %q", report)
 	}
 }
 
 func TestClosingAnOlderDescriptorHidesNoLeak(t *testing.T) {
-	needDescriptorNames(t)
+	needDescriptors(t)
 	beImpatient(t)
 	older := openFile(t, "older")
 	report := leaksOf(t, func() {
 		older.Close()
 		openFile(t, "forgotten")
 	})
-	if !strings.Contains(report, "/forgotten") {
+	if strings.Count(report, "descriptor ") != 1 {
 		t.Errorf("report: %q", report)
 	}
 }
