@@ -11,14 +11,21 @@ type bucket struct {
 	dry       bool // from when the balance runs out until it holds MinShare again
 	tickedAt  eddy.Instant
 
-	timer   eddy.Timer
-	queue   []*Stream // in the order they came; some may have left
-	waiting int
+	timer eddy.Timer
+	line  place // heads a ring of the streams that wait, in the order they came
+}
+
+// A place is where a stream waits for a bucket.
+type place struct {
+	s             *Stream
+	bucket        *bucket // nil while the stream does not wait
+	ahead, behind *place
 }
 
 func newBucket(loop *eddy.Loop, d Direction, r Rate) *bucket {
 	b := &bucket{Rate: r, direction: d, balance: r.Bytes, tickedAt: loop.Clock()}
 	b.timer.Init(loop, b.tick)
+	b.line.ahead, b.line.behind = &b.line, &b.line
 	return b
 }
 
@@ -28,7 +35,7 @@ func (b *bucket) change(r Rate) {
 		b.tickedAt = b.timer.Loop().Clock() // or the part of a long tick would count as many short ones
 	}
 	b.Rate, b.balance = r, min(b.balance, r.Burst)
-	if b.waiting > 0 {
+	if b.awaited() {
 		b.tick()
 	}
 }
@@ -53,19 +60,23 @@ func (b *bucket) spend(n int) {
 	}
 }
 
+func (b *bucket) awaited() bool { return b.line.behind != &b.line }
+
 func (b *bucket) enlist(s *Stream) {
-	s.rare.rates.waitsFor[b.direction.index()] = b
-	b.queue = append(b.queue, s)
-	b.waiting++
-	b.timer.StartAt(b.tickedAt.Add(b.Tick))
+	if !b.awaited() {
+		b.timer.StartAt(b.tickedAt.Add(b.Tick))
+	}
+	p := &s.rare.rates.places[b.direction.index()]
+	*p = place{s: s, bucket: b, ahead: b.line.ahead, behind: &b.line}
+	p.ahead.behind, p.behind.ahead = p, p
 }
 
-func (b *bucket) excuse(s *Stream) {
-	s.rare.rates.waitsFor[b.direction.index()] = nil
-	if b.waiting--; b.waiting == 0 {
-		b.queue = nil
-		b.timer.Stop()
+func (p *place) leave() {
+	p.ahead.behind, p.behind.ahead = p.behind, p.ahead
+	if !p.bucket.awaited() {
+		p.bucket.timer.Stop()
 	}
+	*p = place{}
 }
 
 func (b *bucket) tick() {
@@ -83,10 +94,9 @@ func (b *bucket) wakeAll() {
 	if b.direction == Writing {
 		ready = eddy.Write
 	}
-	for _, s := range b.queue {
-		if s.rare.rates.waitsFor[b.direction.index()] == b {
-			b.excuse(s)
-			s.wake(ready)
-		}
+	for b.awaited() {
+		first := b.line.behind
+		first.s.wake(ready)
+		first.leave()
 	}
 }

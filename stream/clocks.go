@@ -6,12 +6,17 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/sock"
 )
 
 const never = eddy.Instant(math.MaxInt64)
 
-// Timeouts are how long a stream may go without moving a byte. Zero means for ever. They begin once
-// the stream is connected, and end when it is closed.
+// Timeouts are how long a stream may go without moving a byte. Zero or less means for ever. They
+// begin once the stream is connected, and end when it is closed. [Handler.Timeout] is told of them.
+//
+// A byte has moved when the kernel hands it over or takes it, even if it is only a part of what a
+// filter needs. A pause, a watermark or a rate limit stops the Read and Write clocks, which start
+// afresh after it.
 type Timeouts struct {
 	Read  time.Duration // counts while the stream is trying to read
 	Write time.Duration // counts while it is trying to send output
@@ -55,7 +60,7 @@ func (c *countdown) restart(now eddy.Instant) {
 // SetTimeouts replaces the stream's timeouts, and restarts them.
 func (s *Stream) SetTimeouts(t Timeouts) {
 	s.assertOwner("Stream.SetTimeouts")
-	if s.is(closing | ended) {
+	if s.is(closing|ended) || t == (Timeouts{}) && (s.rare == nil || s.rare.clocks == nil) {
 		return
 	}
 	c := s.needClocks()
@@ -89,13 +94,21 @@ func (c *clocks) ringBy(deadline eddy.Instant) {
 // have room for some long before it reports a socket writable.
 func (c *clocks) ring() {
 	c.dueAt, c.rang = never, true
-	for s := c.s.lower(); s != nil; s = s.lower() {
-		s.wake(eddy.Write)
+	if r := c.s.relay(); r != nil {
+		r.other(c.s).prod()
 	}
-	c.s.wake(eddy.Write)
+	c.s.prod()
 }
 
-// progress notes that n bytes moved.
+// prod has the stream try both directions, after the streams beneath it.
+func (s *Stream) prod() {
+	if lower := s.lower(); lower != nil {
+		lower.prod()
+	}
+	s.wake(s.io.Clear() | eddy.Read | eddy.Write)
+}
+
+// progress notes that n bytes moved. It is progress for the streams stacked on this one too.
 func (s *Stream) progress(d Direction, n int) {
 	s.rare.rates.spend(d, n)
 	if c := s.rare.clocks; c != nil {
@@ -108,23 +121,28 @@ func (s *Stream) progress(d Direction, n int) {
 			c.movedAt = now
 		}
 	}
-	if above := s.rare.above; above != nil && d == Writing && !above.is(ended) {
-		above.set(justSent)
-		above.progress(Writing, 0)
-		above.touch()
+	if r := s.rare.relay; r != nil && d == Writing {
+		r.sent(s)
+	}
+	if above := s.rare.above; above != nil && !above.is(ended) {
+		if above.progress(d, 0); d == Writing {
+			above.set(justSent)
+			above.touch()
+		}
 	}
 }
 
-// runClocks starts and stops the countdowns to match the stream's state.
+// runClocks starts and stops the countdowns to match the state of the stream, and of those stacked
+// on it.
 func (s *Stream) runClocks() {
-	c := s.rare.clocks
-	if c == nil || c.closing {
-		return
+	for ; s != nil && s.rare != nil; s = s.rare.above {
+		if c := s.rare.clocks; c != nil && !s.is(closing|ended) {
+			c.read.run(s.wantsRead() && !s.awaitsRefill(Reading), s.Loop())
+			c.write.run(s.mayWrite() && s.Buffered() > 0 && !s.awaitsRefill(Writing), s.Loop())
+			c.idle.run(!s.is(connecting), s.Loop())
+			c.ringBy(min(c.read.deadline, c.write.deadline, c.idle.deadline))
+		}
 	}
-	c.read.run(s.wantsRead(), s.Loop())
-	c.write.run(s.mayWrite() && s.Buffered() > 0, s.Loop())
-	c.idle.run(!s.is(connecting), s.Loop())
-	c.ringBy(min(c.read.deadline, c.write.deadline, c.idle.deadline))
 }
 
 func (s *Stream) checkClocks() {
@@ -158,6 +176,8 @@ func (s *Stream) checkClocks() {
 		s.handler.Timeout(s, d)
 	case d&Writing != 0 && s.Buffered() > 0:
 		s.abort(os.ErrDeadlineExceeded) // a close would only wait for the same peer again
+	case s.relay() != nil:
+		s.relay().cut(os.ErrDeadlineExceeded)
 	default:
 		s.CloseWithError(os.ErrDeadlineExceeded)
 	}
@@ -176,17 +196,38 @@ func (c *clocks) beginClose() {
 func (c *clocks) checkClose() {
 	s, now := c.s, c.s.Loop().Clock()
 	backlog := s.Buffered() + s.unacknowledged()
-	if backlog != c.backlog || s.rare.rates.waiting(Writing) {
+	if backlog != c.backlog || s.awaitsRefill(Writing) {
 		c.backlog, c.movedAt = backlog, now
 	}
-	switch still := now.Sub(c.movedAt); {
+	switch still, err := now.Sub(c.movedAt), s.unnoticedError(); {
+	case err != nil:
+		s.abort(err)
 	case backlog > 0 && still >= s.settings.CloseTimeout:
 		s.abort(ErrCloseTimeout)
-	case backlog == 0 && still >= s.settings.Linger:
-		s.end(endInOrder)
-	default:
+	case backlog > 0 || still < s.settings.Linger:
 		c.lookAgain()
+	case s.is(resetting):
+		s.end(endInReset)
+	default:
+		s.end(endInOrder)
 	}
+}
+
+// unnoticedError returns the failure of a socket that is neither read nor written any more.
+func (s *Stream) unnoticedError() error {
+	if s.kind != sock.TCP || !s.io.Active() || !s.is(eofSeen) || s.queued() > 0 {
+		return nil
+	}
+	return os.NewSyscallError("write", sock.PendingError(s.io.FD()))
+}
+
+// mayReset reports whether a reset would now destroy none of what the stream has sent. Where the
+// system cannot tell, checkClose resets once the linger time has passed.
+func (s *Stream) mayReset() bool {
+	if s.link() != nil || s.kind != sock.TCP {
+		return true
+	}
+	return sock.CountsUnacknowledged && s.unacknowledged() == 0
 }
 
 func (c *clocks) lookAgain() {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 
 	"example.com/eddy"
@@ -32,7 +33,8 @@ type DialConfig struct {
 
 // Dial returns a stream that is connecting, and never blocks. The network is "tcp", "tcp4", "tcp6"
 // or "unix", and the address is as [net.Dial] takes it. What is written meanwhile is sent once the
-// stream is connected.
+// stream is connected. Each address of a name is tried, IPv4 and IPv6 in turn, and the first to
+// answer wins.
 //
 // The outcome is one call of Connected, or of Closed with a [*net.OpError]. That wraps a
 // [*net.DNSError], the system's error for the first address, [os.ErrDeadlineExceeded], or the error
@@ -50,13 +52,13 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
-	d := &dialer{s: newStream(set), target: target, delay: cmp.Or(config.AttemptDelay, 250*time.Millisecond)}
+	d := &dialer{s: newStream(set), ctx: ctx, target: target, delay: cmp.Or(config.AttemptDelay, 250*time.Millisecond)}
 	d.s.set(connecting)
 	d.s.needRare().link = d
 	d.timeout.Init(loop, func() { d.fail(os.ErrDeadlineExceeded) })
 	d.timeout.Start(cmp.Or(config.Timeout, 30*time.Second))
 	d.next.Init(loop, d.tryNext)
-	d.begin(ctx, config.Resolver)
+	d.begin(config.Resolver)
 	return d.s, nil
 }
 
@@ -64,11 +66,13 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 // start on the next, as RFC 8305 describes.
 type dialer struct {
 	s      *Stream
+	ctx    context.Context
 	target target
 	delay  time.Duration
 
 	timeout, next eddy.Timer
-	cancel        func() // ends the lookup, and the watch on the context
+	unwatch       func() bool // the context
+	cancelLookup  func()
 	over          bool
 
 	untried  []netip.AddrPort
@@ -81,37 +85,43 @@ type attempt struct {
 	peer sock.Addr
 }
 
-func (d *dialer) begin(ctx context.Context, resolver *net.Resolver) {
+// begin leaves even the first attempt to the loop. However soon that fails, the caller can first
+// write to the stream or stack on it, and learns the cause from Closed.
+func (d *dialer) begin(resolver *net.Resolver) {
 	remote := d.s.Loop().Remote()
-	lookup, cancelLookup := context.WithCancel(ctx)
-	// A delivery fails only once the loop has closed, and the stream with it.
-	unwatch := context.AfterFunc(ctx, func() { _ = remote.Deliver(func() { d.fail(ctx.Err()) }) })
-	d.cancel = func() {
-		unwatch()
-		cancelLookup()
+	if d.ctx.Done() != nil {
+		// A delivery fails only once the loop has closed, and the stream with it.
+		d.unwatch = context.AfterFunc(d.ctx, func() { _ = remote.Deliver(func() { d.fail(d.ctx.Err()) }) })
 	}
-	if ctx.Err() != nil {
+	if d.untried = d.target.literal; d.target.host == "" || d.ctx.Err() != nil {
+		d.next.Feed()
 		return
 	}
-	if d.untried = d.target.literal; d.target.host == "" {
-		d.tryNext()
-		return
-	}
+	lookup, cancel := context.WithCancel(d.ctx)
+	d.cancelLookup = cancel
 	go func() {
 		found, err := d.target.lookUp(lookup, resolver)
 		_ = remote.Deliver(func() {
-			if err = cmp.Or(ctx.Err(), err); err != nil {
-				d.fail(err)
-			} else if !d.over {
-				d.untried = found
-				d.tryNext()
-			}
+			d.untried, d.err = found, err
+			d.tryNext()
 		})
 	}()
 }
 
+// goesOn reports whether the dial is still wanted. The news of a context that has ended comes by way
+// of another goroutine, and may be late.
+func (d *dialer) goesOn() bool {
+	if err := d.ctx.Err(); err != nil {
+		d.fail(err)
+	}
+	return !d.over
+}
+
 // tryNext begins one more attempt. With none left to begin or to wait for, the dial has failed.
 func (d *dialer) tryNext() {
+	if !d.goesOn() {
+		return
+	}
 	if d.target.network == "unix" {
 		d.tryUnix()
 		return
@@ -164,39 +174,65 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 }
 
 func (d *dialer) settle(a *attempt) {
-	err := cmp.Or(a.Err(), os.NewSyscallError("connect", sock.PendingError(a.FD())))
-	if err == nil && sock.RemoteAddr(a.FD()) == nil {
-		return // readiness is only a hint
+	if !d.goesOn() {
+		return
+	}
+	reset, err := a.outcome()
+	if errors.Is(err, sock.ErrAgain) {
+		return
 	}
 	if err == nil {
-		err = d.connect(a)
+		err = d.s.io.Start(a.FD(), eddy.Read)
 	}
 	a.Stop()
 	d.attempts = slices.DeleteFunc(d.attempts, func(other *attempt) bool { return other == a })
-	if err == nil {
-		d.close(endInOrder)
+	if err != nil {
+		_ = sock.Close(a.FD())
+		d.err = cmp.Or(d.err, err)
+		d.tryNext()
 		return
 	}
-	_ = sock.Close(a.FD())
-	d.err = cmp.Or(d.err, err)
-	d.tryNext()
+	d.close(endInOrder)
+	if d.s.connectTo(a.peer); reset != nil {
+		d.s.failWrite(reset)
+	}
 }
 
-// connect gives the attempt's socket to the stream.
-func (d *dialer) connect(a *attempt) error {
-	s := d.s
-	if err := s.io.Start(a.FD(), eddy.Read); err != nil {
-		return err
+// outcome returns why the attempt has failed, or sock.ErrAgain while that is open. A connection that
+// the peer has reset already was made all the same, and may hold its last words.
+func (a *attempt) outcome() (reset, err error) {
+	err = cmp.Or(a.Err(), os.NewSyscallError("connect", sock.PendingError(a.FD())))
+	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
+		return os.NewSyscallError("read", errors.Unwrap(err)), nil
 	}
-	if s.kind = sock.Unix; a.peer.IsValid() {
+	if err != nil || !a.peer.IsValid() { // a Unix socket connects within the call
+		return nil, err
+	}
+	remote, ok := sock.RemoteAddr(a.FD()).(*net.TCPAddr)
+	if !ok {
+		return nil, sock.ErrAgain // readiness is only a hint
+	}
+	// If nobody listens on a local port, the kernel may choose it as the source, and TCP then connects
+	// the socket to itself.
+	if local, ok := sock.LocalAddr(a.FD()).(*net.TCPAddr); ok && local.AddrPort() == remote.AddrPort() {
+		sock.ResetOnClose(a.FD()) // which frees the port at once
+		return nil, os.NewSyscallError("connect", syscall.ECONNREFUSED)
+	}
+	return nil, nil
+}
+
+// connectTo opens a stream that has just been given its socket.
+func (s *Stream) connectTo(peer sock.Addr) {
+	if s.kind = sock.Unix; peer.IsValid() {
 		s.kind = sock.TCP
-		_ = sock.Tune(a.FD(), s.settings.KeepAlive) // fails only if the peer is gone, which a read shows
+		_ = sock.Tune(s.io.FD(), s.settings.KeepAlive) // fails only if the peer is gone, which a read shows
 	}
-	s.peer, s.rare.link = a.peer, nil
+	if s.peer, s.rare.link = peer, nil; *s.rare == (rare{}) {
+		s.rare = nil // from here on it costs what an accepted stream does
+	}
 	s.unset(connecting)
 	s.set(justConnected)
 	s.touch()
-	return nil
 }
 
 func (d *dialer) fail(err error) {
@@ -207,7 +243,12 @@ func (d *dialer) fail(err error) {
 
 func (d *dialer) close(ending) {
 	d.over = true
-	d.cancel()
+	if d.unwatch != nil {
+		d.unwatch()
+	}
+	if d.cancelLookup != nil {
+		d.cancelLookup()
+	}
 	d.timeout.Stop()
 	d.next.Stop()
 	for _, a := range d.attempts {

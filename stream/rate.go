@@ -8,7 +8,8 @@ import (
 	"example.com/eddy"
 )
 
-// A Rate is a token bucket. It starts with Bytes, and gains as much at each tick.
+// A Rate is a token bucket. It starts with Bytes, and gains as much at each tick. While it is empty
+// its direction pauses, so a short tick makes for an even flow.
 type Rate struct {
 	Bytes int           // for each tick; must be positive
 	Burst int           // the most that can be saved up; the default and the least is Bytes
@@ -60,6 +61,9 @@ func (g *RateGroup) SetRate(d Direction, r Rate) error {
 	if err != nil {
 		return err
 	}
+	if d&(Reading|Writing) == 0 {
+		return errors.New("stream: a rate needs a direction")
+	}
 	for i, b := range g.buckets {
 		switch {
 		case d&directions[i] == 0:
@@ -101,9 +105,9 @@ func (d Direction) index() int { return int(d - Reading) }
 
 // rates is a stream's part in rate limits. Its own limits are a group of one.
 type rates struct {
-	own      RateGroup
-	shared   *RateGroup
-	waitsFor [2]*bucket
+	own    RateGroup
+	shared *RateGroup
+	places [2]place // reading, writing
 }
 
 func (s *Stream) needRates() *rates {
@@ -124,7 +128,9 @@ func (s *Stream) SetRate(d Direction, r Rate) error {
 // RemoveRate lifts the stream's own limit at once.
 func (s *Stream) RemoveRate(d Direction) {
 	s.assertOwner("Stream.RemoveRate")
-	s.needRates().own.RemoveRate(d)
+	if s.rateLimited(Reading) || s.rateLimited(Writing) {
+		s.rare.rates.own.RemoveRate(d)
+	}
 }
 
 // SetRateGroup makes the stream a member of g, or with nil of no group. It leaves the group that it
@@ -151,11 +157,21 @@ func (s *Stream) leaveRates() {
 	}
 }
 
-func (r *rates) waiting(d Direction) bool { return r != nil && r.waitsFor[d.index()] != nil }
+func (r *rates) waiting(d Direction) bool { return r != nil && r.places[d.index()].bucket != nil }
+
+// awaitsRefill reports whether the stream, or one beneath it, waits for a rate limit.
+func (s *Stream) awaitsRefill(d Direction) bool {
+	for ; s != nil; s = s.lower() {
+		if s.rare != nil && s.rare.rates.waiting(d) {
+			return true
+		}
+	}
+	return false
+}
 
 func (s *Stream) stopWaiting(d Direction) {
 	if s.rare != nil && s.rare.rates.waiting(d) {
-		s.rare.rates.waitsFor[d.index()].excuse(s)
+		s.rare.rates.places[d.index()].leave()
 	}
 }
 
@@ -177,7 +193,7 @@ func (s *Stream) allowance(d Direction, n int) int {
 			continue
 		}
 		b := g.buckets[d.index()]
-		if b.refill(); b.dry {
+		if b.refill(); b.dry || b.awaited() { // a newcomer must not take the refill from those who wait
 			b.enlist(s)
 			return 0
 		}

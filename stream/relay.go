@@ -13,7 +13,13 @@ const spliceFrom = 32 << 10
 // hold, and takes the place of their handlers. Either may still be connecting.
 //
 // A slow reader holds up the other side's sender. End of file is passed on in each direction by
-// itself. When one stream fails, the other sends what was received and is then reset.
+// itself. When one stream fails, the other sends what was received and is then reset, so that its
+// peer does not take a part for the whole. The reset waits until that peer has acknowledged the
+// bytes, or for [Config.Linger] where the system cannot tell. A peer that fails after its end of file
+// is found out by the next write to it.
+//
+// Rate limits and timeouts go on working. A timeout resets both streams, and an idle timeout on
+// either counts the bytes that move on both. Closing one stream closes the other.
 //
 // Once both have closed, done, if not nil, is called with the first error.
 func Relay(a, b *Stream, done func(error)) {
@@ -35,16 +41,16 @@ func Relay(a, b *Stream, done func(error)) {
 }
 
 type relay struct {
-	a, b *Stream
-	done func(error)
-	err  error
+	a, b    *Stream
+	done    func(error)
+	err     error // the first that a stream closed with
+	refused error // why bytes were dropped, which matters if neither did
 }
 
 var relayHandler = Handler{
-	Data:    func(s *Stream, in Input) { s.relay().forward(s, in) },
-	Drained: func(s *Stream) { s.relay().other(s).release() },
-	EOF:     func(s *Stream) { s.relay().other(s).CloseWrite() },
-	Closed:  func(s *Stream, err error) { s.relay().closed(s, err) },
+	Data:   func(s *Stream, in Input) { s.relay().forward(s, in) },
+	EOF:    func(s *Stream) { s.relay().other(s).CloseWrite() },
+	Closed: func(s *Stream, err error) { s.relay().closed(s, err) },
 }
 
 func (s *Stream) relay() *relay {
@@ -78,19 +84,43 @@ func (r *relay) join(s *Stream) {
 }
 
 func (r *relay) forward(s *Stream, in Input) {
-	to, n := r.other(s), in.Len()
-	if in.Forward(to, n) != nil {
-		in.Discard(n) // the other stream has failed, and will say so once its input is through
+	n := in.Len()
+	if n == 0 {
+		return
+	}
+	if err := in.Forward(r.other(s), n); err != nil {
+		// A stream that has failed says so once its own input is through. Its peer may not take that
+		// input until it has got rid of these bytes.
+		r.refused = err
+		in.Discard(n)
+		return
 	}
 	r.moved(s, n)
 }
 
+// moved follows up on n bytes that came from s. A descriptor that is full has the kernel's buffer to
+// keep it busy, so reading on would only cost memory and copies.
 func (r *relay) moved(s *Stream, n int) {
 	if s.unset(inBulk); n >= spliceFrom {
 		s.set(inBulk)
 	}
-	if r.other(s).Full() {
+	if to := r.other(s); to.overfed() || to.is(blocked) && to.link() == nil {
 		s.set(heldUp)
+	}
+}
+
+func (s *Stream) overfed() bool {
+	return s.Buffered() > min(s.settings.WriteHigh, s.settings.MaxOutput)
+}
+
+// sent follows up on bytes that left s. A filter may need more input before it can drain.
+func (r *relay) sent(s *Stream) {
+	from := r.other(s)
+	if c := from.rare.clocks; c != nil {
+		c.idle.restart(s.Loop().Clock())
+	}
+	if from.is(heldUp) && !s.overfed() && (s.queued() == 0 || s.link() != nil) {
+		from.release()
 	}
 }
 
@@ -101,15 +131,25 @@ func (s *Stream) release() {
 	}
 }
 
+// cut resets both streams, after what they have to send.
+func (r *relay) cut(err error) {
+	for _, s := range [...]*Stream{r.a, r.b} {
+		s.Flush()
+		s.closeWithReset(err)
+	}
+}
+
 func (r *relay) closed(s *Stream, err error) {
 	r.err = cmp.Or(r.err, err)
 	switch other := r.other(s); {
 	case other.is(reported):
 		if r.done != nil {
-			r.done(r.err)
+			r.done(cmp.Or(r.err, r.refused))
 		}
 	case err != nil:
-		other.closeWithReset(err)
+		r.cut(err)
+	case other.is(writeClosed) && other.is(eofReported):
+		// It ends once its peer has taken the rest. Close would put a limit on how long that may take.
 	default:
 		other.Close()
 	}

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
@@ -39,10 +40,12 @@ func parseTarget(network, address string) (target, error) {
 	ip, ipErr := netip.ParseAddr(host)
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	switch {
+	case errors.Is(portErr, strconv.ErrRange):
+		return t, &net.AddrError{Err: "invalid port", Addr: port}
+	case ipErr == nil && (network == "tcp4" && !ip.Unmap().Is4() || network == "tcp6" && ip.Unmap().Is4()):
+		return t, &net.AddrError{Err: "not an address for " + network, Addr: host}
 	case ipErr != nil || portErr != nil:
 		t.host, t.port = host, port
-	case network == "tcp4" && !ip.Unmap().Is4(), network == "tcp6" && ip.Unmap().Is4():
-		return t, &net.AddrError{Err: "not an address for " + network, Addr: host}
 	default:
 		t.literal = []netip.AddrPort{netip.AddrPortFrom(ip, uint16(number))}
 	}
