@@ -53,14 +53,17 @@ func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
 	const echoes = 50
 	for name, carrier := range map[string]func() sock.Carrier{"best": sock.NewCarrier, "plain": sock.NewPlainCarrier} {
 		packet.UseCarrier(t, carrier)
-		allowed := 2.0 * echoes // syscall.Recvmsg allocates the sender's address, at both ends
-		if runtime.GOOS == "windows" || runtime.GOOS == "linux" && name == "best" {
-			allowed = 0
-		}
 		for _, address := range []string{"127.0.0.1:0", ":0"} {
 			loop := plainLoop(t)
 			server := open(t, loop, address)
 			server.SetHandler(echo)
+			allowed := 0.0
+			if runtime.GOOS != "windows" && (runtime.GOOS != "linux" || name == "plain") {
+				allowed += 2 * echoes // syscall.Recvmsg allocates the sender's address, at both ends
+			}
+			if loop.Backend().Name != "epoll" {
+				allowed += echoes / 2 // for each wait, not each datagram, other system calls' wrappers may too
+			}
 			if n := testing.AllocsPerRun(20, volley(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, echoes)); n > allowed {
 				t.Errorf("%s carrier on %s: %d echoes allocate %v times, want at most %v", name, address, echoes, n, allowed)
 			}

@@ -23,6 +23,6 @@
 // # Memory
 //
 // An idle socket holds no buffer, for a loop's sockets share theirs. What waits to be sent is
-// bounded by [Config.MaxOutput]. On Linux and Windows a datagram allocates nothing. Elsewhere package
-// syscall allocates the sender's address for each one that is received.
+// bounded by [Config.MaxOutput]. On Linux a datagram allocates nothing. On other Unix systems package
+// syscall allocates the sender's address, and on Windows the error that ends a run of reads.
 package packet

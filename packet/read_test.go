@@ -218,7 +218,9 @@ func TestAnswerLeavesFromTheAddressAsked(t *testing.T) {
 					}
 					r.write(server, asked.peers[i], host)
 				}
-				r.expect(answered, hosts...)
+				if r.expect(answered, hosts...); underWine {
+					r.Skip("Wine's WSASendMsg lacks control messages, which choose the source address")
+				}
 				for i, host := range hosts {
 					if from := answered.peers[i].Addr; from != at(host, server) {
 						r.Errorf("asked at %s, answered from %v", host, from)

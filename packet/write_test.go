@@ -162,6 +162,9 @@ func (r *rig) expectRefusal(l *log) {
 }
 
 func TestClosedPortIsReportedAndNotFatal(t *testing.T) {
+	if underWine {
+		t.Skip("Wine lacks ICMP errors for a UDP socket that is being polled: its server takes them")
+	}
 	eachCarrier(t, func(r *rig) {
 		s := r.closedPort()
 		l, to := record(s), packet.Peer{Addr: s.RemoteAddr()}

@@ -1,0 +1,5 @@
+//go:build unix
+
+package packet_test
+
+const underWine = false
