@@ -36,8 +36,11 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 		_ = sock.Close(fd)
 		return nil, fmt.Errorf("stream: adopt: %w", err)
 	}
-	// The number of a standard file must not pass to whatever is opened next.
-	if original != os.Stdin && original != os.Stdout && original != os.Stderr {
+	standard := original == os.Stdin || original == os.Stdout || original == os.Stderr
+	if standard || !s.kind.IsSocket() {
+		s.set(mayShare)
+	}
+	if !standard { // the number of a standard file must not pass to whatever is opened next
 		_ = original.Close()
 	}
 	return s, nil
@@ -102,8 +105,8 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 // shell. Standard input and output are often one open file, so the duty may pass to another stream.
 func (s *Stream) restoreBlocking() {
 	_ = sock.SetBlocking(s.io.FD(), true)
-	for other := s.hub().newest; other != nil && !s.kind.IsSocket(); other = other.older {
-		if other.kind == s.kind && other.io.Active() {
+	for other := s.hub().newest; other != nil && s.is(mayShare); other = other.older {
+		if other.is(mayShare) && other.io.Active() {
 			if _, blocking, _ := sock.Inspect(other.io.FD()); blocking && sock.SetBlocking(other.io.FD(), false) == nil {
 				other.set(wasBlocking)
 			}

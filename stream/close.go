@@ -17,7 +17,7 @@ const (
 )
 
 // CloseWrite sends what is queued and then end of file. Reading goes on. On a pipe's writing end it
-// is the same as Close.
+// is the same as Close. A terminal or a file has no end of file to send.
 func (s *Stream) CloseWrite() {
 	s.assertOwner("Stream.CloseWrite")
 	s.sealRemote()
@@ -51,7 +51,8 @@ func (s *Stream) CloseWithError(err error) {
 }
 
 // Abort drops what is queued, resets the connection, and calls Closed with err, or with
-// [ErrAborted] if that is nil.
+// [ErrAborted] if that is nil. A Unix socket or a pipe has no reset, so there the peer may see an
+// ordinary end of file.
 func (s *Stream) Abort(err error) {
 	s.assertOwner("Stream.Abort")
 	s.abort(cmp.Or(err, ErrAborted))
@@ -170,17 +171,32 @@ func (s *Stream) closeDescriptor(how ending) {
 // closeWithLoop sends what the transport takes at once, and ends the stream. If that was all, the
 // kernel delivers it. If not, the peer is reset, so that it does not take a part for the whole.
 func (s *Stream) closeWithLoop() {
-	for left := -1; !s.is(ended) && s.queued() != left; {
-		left = s.queued()
-		s.unset(blocked)
-		s.send()
+	for left := -1; !s.is(ended) && s.Buffered() != left; {
+		left = s.Buffered()
+		for layer := s; layer != nil; layer = layer.lower() {
+			layer.unset(blocked | writePaused)
+			layer.send()
+		}
 	}
 	switch {
 	case s.is(ended):
 	case s.queued() > 0 || s.is(broken|resetting|connecting):
 		s.abort(eddy.ErrClosed)
 	default:
+		s.discardArrived()
 		s.end(endInOrder)
+	}
+}
+
+// discardArrived empties a socket that cannot linger, because closing it over unread input would
+// destroy the output that the kernel still holds. It stops short for a peer that keeps sending.
+func (s *Stream) discardArrived() {
+	const piece, limit = 64 << 10, 32 << 20
+	for total := 0; total < limit && s.link() == nil && s.kind.IsSocket(); {
+		n, err := sock.Read(s.io.FD(), s.kind, s.hub().space(piece))
+		if total += n; err != nil {
+			return
+		}
 	}
 }
 
@@ -206,8 +222,8 @@ func (s *Stream) reportClosed() {
 	s.set(reported)
 	s.io.Stop()
 	s.hub().remove(s)
-	if s.rare != nil && s.rare.above != nil {
-		s.rare.above.lowerClosed()
+	if above := s.above(); above != nil {
+		above.lowerClosed()
 	}
 	if b := s.settings.branch; b != nil {
 		defer b.release(s)

@@ -38,7 +38,7 @@ type Config struct {
 	MaxLoopMemory int
 
 	// MaxRead and MaxWrite are how many bytes move before other streams get their turn. The defaults
-	// are 64 KiB and 1 MiB.
+	// are 64 KiB and 1 MiB. A MaxRead over 16 MiB is lowered to that: the loop keeps room for it.
 	MaxRead, MaxWrite int
 
 	// MaxJobs is how many unanswered jobs from Offload make reading pause. The default is 16.
@@ -66,7 +66,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxInput = cmp.Or(c.MaxInput, 32<<20)
 	c.MaxOutput = cmp.Or(c.MaxOutput, 64<<20)
 	c.MaxLoopMemory = cmp.Or(c.MaxLoopMemory, 1<<30)
-	c.MaxRead = cmp.Or(c.MaxRead, 64<<10)
+	c.MaxRead = min(cmp.Or(c.MaxRead, 64<<10), 16<<20)
 	c.MaxWrite = cmp.Or(c.MaxWrite, 1<<20)
 	c.MaxJobs = cmp.Or(c.MaxJobs, 16)
 	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)

@@ -14,6 +14,9 @@ type holdings struct {
 	// pays it off, which bounds the output without tracking whose bytes those were.
 	replies int
 
+	sought   []byte // a copy of what Input.Index last looked for
+	searched int    // it does not begin within so many bytes of in
+
 	callback uint64 // the last one that wrote
 	leftOver int    // the output that was waiting when it began
 }
@@ -89,6 +92,7 @@ func (s *Stream) dropInput() {
 	}
 	if s.held != nil {
 		s.held.in.Reset()
+		s.held.searched = 0
 		s.account()
 	}
 }
@@ -136,7 +140,7 @@ func (s *Stream) releaseHoldings() {
 	l.entries[last] = ledgerEntry{}
 	l.entries, s.held = l.entries[:last], nil
 	if len(l.spare) < spareHoldings {
-		held.replies, held.leftOver = 0, 0
+		held.replies, held.leftOver, held.searched = 0, 0, 0
 		l.spare = append(l.spare, held)
 	}
 }

@@ -91,7 +91,7 @@ func (h *hub) close() {
 		_ = ln.Close()
 	}
 	for s := h.newest; s != nil; s = s.older {
-		if !s.is(closing|ended) && s.needRare().above == nil {
+		if !s.is(closing|ended) && s.above() == nil {
 			s.noteError(eddy.ErrClosed) // before a peer on this loop goes, and gives it another reason
 		}
 	}

@@ -80,11 +80,12 @@ func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 	return in.Next(next)[:length:length], true
 }
 
-// Index returns the position of the first sep that begins at or after from, or -1.
+// Index returns the position of the first sep that begins at or after from, or -1. A search that
+// finds nothing is remembered, so asking again for the same sep looks only at the bytes since.
 func (in Input) Index(sep []byte, from int) int {
 	loan, b := in.locate("Input.Index", from)
 	if b != nil {
-		return b.Index(sep, from, max(from, b.Len()))
+		return in.s.held.index(sep, from)
 	}
 	if from <= len(loan) {
 		if i := bytes.Index(loan[from:], sep); i >= 0 {
@@ -94,12 +95,23 @@ func (in Input) Index(sep []byte, from int) int {
 	return -1
 }
 
+func (h *holdings) index(sep []byte, from int) int {
+	if !bytes.Equal(h.sought, sep) {
+		h.sought, h.searched = append(h.sought[:0], sep...), 0
+	}
+	i := h.in.Index(sep, max(from, h.searched), max(from, h.in.Len()))
+	if i < 0 && from <= h.searched {
+		h.searched = max(h.in.Len()-len(sep)+1, 0)
+	}
+	return i
+}
+
 // Discard consumes n bytes, and returns how many there were.
 func (in Input) Discard(n int) int {
 	loan, b := in.locate("Input.Discard", n)
 	if b != nil {
 		n = b.Discard(n)
-		in.s.inputChanged()
+		in.s.consumed(n)
 	} else if n = min(n, len(loan)); n > 0 {
 		in.s.hub().loan = loan[n:]
 	}
@@ -130,7 +142,7 @@ func (in Input) MoveTo(dst *buffer.Buffer, n int) int {
 		return n
 	}
 	n = b.MoveTo(dst, n)
-	in.s.inputChanged()
+	in.s.consumed(n)
 	return n
 }
 
@@ -159,6 +171,12 @@ func (s *Stream) unread() int {
 		return 0
 	}
 	return s.held.in.Len()
+}
+
+// consumed follows up on n bytes that were taken from the buffered input.
+func (s *Stream) consumed(n int) {
+	s.held.searched = max(s.held.searched-n, 0)
+	s.inputChanged()
 }
 
 // inputChanged follows up on buffered input that was consumed or rearranged.

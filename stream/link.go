@@ -32,6 +32,14 @@ func (s *Stream) lower() *Stream {
 	return nil
 }
 
+// above returns the stream that is stacked on s, if any.
+func (s *Stream) above() *Stream {
+	if s.rare == nil {
+		return nil
+	}
+	return s.rare.above
+}
+
 func (s *Stream) bottom() *Stream {
 	for s.lower() != nil {
 		s = s.lower()

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"os"
@@ -98,7 +99,9 @@ func (ln *Listener) update() {
 
 func (ln *Listener) ready(events eddy.Events) {
 	if events&eddy.Failed != 0 {
-		ln.rest(errors.Join(ln.io.Err(), ln.startErr))
+		err := cmp.Or(ln.startErr, ln.io.Err())
+		ln.startErr = nil
+		ln.rest(err)
 		return
 	}
 	for n := 0; n < ln.config.MaxAccepts && ln.io.Active(); n++ {

@@ -21,6 +21,10 @@ func (s *Stream) wantsRead() bool {
 	return !s.Paused() && !s.is(offered) && s.handler.Data != nil && s.room() > 0
 }
 
+// salvaging reports whether a failed write has left the stream to read what its transport still
+// holds, without waiting for more. A filter leaves that to the stream beneath it.
+func (s *Stream) salvaging() bool { return s.is(broken) && s.lower() == nil }
+
 // room returns how much the next read may bring.
 func (s *Stream) room() int {
 	if high := s.settings.ReadHigh; high > 0 && !s.is(closing) {
@@ -48,7 +52,7 @@ func (s *Stream) receive() {
 	switch {
 	case err == nil:
 	case errors.Is(err, sock.ErrAgain):
-		if s.is(broken) {
+		if s.salvaging() {
 			s.set(eofSeen)
 		}
 	case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
@@ -119,17 +123,24 @@ func (s *Stream) deliver() {
 		h.replying = nil
 	}
 	h.reclaim()
-	switch left, high := s.unread(), s.settings.ReadHigh; {
-	case high == 0 && left >= s.settings.MaxInput && !s.Paused() && !s.is(offered):
+	if left := s.unread(); left > 0 {
+		if high := s.settings.ReadHigh; high > 0 && left >= high && left < before {
+			s.set(offered) // no read will come to prompt it
+		}
+		s.limitInput()
+	}
+}
+
+// limitInput ends a stream whose handler has seen too much input, and is still waiting for more.
+func (s *Stream) limitInput() {
+	if s.settings.ReadHigh == 0 && s.unread() >= s.settings.MaxInput && !s.Paused() && !s.is(offered) {
 		s.abort(ErrInputLimit)
-	case high > 0 && left >= high && left < before:
-		s.set(offered) // no read will come to prompt it
 	}
 }
 
 // reportEOF tells of the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
-	if !s.is(eofSeen) || s.is(eofReported) || s.Paused() || s.mayDeliver() {
+	if !s.is(eofSeen) || s.is(eofReported|justConnected) || s.Paused() || s.mayDeliver() {
 		return
 	}
 	if s.handler.EOF == nil && s.hasJobs() && !s.is(broken) {

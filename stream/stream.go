@@ -52,6 +52,7 @@ const (
 	accepted // by a Server
 	ownsSettings
 	wasBlocking // the descriptor's mode, to be restored
+	mayShare    // other streams may be on the same open file
 )
 
 // A Stream is a buffered two-way connection. It keeps its loop alive until it has closed.
@@ -170,7 +171,7 @@ func (s *Stream) step(ready eddy.Events) {
 		s.answerJobs()
 		s.deliver()
 	}
-	if (ready&eddy.Read != 0 || s.is(broken)) && s.wantsRead() {
+	if (ready&eddy.Read != 0 || s.salvaging()) && s.wantsRead() {
 		s.receive()
 		s.deliver()
 	}
@@ -199,8 +200,12 @@ func (s *Stream) leave(completed bool) {
 	h.reclaim()
 	h.pins.Release()
 	h.current, h.replying = nil, nil
+	if !completed {
+		s.limitInput()
+	}
 	s.releaseHoldings()
-	if s.take(touched) || !completed || s.mayDeliver() || s.mayAnswer() || s.is(broken) && s.wantsRead() {
+	if s.take(touched) || !completed || s.is(justConnected|shutdownDue) && !s.is(connecting) ||
+		s.mayDeliver() || s.mayAnswer() || s.salvaging() && s.wantsRead() {
 		s.wake(0)
 	}
 	if s.is(ended) {

@@ -107,7 +107,9 @@ func (s *Stream) output() *buffer.Buffer {
 
 // wrote follows up on n bytes that were appended to the output.
 func (s *Stream) wrote(n int) error {
-	s.oweReplies(n)
+	if s.hub().replying == s {
+		s.oweReplies(n)
+	}
 	s.touch()
 	s.account()
 	if s.is(ended) {
@@ -117,10 +119,8 @@ func (s *Stream) wrote(n int) error {
 }
 
 func (s *Stream) oweReplies(n int) {
-	if s.hub().replying == s {
-		if s.held.replies += n; s.held.replies > s.settings.WriteHigh {
-			s.set(throttled)
-		}
+	if s.held.replies += n; s.held.replies > s.settings.WriteHigh {
+		s.set(throttled)
 	}
 }
 
@@ -130,8 +130,20 @@ func (s *Stream) payReplies(n int) {
 		owed = max(s.held.replies-n, 0)
 		s.held.replies = owed
 	}
-	if owed <= s.settings.WriteHigh && s.take(throttled) {
-		s.offerAgain()
+	if s.is(throttled) && owed <= s.settings.WriteHigh {
+		s.unthrottle()
+	}
+}
+
+// unthrottle lets reading go on, unless a flush has only moved the replies to the stream beneath.
+func (s *Stream) unthrottle() {
+	if lower := s.lower(); lower != nil && lower.is(throttled) {
+		return
+	}
+	s.unset(throttled)
+	s.offerAgain()
+	if above := s.above(); above != nil {
+		above.payReplies(0)
 	}
 }
 
@@ -232,7 +244,12 @@ func (s *Stream) failWrite(err error) {
 	if r := s.relay(); r != nil {
 		r.other(s).release() // it would wait for a drain that will not come
 	}
-	if s.is(readPaused|closing|eofReported) || s.handler.Data == nil || s.room() <= 0 {
+	switch above := s.above(); {
+	case s.is(closing | eofReported):
+		s.abort(err)
+	case above != nil && !above.is(connecting|ended):
+		above.failWrite(err) // this stream pauses only as that one tells it to
+	case s.is(readPaused) || s.handler.Data == nil || s.room() <= 0:
 		s.abort(err)
 	}
 }
@@ -241,6 +258,12 @@ func (s *Stream) reportDrained() {
 	if !s.take(justSent) || s.handler.Drained == nil || s.is(closing|broken|ended) ||
 		s.Buffered() > s.settings.WriteLow {
 		return
+	}
+	if f, ok := s.link().(*filterLink); ok {
+		if !f.drainDue {
+			return
+		}
+		f.drainDue = s.Buffered() > 0
 	}
 	before := s.queued()
 	s.handler.Drained(s)
