@@ -45,7 +45,7 @@ func (p *pairLink) write(limit int) (int, error) {
 	if to.is(ended) {
 		return 0, os.NewSyscallError("write", syscall.EPIPE)
 	}
-	if !to.wantsRead() || to.hub().closed && !to.is(closing) { // no Data runs once the loop is closing
+	if !to.wantsRead() || to.hub().closed { // no Data runs once the loop is closing
 		return 0, sock.ErrAgain
 	}
 	to.touch()
