@@ -224,7 +224,7 @@ func (s *Stream) unnoticedError() error {
 // mayReset reports whether a reset would now destroy none of what the stream has sent. Where the
 // system cannot tell, checkClose resets once the linger time has passed.
 func (s *Stream) mayReset() bool {
-	if s.link() != nil || s.kind != sock.TCP {
+	if s.link() != nil || s.kind != sock.TCP || !s.is(hasSent) {
 		return true
 	}
 	return sock.CountsUnacknowledged && s.unacknowledged() == 0

@@ -93,7 +93,7 @@ func (s *Stream) windDown() {
 			s.end(endAtOnce)
 		}
 	case s.is(resetting):
-		if s.lower() != nil || s.unacknowledged() == 0 {
+		if s.mayReset() {
 			s.end(endInReset)
 		}
 	case s.is(closing) && (s.is(eofSeen|connecting) || !s.lingers()),

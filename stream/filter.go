@@ -74,8 +74,8 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 }
 
 // Flush has the filters of this stream, and of those beneath it, pass on all the output that they
-// can, whatever the watermarks. While writing is paused, it takes effect on resuming. A stream
-// without a filter needs no flushing.
+// can, whatever the watermarks. A pause or a rate limit still holds, and the flush follows when it
+// allows. A stream without a filter needs no flushing.
 func (s *Stream) Flush() {
 	s.assertOwner("Stream.Flush")
 	if f, ok := s.link().(*filterLink); ok && !s.is(writeClosed|broken|ended) {

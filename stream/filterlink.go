@@ -156,7 +156,9 @@ func (f *filterLink) pumpOut(room int, mode Mode) (int, error) {
 
 func (f *filterLink) flush() {
 	s, lower := f.s, f.lower
-	if f.flushDue = !s.mayWrite() || f.out.running; f.flushDue || f.finished || lower.admit("Stream.Flush") != nil {
+	metered := s.rateLimited(Writing) && f.out.due(s.queued()) // the flush follows those bytes
+	f.flushDue = !s.mayWrite() || f.out.running || metered
+	if f.flushDue || f.finished || lower.admit("Stream.Flush") != nil {
 		return
 	}
 	s.output()
@@ -212,10 +214,10 @@ func (f *filterLink) watch(interest eddy.Events) {
 	case s.queued() == 0 && f.out.more && s.mayWrite() && f.room() > 0 && !f.finished:
 		_, _ = f.pumpOut(f.room(), Normal)
 		s.touch()
-	case f.flushDue && s.mayWrite():
-		f.flush()
 	case interest&eddy.Write != 0 && f.room() > 0 && (f.out.due(s.queued()) || s.is(writeClosed)):
 		s.wake(eddy.Write)
+	case f.flushDue:
+		f.flush()
 	}
 }
 

@@ -49,6 +49,7 @@ const (
 	touched       // something changed during step, which must run again
 
 	inBulk   // the last read was a large one
+	hasSent  // any byte, ever
 	accepted // by a Server
 	ownsSettings
 	wasBlocking // the descriptor's mode, to be restored
@@ -239,6 +240,7 @@ func (s *Stream) interest() (events eddy.Events) {
 func (s *Stream) Pause(d Direction) {
 	s.assertOwner("Stream.Pause")
 	s.set(pausesOf(d))
+	s.runClocks() // now, so that even a Resume in the same callback restarts them
 	s.touch()
 }
 

@@ -218,7 +218,7 @@ func (s *Stream) writeDescriptor(limit int) (int, error) {
 // sent follows up on a write that took n bytes.
 func (s *Stream) sent(n int, err error) {
 	if n > 0 {
-		s.set(justSent)
+		s.set(justSent | hasSent)
 		s.count(Writing, n)
 		s.payReplies(n)
 		if s.rare != nil {
