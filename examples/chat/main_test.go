@@ -83,7 +83,7 @@ func TestLinesReachEveryoneElse(t *testing.T) {
 		peers := join(t, proctest.Start(t, "-loops", loops), 4)
 		peers[0].send("\xff\xfd\x03from telnet\r\n\r\ncaf\xe9\nfrom \x1b[2Jnc\nunfinished")
 		must(t, peers[0].CloseWrite())
-		peers[0].expect("* not sent: the line is not UTF-8 text")
+		peers[0].expect("* not sent: the line is not UTF-8 text, or holds a NUL")
 		peers[0].expectEnd()
 		for _, p := range peers[1:] {
 			p.expect("guest1: from telnet", "guest1: from nc", "guest1: unfinished", "* guest1 left")

@@ -61,7 +61,7 @@ func (r *room) tellOthers(from *guest, line string) {
 func (g *guest) say(s *stream.Stream, line []byte) {
 	switch text, ok := plainText(line); {
 	case !ok:
-		s.WriteString("* not sent: the line is not UTF-8 text\r\n")
+		s.WriteString("* not sent: the line is not UTF-8 text, or holds a NUL\r\n")
 	case text != "":
 		g.room.mu.Lock()
 		defer g.room.mu.Unlock()

@@ -113,7 +113,7 @@ func TestACommandThatIsCutShortIsNotRun(t *testing.T) {
 	p := dial(t, srv)
 	p.send("SET k whole\nSET k par")
 	must(t, p.CloseWrite())
-	p.expectLast(okay + "-ERR Protocol error: the last command was not run, because the input ended before its line did\r\n")
+	p.expectLast(okay + "-ERR Protocol error: the input ended inside a command, which was not run; end the last line with LF or CR LF\r\n")
 	dial(t, srv).check("$5", "GET", "k")
 }
 

@@ -65,7 +65,7 @@ func (c *client) data(s *stream.Stream, in stream.Input) {
 
 func (c *client) eof(s *stream.Stream) {
 	if s.Input().Len() > 0 {
-		c.fail("Protocol error: the last command was not run, because the input ended before its line did")
+		c.fail("Protocol error: the input ended inside a command, which was not run; end the last line with LF or CR LF")
 	}
 	c.hangUp()
 }
