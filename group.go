@@ -16,7 +16,8 @@ type Group struct {
 	loops []*Loop
 
 	mu      sync.Mutex
-	running bool
+	stopAll context.CancelFunc // nil unless the group is running
+	stopped bool               // Stop came between runs
 	done    chan struct{}
 }
 
@@ -47,10 +48,10 @@ func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 // for them. It returns nil after a Stop, and otherwise the first failure or the error of ctx. A
 // panic that [Config.OnPanic] does not take is returned as a [*PanicError].
 func (g *Group) Run(ctx context.Context) error {
-	g.begin()
-	defer g.end()
 	together, stopAll := context.WithCancel(ctx)
 	defer stopAll()
+	g.begin(stopAll)
+	defer g.end()
 	results := make(chan error, len(g.loops))
 	for _, l := range g.loops {
 		go guard(func() error { return l.RunForever(together) }, func(err error) { results <- err })
@@ -69,29 +70,40 @@ func (g *Group) Run(ctx context.Context) error {
 	return first
 }
 
-func (g *Group) begin() {
+func (g *Group) begin(stopAll context.CancelFunc) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.running {
+	if g.stopAll != nil {
 		misuse("Group.Run", "the group is running")
 	}
-	g.running = true
-	select {
-	case <-g.done:
+	if g.stopAll = stopAll; g.stopped {
+		g.stopped = false
+		stopAll()
+	}
+	if g.isDone() {
 		g.done = make(chan struct{})
-	default:
 	}
 }
 
 func (g *Group) end() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.running = false
-	close(g.done)
+	if g.stopAll = nil; !g.isDone() {
+		close(g.done)
+	}
 }
 
-// Done returns a channel that is closed once the latest Run, or else the first, has ended. Whoever
-// waits for work on the group's loops can tell by it that the wait is in vain.
+func (g *Group) isDone() bool {
+	select {
+	case <-g.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Done returns a channel that is closed once the latest Run, or else the first, has ended, or the
+// group has closed. Whoever waits for work on its loops can tell by it that the wait is in vain.
 func (g *Group) Done() <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -100,16 +112,23 @@ func (g *Group) Done() <-chan struct{} {
 
 // Stop makes Run return, without waiting for that. If the group is not running, the next Run
 // returns at once.
-func (g *Group) Stop() { g.loops[0].remote.Stop() }
+func (g *Group) Stop() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.stopped = g.stopAll == nil; !g.stopped {
+		g.stopAll()
+	}
+}
 
 // Close closes every loop, on the calling goroutine. Like [Loop.Close], it must not overlap another.
 func (g *Group) Close() error {
 	g.mu.Lock()
-	running := g.running
+	running := g.stopAll != nil
 	g.mu.Unlock()
 	if running {
 		misuse("Group.Close", "the group is running")
 	}
+	defer g.end()
 	var errs []error
 	for _, l := range g.loops {
 		errs = append(errs, l.Close())

@@ -14,6 +14,7 @@ import (
 // Bytes that it accepts are sent, or counted by an [UnsentError]. Those still on their way to the
 // loop count against [Config.MaxOutput], and with those of all its streams against
 // [Config.MaxLoopMemory]. A write past either is refused and ends the stream, so there is no gap.
+// If the stream is closed on its loop, the bytes go ahead of functions that have yet to run.
 type Remote struct {
 	s                    *Stream
 	hub                  *hub

@@ -23,7 +23,8 @@ var errGroupStopped = fmt.Errorf("stream: the server's group is no longer runnin
 type ServerConfig struct {
 	// Listen is the configuration of the listener and its streams. By default one loop accepts, and
 	// deals the connections out in turn. With ReusePort on Linux, ListenGroup gives each loop a socket
-	// of its own and the kernel deals; OnError may then run on several loops at once.
+	// of its own and the kernel deals; OnError may then run on several loops at once, and
+	// closing resets the clients in those sockets' backlogs. To restart, use [Server.File] instead.
 	Listen ListenConfig
 
 	// MaxConns is how many connections may be open. At the cap, clients wait in the backlog. By

@@ -1,0 +1,214 @@
+package eddy_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/poller"
+)
+
+// idleGroup returns a group that is not running.
+func idleGroup(t *testing.T, n int) *eddy.Group {
+	eddytest.CheckLeaks(t)
+	g, err := eddy.NewGroup(n, eddy.Config{})
+	must(t, err)
+	t.Cleanup(func() { must(t, g.Close()) })
+	return g
+}
+
+func groupIsDone(g *eddy.Group) bool {
+	select {
+	case <-g.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+func TestGroupHasALoopForEachProcessorByDefault(t *testing.T) {
+	equal(t, "the number of loops", len(idleGroup(t, 0).Loops()), runtime.GOMAXPROCS(0))
+}
+
+func TestGroupRefusesBadSettings(t *testing.T) {
+	eddytest.CheckLeaks(t)
+	if _, err := eddy.NewGroup(-1, eddy.Config{}); err == nil {
+		t.Error("a group has -1 loops")
+	}
+	_, err := eddy.NewGroup(2, eddy.Config{Backend: "none"})
+	wantError(t, err, errors.ErrUnsupported)
+}
+
+func TestGroupRunsItsLoopsAtOnce(t *testing.T) {
+	g := idleGroup(t, 4)
+	var meeting sync.WaitGroup
+	meeting.Add(4)
+	for _, loop := range g.Loops() {
+		loop.After(0, func() {
+			meeting.Done()
+			meeting.Wait()
+			g.Stop()
+		})
+	}
+	must(t, g.Run(patient(t)))
+}
+
+func TestGroupReturnsTheFirstFailureAndStopsTheRest(t *testing.T) {
+	cause := errors.New("cause")
+	for name, c := range map[string]struct {
+		fail func(*eddy.Loop)
+		want string
+	}{
+		"poll":   {func(l *eddy.Loop) { spyOn(l).beforeWait = func(int64) error { return cause } }, "eddy: poll: cause"},
+		"panic":  {func(l *eddy.Loop) { l.After(0, func() { panic(cause) }) }, "panic: cause"},
+		"Goexit": {func(l *eddy.Loop) { l.After(0, runtime.Goexit) }, "eddy: runtime.Goexit was called"},
+		"panic with a harmless error": {
+			func(l *eddy.Loop) { l.After(0, func() { panic(eddy.ErrStopped) }) }, "panic: eddy: loop stopped",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, ctx := idleGroup(t, 3), patient(t)
+			c.fail(g.Loops()[1])
+			err := g.Run(ctx)
+			must(t, ctx.Err())
+			if err == nil || err.Error() != c.want {
+				t.Errorf("got error %v, want %s", err, c.want)
+			}
+			if p, ok := errors.AsType[*eddy.PanicError](err); ok && !strings.Contains(string(p.Stack), "group_test.go") {
+				t.Errorf("the stack does not show the panic:\n%s", p.Stack)
+			}
+		})
+	}
+}
+
+func TestGroupStopsWithAnyOfItsLoops(t *testing.T) {
+	g := idleGroup(t, 3)
+	last := g.Loops()[2]
+	last.After(0, last.Stop)
+	must(t, g.Run(patient(t)))
+}
+
+func TestGroupStopsWithItsContext(t *testing.T) {
+	g := idleGroup(t, 2)
+	ctx, cancel := context.WithCancel(t.Context())
+	g.Loops()[1].After(0, cancel)
+	wantError(t, g.Run(ctx), context.Canceled)
+}
+
+func TestGroupStopEndsOneRunOnly(t *testing.T) {
+	g := idleGroup(t, 2)
+	g.Stop()
+	must(t, g.Run(patient(t)))
+
+	first, second := g.Loops()[0], g.Loops()[1]
+	second.After(0, func() {
+		for range 100 { // some come after the other loop has returned
+			g.Stop()
+			runtime.Gosched()
+		}
+	})
+	must(t, g.Run(patient(t)))
+
+	ran := false
+	first.After(ms, func() { ran = true; g.Stop() })
+	must(t, g.Run(patient(t)))
+	equal(t, "whether the third run got anywhere", ran, true)
+}
+
+func TestGroupStopRacingTheRunAlwaysEndsIt(t *testing.T) {
+	g, ctx := idleGroup(t, 2), patient(t)
+	for range 10_000 {
+		go g.Stop()
+		must(t, g.Run(ctx))
+	}
+}
+
+func TestGroupIsDoneAfterEachRunAndOnceClosed(t *testing.T) {
+	g := idleGroup(t, 2)
+	equal(t, "done before the run", groupIsDone(g), false)
+	for range 2 {
+		g.Loops()[0].After(0, func() {
+			equal(t, "done during the run", groupIsDone(g), false)
+			g.Stop()
+		})
+		must(t, g.Run(patient(t)))
+		equal(t, "done after the run", groupIsDone(g), true)
+	}
+	unused := idleGroup(t, 2)
+	must(t, unused.Close())
+	equal(t, "done after closing", groupIsDone(unused), true)
+	wantError(t, unused.Run(patient(t)), eddy.ErrClosed)
+}
+
+func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
+	g := eddytest.StartGroup(t, 2, eddy.Config{})
+	must(t, g.Loops()[1].Remote().Call(patient(t), nothing))
+	wantPanic(t, "eddy: Group.Run: the group is running", func() { _ = g.Run(t.Context()) })
+	wantPanic(t, "eddy: Group.Close: the group is running", func() { _ = g.Close() })
+	equal(t, "done", groupIsDone(g), false)
+}
+
+func TestDebugCatchesOneLoopUsingAnother(t *testing.T) {
+	loops := eddytest.StartGroup(t, 2, eddy.Config{}).Loops()
+	must(t, loops[1].Remote().Call(patient(t), nothing))
+	must(t, loops[0].Remote().Call(patient(t), func() {
+		wantPanic(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
+	}))
+}
+
+// A burstSpy holds its loop at the brink of sleep until a whole burst has been posted.
+type burstSpy struct {
+	poller.Backend
+	armed        atomic.Bool
+	wakes        atomic.Int64
+	asleep, sent chan struct{}
+}
+
+func (s *burstSpy) Wait(deadline int64) ([]poller.Event, error) {
+	if deadline != poller.NoWait && s.armed.Swap(false) {
+		s.asleep <- struct{}{}
+		<-s.sent
+	}
+	return s.Backend.Wait(deadline)
+}
+
+func (s *burstSpy) Wake() {
+	s.wakes.Add(1)
+	s.Backend.Wake()
+}
+
+func TestBurstFromAnotherGoroutineCostsOneWakeUpAndNoAllocation(t *testing.T) {
+	const burst, runs = 1000, 20
+	loop := newFastLoop(t, eddy.Config{})
+	backend := &burstSpy{asleep: make(chan struct{}, 1), sent: make(chan struct{})}
+	eddy.WrapBackend(loop, func(b poller.Backend) poller.Backend {
+		backend.Backend = b
+		return backend
+	})
+	backend.armed.Store(true)
+	background(t, loop)
+	defer close(backend.sent)
+	ran := 0
+	count := func() {
+		ran++
+		backend.armed.Store(ran%burst == 0)
+	}
+	postBurst := func() {
+		for range burst {
+			must(t, loop.Remote().Post(count))
+		}
+		backend.sent <- struct{}{}
+		<-backend.asleep
+	}
+	<-backend.asleep
+	postBurst() // the loop has two lists to grow, and AllocsPerRun warms up one
+	equal(t, "allocations for a burst", testing.AllocsPerRun(runs, postBurst), 0)
+	equal(t, "posts that ran", ran, (runs+2)*burst)
+	equal(t, "wake-ups", backend.wakes.Load(), runs+2)
+}

@@ -1,0 +1,196 @@
+package eddy_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+)
+
+// A poolRig is a rig with a pool.
+type poolRig struct {
+	*rig
+	pool *eddy.Pool
+}
+
+func newPoolRig(t *testing.T, config eddy.PoolConfig) poolRig {
+	pool, err := eddy.NewPool(config)
+	must(t, err)
+	return poolRig{newRealRig(t, eddy.Config{}), pool}
+}
+
+// submit has the job's outcome logged, as the result or else the error.
+func (r poolRig) submit(ctx context.Context, work func(context.Context) (string, error), rest ...func()) error {
+	return eddy.Submit(ctx, r.pool, r.Loop, work, func(result string, err error) {
+		r.AssertOwner("done")
+		if err != nil {
+			result = "(" + err.Error() + ")"
+		}
+		r.say(result, rest...)()
+	})
+}
+
+func jobReturning(result string) func(context.Context) (string, error) {
+	return func(context.Context) (string, error) { return result, nil }
+}
+
+// occupy takes up a worker until release is called, whatever becomes of the job's context.
+func (r poolRig) occupy() (release func()) {
+	begun, gate := make(chan struct{}), make(chan struct{})
+	must(r.t, r.submit(r.ctx, func(context.Context) (string, error) {
+		close(begun)
+		<-gate
+		return "occupier", nil
+	}))
+	<-begun
+	release = sync.OnceFunc(func() { close(gate) })
+	r.t.Cleanup(release)
+	return release
+}
+
+func TestJobRunsOffTheLoopAndKeepsItAlive(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{})
+	r.After(ms, r.say("timer", r.occupy()))
+	r.run("timer occupier")
+}
+
+func TestJobsRunInOrderAndSurviveEachOthersFailures(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{Workers: 1})
+	release := r.occupy()
+	for _, work := range []func(context.Context) (string, error){
+		func(context.Context) (string, error) { return "", errors.New("failed") },
+		func(context.Context) (string, error) { panic("boom") },
+		func(context.Context) (string, error) { runtime.Goexit(); return "", nil },
+		jobReturning("last"),
+	} {
+		must(t, r.submit(r.ctx, work))
+	}
+	release()
+	r.run("occupier (failed) (panic: boom) (eddy: runtime.Goexit was called) last")
+}
+
+func TestJobsPanicComesBackWithItsValue(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{})
+	must(t, eddy.Submit(r.ctx, r.pool, r.Loop, func(context.Context) (int, error) { panic(42) }, func(_ int, err error) {
+		if p, ok := errors.AsType[*eddy.PanicError](err); ok {
+			r.note(fmt.Sprint(p.Value))
+		}
+	}))
+	r.run("42")
+}
+
+func TestFullPoolRefusesAJob(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{Workers: 1, MaxQueue: 1})
+	release := r.occupy()
+	must(t, r.submit(r.ctx, jobReturning("queued")))
+	wantError(t, r.submit(r.ctx, jobReturning("refused")), eddy.ErrPoolFull)
+	release()
+	r.run("occupier queued")
+}
+
+func TestCancelledJobLeavesTheQueueAtOnce(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{Workers: 1, MaxQueue: 1})
+	release := r.occupy()
+	ctx, cancel := context.WithCancel(r.ctx)
+	must(t, r.submit(ctx, jobReturning("cancelled"), func() { must(t, r.submit(r.ctx, jobReturning("next"))) }, release))
+	cancel()
+	r.run("(context canceled) occupier next")
+
+	must(t, r.submit(ctx, jobReturning("too late")))
+	r.run("(context canceled)")
+}
+
+func TestRunningJobSeesItsCancellation(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{})
+	ctx, cancel := context.WithCancel(r.ctx)
+	defer cancel()
+	must(t, r.submit(ctx, func(ctx context.Context) (string, error) {
+		r.post(cancel)
+		<-ctx.Done()
+		return "saw it", nil
+	}))
+	r.run("saw it")
+}
+
+func TestClosingTheLoopAnswersItsJobsWithoutWaiting(t *testing.T) {
+	r := newPoolRig(t, eddy.PoolConfig{Workers: 1})
+	r.occupy()
+	must(t, r.submit(r.ctx, func(context.Context) (string, error) {
+		t.Error("a job began after its loop had closed")
+		return "", nil
+	}))
+	must(t, r.Close())
+	r.expect("(eddy: loop closed) (eddy: loop closed)")
+	wantError(t, r.submit(r.ctx, jobReturning("late")), eddy.ErrClosed)
+}
+
+func TestJobsRacingCancelAndCloseAreAnsweredOnce(t *testing.T) {
+	eddytest.CheckLeaks(t)
+	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 2})
+	must(t, err)
+	for range 50 {
+		loop, err := eddy.New(eddy.Config{})
+		must(t, err)
+		ctx, cancel := context.WithCancel(t.Context())
+		var answers [20]int
+		for i := range answers {
+			must(t, eddy.Submit(ctx, pool, loop, jobReturning(""), func(string, error) { answers[i]++ }))
+		}
+		go cancel()
+		must(t, loop.RunNoWait())
+		must(t, loop.Close())
+		for _, n := range answers {
+			equal(t, "answers to a job", n, 1)
+		}
+	}
+}
+
+func TestLoopsShareAPoolWithinItsBound(t *testing.T) {
+	const workers, jobs = 3, 100
+	g := eddytest.StartGroup(t, 4, eddy.Config{})
+	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: workers})
+	must(t, err)
+	var running atomic.Int64
+	var answered sync.WaitGroup
+	work := func(context.Context) (int64, error) {
+		defer running.Add(-1)
+		n := running.Add(1)
+		runtime.Gosched()
+		return n, nil
+	}
+	for _, loop := range g.Loops() {
+		answered.Add(jobs)
+		done := func(atOnce int64, err error) {
+			defer answered.Done()
+			loop.AssertOwner("done")
+			if atOnce < 1 || atOnce > workers || err != nil {
+				t.Errorf("%d jobs ran at once, with error %v", atOnce, err)
+			}
+		}
+		for range jobs {
+			must(t, loop.Remote().Post(func() { wantError(t, eddy.Submit(t.Context(), pool, loop, work, done), nil) }))
+		}
+	}
+	answered.Wait()
+}
+
+func TestPoolMistakesAreNamed(t *testing.T) {
+	if _, err := eddy.NewPool(eddy.PoolConfig{Workers: -1}); err == nil {
+		t.Error("a pool has -1 workers")
+	}
+	r := newPoolRig(t, eddy.PoolConfig{})
+	wantPanic(t, "Submit: work and done must not be nil", func() { _ = r.submit(r.ctx, nil) })
+	wantPanic(t, "Submit: the pool must come from NewPool", func() { _ = poolRig{r.rig, new(eddy.Pool)}.submit(r.ctx, jobReturning("")) })
+	must(t, r.submit(r.ctx, func(ctx context.Context) (string, error) {
+		_ = r.Remote().Call(ctx, nothing) // the loop is running now
+		wantPanic(t, "Submit: called from another goroutine", func() { _ = r.submit(ctx, jobReturning("")) })
+		return "checked", nil
+	}))
+	r.run("checked")
+}
