@@ -1,0 +1,249 @@
+package netconn_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/stream"
+	"example.com/eddy/stream/netconn"
+)
+
+func readAll(t *testing.T, r io.Reader) string {
+	t.Helper()
+	got, err := io.ReadAll(r)
+	must(t, err)
+	return string(got)
+}
+
+func send(t *testing.T, w io.Writer, text string) {
+	t.Helper()
+	_, err := io.WriteString(w, text)
+	must(t, err)
+}
+
+// flood writes until the peer has stopped taking bytes, and returns how many were written.
+func flood(t *testing.T, conn net.Conn) (total int) {
+	t.Helper()
+	block := make([]byte, 1<<20)
+	for total < 256<<20 {
+		must(t, conn.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
+		n, err := conn.Write(block)
+		if total += n; err != nil && total > 0 {
+			wantError(t, err, os.ErrDeadlineExceeded)
+			must(t, conn.SetWriteDeadline(time.Time{}))
+			return total
+		}
+	}
+	t.Fatal("the writer was never held up")
+	return total
+}
+
+func TestAddressesMirrorThePeers(t *testing.T) {
+	conn, peer, _ := connect(t)
+	must(t, conn.Close())
+	equal(t, "the local address", conn.LocalAddr().(*net.TCPAddr).String(), peer.RemoteAddr().String())
+	equal(t, "the remote address", conn.RemoteAddr().(*net.TCPAddr).String(), peer.LocalAddr().String())
+}
+
+func TestCloseWriteLeavesReadingOpen(t *testing.T) {
+	conn, peer, _ := connect(t)
+	send(t, conn, "question")
+	must(t, conn.CloseWrite())
+	_, err := conn.Write([]byte("more"))
+	wantError(t, err, syscall.EPIPE)
+	equal(t, "the question", readAll(t, peer), "question")
+	send(t, peer, "answer")
+	must(t, peer.Close())
+	equal(t, "the answer", readAll(t, conn), "answer")
+}
+
+func TestEndOfFileLeavesWritingOpen(t *testing.T) {
+	conn, peer, _ := connect(t)
+	must(t, peer.CloseWrite())
+	equal(t, "the input", readAll(t, conn), "")
+	send(t, conn, "answer")
+	must(t, conn.Close())
+	equal(t, "the answer", readAll(t, peer), "answer")
+}
+
+func TestConnThatIsNotReadHoldsUpThePeer(t *testing.T) {
+	conn, peer, srv := connect(t)
+	sent := flood(t, peer)
+	if n := srv.Stats().BytesRead; n > 128<<10 {
+		t.Errorf("read ahead by %d bytes", n)
+	}
+	must(t, peer.CloseWrite())
+	n, err := io.Copy(io.Discard, conn)
+	must(t, err)
+	if n < int64(sent) { // Windows may send more than a write that timed out admits
+		t.Errorf("read %d bytes of %d", n, sent)
+	}
+}
+
+func TestWriteThatTimesOutCountsWhatWillArrive(t *testing.T) {
+	conn, peer, _ := connect(t)
+	sent := flood(t, conn)
+	must(t, conn.Close())
+	n, err := io.Copy(io.Discard, peer)
+	must(t, err)
+	equal(t, "the bytes that arrived", int(n), sent)
+}
+
+func TestWriteMayPassTheOutputLimit(t *testing.T) {
+	_, ln := newListener(t, stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxOutput: 4096}}})
+	peer := dial(t, ln)
+	conn, err := ln.Accept()
+	must(t, err)
+	var writers sync.WaitGroup
+	for _, letter := range []string{"a", "b"} {
+		writers.Go(func() {
+			_, err := conn.Write(bytes.Repeat([]byte(letter), 100_000))
+			wantError(t, err, nil)
+		})
+	}
+	go func() {
+		writers.Wait()
+		conn.Close()
+	}()
+	a, b := strings.Repeat("a", 100_000), strings.Repeat("b", 100_000)
+	if got := readAll(t, peer); got != a+b && got != b+a {
+		t.Errorf("got %d bytes that are not one write after the other", len(got))
+	}
+}
+
+func TestResetEndsAWaitingWriteAndIsNoEndOfFile(t *testing.T) {
+	conn, peer, _ := connect(t)
+	flood(t, peer) // so that the stream is not reading
+	flood(t, conn)
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	must(t, peer.SetLinger(0))
+	go peer.Close()
+	_, writeErr := conn.Write(make([]byte, 32<<20))
+	_, readErr := io.Copy(io.Discard, conn)
+	for _, err := range []error{writeErr, readErr} {
+		if !errors.As(err, new(syscall.Errno)) {
+			t.Errorf("got error %v, want the system's", err)
+		}
+	}
+}
+
+func TestInputOutlivesAnAbortedStream(t *testing.T) {
+	conn, peer, srv := connect(t)
+	send(t, peer, "last words")
+	eventually(t, "the input", func() bool { return srv.Stats().BytesRead == 10 })
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	wantError(t, srv.Shutdown(ctx), context.Canceled)
+	got, err := io.ReadAll(conn)
+	equal(t, "the input", string(got), "last words")
+	wantError(t, err, stream.ErrShutdown)
+	_, err = conn.Write([]byte("x"))
+	wantError(t, err, stream.ErrShutdown)
+}
+
+func TestNewTakesOverInTheMiddleOfTheInput(t *testing.T) {
+	srv, ln := newListener(t, stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{ReadLow: 6}}})
+	conns := make(chan net.Conn, 1)
+	srv.Serve(func(s *stream.Stream) {
+		s.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+			in.Discard(len("hello "))
+			s.Pause(stream.Reading | stream.Writing)
+			conn, err := netconn.New(s)
+			wantError(t, err, nil)
+			conns <- conn
+		}})
+	})
+	peer := dial(t, ln)
+	send(t, peer, "hello you")
+	must(t, peer.CloseWrite())
+	conn := <-conns
+	send(t, conn, readAll(t, conn))
+	must(t, conn.Close())
+	equal(t, "the echo", readAll(t, peer), "you")
+}
+
+func TestClosingTheLoopEndsWaitingCalls(t *testing.T) {
+	loop := eddytest.NewLoop(t, eddy.Config{})
+	s, _, err := stream.Pair(loop, stream.Config{})
+	must(t, err)
+	conn, err := netconn.New(s)
+	must(t, err)
+	var callers sync.WaitGroup
+	for _, call := range []func([]byte) (int, error){conn.Read, conn.Write} {
+		callers.Go(func() {
+			_, err := call(make([]byte, 1))
+			wantError(t, err, net.ErrClosed)
+		})
+	}
+	must(t, loop.RunOnce(t.Context()))
+	must(t, loop.Close())
+	callers.Wait()
+	_, err = netconn.New(s)
+	wantError(t, err, net.ErrClosed)
+}
+
+func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
+	loop := eddytest.StartGroup(t, 1, eddy.Config{}).Loops()[0]
+	conn, _ := overPair(t, loop, func(s *stream.Stream, _ bool) (*stream.Stream, error) { return s, nil })
+	for name, call := range map[string]func([]byte) (int, error){"Read": conn.Read, "Write": conn.Write} {
+		must(t, loop.Remote().Call(t.Context(), func() {
+			defer func() {
+				if got := fmt.Sprint(recover()); !strings.Contains(got, "netconn.Conn."+name+": called from the loop") {
+					t.Errorf("%s: got panic %q", name, got)
+				}
+			}()
+			_, _ = call(nil)
+		}))
+	}
+}
+
+func TestReadWriteAndCloseRace(t *testing.T) {
+	const rounds, batch = 100, 100
+	eddytest.CheckLeaks(t)
+	group, err := eddy.NewGroup(1, eddy.Config{}) // Debug would take most of the time
+	must(t, err)
+	go func() { wantError(t, group.Run(t.Context()), nil) }()
+	defer func() {
+		group.Stop()
+		<-group.Done()
+		must(t, group.Close())
+	}()
+	loop := group.Loops()[0]
+	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
+
+	untilClosed := func(call func([]byte) (int, error)) {
+		var err error
+		for p := make([]byte, 1); err == nil; {
+			_, err = call(p)
+		}
+		if !errors.Is(err, net.ErrClosed) {
+			t.Errorf("got error %v, want %v", err, net.ErrClosed)
+		}
+	}
+	for range rounds {
+		var racers sync.WaitGroup
+		must(t, loop.Remote().Call(t.Context(), func() {
+			for range batch {
+				near, far, _ := stream.Pair(loop, stream.Config{})
+				far.SetHandler(echo)
+				conn, _ := netconn.New(near)
+				racers.Go(func() { untilClosed(conn.Read) })
+				racers.Go(func() { untilClosed(conn.Write) })
+				racers.Go(func() { conn.Close() })
+			}
+		}))
+		racers.Wait()
+	}
+}

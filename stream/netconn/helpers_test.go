@@ -1,0 +1,87 @@
+package netconn_test
+
+import (
+	"errors"
+	"net"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/stream"
+	"example.com/eddy/stream/netconn"
+)
+
+const patience = 30 * time.Second
+
+func newListener(t *testing.T, config stream.ServerConfig) (*stream.Server, *netconn.Listener) {
+	t.Helper()
+	srv, err := stream.ListenGroup(eddytest.StartGroup(t, 2, eddy.Config{}), "tcp", "127.0.0.1:0", config)
+	must(t, err)
+	return srv, netconn.NewListener(srv)
+}
+
+func dial(t *testing.T, ln net.Listener) *net.TCPConn {
+	t.Helper()
+	conn, err := net.Dial("tcp", ln.Addr().String())
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	return conn.(*net.TCPConn)
+}
+
+// connect returns a Conn, its peer from package net, and its server.
+func connect(t *testing.T) (*netconn.Conn, *net.TCPConn, *stream.Server) {
+	t.Helper()
+	srv, ln := newListener(t, stream.ServerConfig{})
+	peer := dial(t, ln)
+	conn, err := ln.Accept()
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	return conn.(*netconn.Conn), peer, srv
+}
+
+// view makes a stream on loop, and returns it as a Conn.
+func view(t *testing.T, loop *eddy.Loop, open func() (*stream.Stream, error)) (conn *netconn.Conn) {
+	t.Helper()
+	var err error
+	must(t, loop.Remote().Call(t.Context(), func() {
+		var s *stream.Stream
+		if s, err = open(); err == nil {
+			conn, err = netconn.New(s)
+		}
+	}))
+	must(t, err)
+	return conn
+}
+
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func must(t testing.TB, err error) {
+	if err != nil {
+		t.Helper()
+		t.Fatal(err)
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %#v, want %#v", what, got, want)
+	}
+}
+
+func wantError(t testing.TB, got, want error) {
+	t.Helper()
+	if !errors.Is(got, want) {
+		t.Errorf("got error %v, want %v", got, want)
+	}
+}
