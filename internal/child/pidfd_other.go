@@ -1,0 +1,7 @@
+//go:build !linux
+
+package child
+
+import "errors"
+
+func openPidfd(int) (fd int, release func(), err error) { return -1, nil, errors.ErrUnsupported }

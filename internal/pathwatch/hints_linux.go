@@ -1,0 +1,213 @@
+package pathwatch
+
+import (
+	"encoding/binary"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Hints say, through inotify, which subjects may have changed. They can be late, spurious or
+// missing. Watch may block, and any goroutine may call it. The other methods do not block, and
+// belong to one goroutine.
+type Hints struct {
+	fd int
+
+	mu       sync.Mutex
+	subjects map[int32]map[string]subjectSet // by kernel watch, and name within it
+	closed   bool
+
+	// The kernel gives everyone who watches a file the same number, and adding a watch may block,
+	// so it happens outside the lock. While it does, no watch is removed, nor the descriptor closed.
+	adding int
+	unused map[int32]struct{}
+}
+
+type subjectSet map[*Subject]struct{}
+
+// A mark is a name in a watched directory or, without a name, the watched file itself.
+type mark struct {
+	watch int32
+	name  string
+}
+
+// marks is the part of a Subject that Hints.mu guards.
+type marks struct {
+	held    []mark
+	dropped bool
+}
+
+const (
+	selfEvents  = unix.IN_MASK_ADD | unix.IN_ATTRIB | unix.IN_DELETE_SELF | unix.IN_MOVE_SELF
+	entryEvents = unix.IN_CREATE | unix.IN_DELETE | unix.IN_MOVED_FROM | unix.IN_MOVED_TO
+	fileEvents  = selfEvents | unix.IN_MODIFY
+	dirEvents   = selfEvents | entryEvents | unix.IN_ONLYDIR // no IN_MODIFY: a busy neighbour must not wake the loop
+)
+
+func openHints() (*Hints, error) {
+	fd, err := unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	return &Hints{fd: fd, subjects: make(map[int32]map[string]subjectSet), unused: make(map[int32]struct{})}, nil
+}
+
+// FD returns the descriptor that is readable when Read has work.
+func (h *Hints) FD() int { return h.fd }
+
+// Watch asks for hints of the file that s names now, and of its entry in the nearest directory that
+// exists. It is to be called again after each change, and before the path is examined.
+func (h *Hints) Watch(s *Subject) {
+	h.mu.Lock()
+	if h.closed || s.marks.dropped {
+		h.mu.Unlock()
+		return
+	}
+	h.adding++
+	h.mu.Unlock()
+
+	var fresh []mark
+	add := func(path, name string, events uint32) error {
+		watch, err := unix.InotifyAddWatch(h.fd, path, events)
+		if err == nil {
+			fresh = append(fresh, mark{int32(watch), name})
+			h.hold(s, mark{int32(watch), name})
+		}
+		return err
+	}
+	watchEntry(s.Path, add)
+	if errors.Is(add(s.Path, "", dirEvents|unix.IN_DONT_FOLLOW), unix.ENOTDIR) {
+		_ = add(s.Path, "", fileEvents|unix.IN_DONT_FOLLOW) // what cannot be watched is still polled
+	}
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.adding--
+	h.keepOnly(s, fresh)
+}
+
+// watchEntry watches for path's name in its directory. If that is out of reach it watches for the
+// directory, and then tries again, since the directory may have come in between.
+func watchEntry(path string, add func(path, name string, events uint32) error) {
+	dir, name := split(path)
+	if name == "" {
+		return
+	}
+	switch err := add(dir, name, dirEvents); {
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EACCES):
+		watchEntry(dir, add)
+		_ = add(dir, name, dirEvents)
+	}
+}
+
+func (h *Hints) hold(s *Subject, m mark) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if slices.Contains(s.marks.held, m) {
+		return
+	}
+	if h.subjects[m.watch] == nil {
+		h.subjects[m.watch] = make(map[string]subjectSet)
+		delete(h.unused, m.watch)
+	}
+	names := h.subjects[m.watch]
+	if names[m.name] == nil {
+		names[m.name] = make(subjectSet)
+	}
+	names[m.name][s] = struct{}{}
+	s.marks.held = append(s.marks.held, m)
+}
+
+// Drop ends the hints for s, for good.
+func (h *Hints) Drop(s *Subject) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s.marks.dropped = true
+	h.keepOnly(s, nil)
+}
+
+func (h *Hints) keepOnly(s *Subject, keep []mark) {
+	s.marks.held = slices.DeleteFunc(s.marks.held, func(m mark) bool {
+		if !s.marks.dropped && slices.Contains(keep, m) {
+			return false
+		}
+		names := h.subjects[m.watch]
+		if delete(names[m.name], s); len(names[m.name]) == 0 {
+			delete(names, m.name)
+		}
+		if len(names) == 0 {
+			delete(h.subjects, m.watch)
+			h.unused[m.watch] = struct{}{}
+		}
+		return true
+	})
+	h.tidy()
+}
+
+// tidy gives back to the kernel what is no longer needed, unless a watch is being added.
+func (h *Hints) tidy() {
+	switch {
+	case h.adding > 0 || h.fd < 0:
+	case h.closed:
+		unix.Close(h.fd)
+		h.fd = -1
+	case len(h.unused) > 0:
+		for watch := range h.unused {
+			_, _ = unix.InotifyRmWatch(h.fd, uint32(watch)) // fails if the watch went with its file
+		}
+		h.unused = make(map[int32]struct{})
+	}
+}
+
+// Close releases the descriptor, at once or when the last Watch returns. Only Watch and Drop may be
+// called afterwards.
+func (h *Hints) Close() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+	h.tidy()
+}
+
+// Read takes a batch of events, and calls Hint once on each subject that they concern.
+func (h *Hints) Read() {
+	var events [16 << 10]byte
+	n, _ := unix.Read(h.fd, events[:])
+	for s := range h.concerned(events[:max(n, 0)]) {
+		s.Hint()
+	}
+}
+
+func (h *Hints) concerned(events []byte) subjectSet {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	found := make(subjectSet)
+	addAll := func(names map[string]subjectSet) {
+		for _, subjects := range names {
+			maps.Copy(found, subjects)
+		}
+	}
+	for len(events) >= unix.SizeofInotifyEvent {
+		// An event is its watch, mask, cookie and name's length, and then the padded name.
+		names := h.subjects[int32(binary.NativeEndian.Uint32(events))]
+		mask := binary.NativeEndian.Uint32(events[4:])
+		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
+		switch name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end]); {
+		case mask&unix.IN_Q_OVERFLOW != 0:
+			for _, names := range h.subjects {
+				addAll(names)
+			}
+		case name == "": // what happens to a directory happens to all that is in it
+			addAll(names)
+		default:
+			maps.Copy(found, names[name])
+			if mask&entryEvents != 0 {
+				maps.Copy(found, names[""])
+			}
+		}
+		events = events[end:]
+	}
+	return found
+}

@@ -1,0 +1,20 @@
+//go:build !linux
+
+package pathwatch
+
+import "errors"
+
+// Hints are only to be had on Linux, so no method is ever called.
+type Hints struct{}
+
+type marks struct{}
+
+func openHints() (*Hints, error) { return nil, errors.ErrUnsupported }
+
+//revive:disable:exported
+
+func (*Hints) FD() int        { return -1 }
+func (*Hints) Watch(*Subject) {}
+func (*Hints) Drop(*Subject)  {}
+func (*Hints) Read()          {}
+func (*Hints) Close()         {}

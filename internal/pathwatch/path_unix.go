@@ -1,0 +1,50 @@
+//go:build unix
+
+package pathwatch
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+)
+
+// Anchor makes path absolute. Unlike filepath.Abs it keeps "..", which after a symbolic link does
+// not lead back.
+func Anchor(path string) (string, error) {
+	if strings.HasPrefix(path, "/") {
+		return path, nil
+	}
+	dir, err := syscall.Getwd()
+	return strings.TrimSuffix(dir, "/") + "/" + path, os.NewSyscallError("getwd", err)
+}
+
+// split takes the last name off an absolute path. The root has none.
+func split(path string) (dir, name string) {
+	path = strings.TrimRight(path, "/")
+	i := strings.LastIndexByte(path, '/') + 1
+	return path[:i], path[i:]
+}
+
+// Compare reports whether two results of Lstat agree in all but the access time, and in that.
+func Compare(a, b fs.FileInfo) (sameContent, sameAccess bool) {
+	x, y := a.Sys().(*syscall.Stat_t), b.Sys().(*syscall.Stat_t)
+	xAccess, xChange := times(x)
+	yAccess, yChange := times(y)
+	return x.Dev == y.Dev && x.Ino == y.Ino && x.Mode == y.Mode && x.Nlink == y.Nlink &&
+		x.Uid == y.Uid && x.Gid == y.Gid && x.Rdev == y.Rdev && x.Size == y.Size &&
+		a.ModTime().Equal(b.ModTime()) && xChange == yChange, xAccess == yAccess
+}
+
+// maxPath is more than any system resolves. It bounds the work on a path that is too long.
+const maxPath = 4096
+
+func locate(path string) Volume {
+	// A name with a slash after it is followed, so only a final symbolic link is passed over.
+	for ; path != "" && len(path) <= maxPath; path, _ = split(path) {
+		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+			return Volume{uint64(info.Sys().(*syscall.Stat_t).Dev), remote(path)} //nolint:unconvert // not on every system
+		}
+	}
+	return Volume{}
+}

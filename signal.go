@@ -1,0 +1,139 @@
+package eddy
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"sync/atomic"
+)
+
+// A Signal calls back when the process gets a signal. Signals that come close together merge, but a
+// callback always follows the last. Every watcher of the signal is told, on every loop, and so are
+// the program's own subscribers to package os/signal.
+//
+// While a signal is watched it loses its usual effect. It has that back once nobody watches it, and
+// one that was ignored stays harmless. The exceptions are SIGTSTP, SIGTTIN and SIGTTOU, which the
+// Go runtime never lets stop the process again.
+//
+// On Windows, [os.Interrupt] is Ctrl-C or Ctrl-Break, and SIGTERM is the console's closing, a
+// logoff or a shutdown. There are no others.
+type Signal struct {
+	watcher
+	callback func(os.Signal)
+	signal   os.Signal
+}
+
+// An audience is one loop's watchers of one signal, in the order they were started.
+type audience struct {
+	watchers    []*Signal
+	unsubscribe func()
+}
+
+var audiences = NewLocal(func(*Loop) map[os.Signal]*audience { return make(map[os.Signal]*audience) }, nil)
+
+// Init binds the watcher, which must be stopped, to a loop and a callback.
+func (w *Signal) Init(l *Loop, callback func(os.Signal)) {
+	w.init("Signal.Init", l, callback != nil)
+	w.callback = callback
+}
+
+// Start watches for sig from this call on, even if the loop is not yet running. If the watcher is
+// active on sig it does nothing.
+//
+// It fails if sig is no signal of this system, or one that a Go program cannot catch, such as
+// SIGKILL, SIGSTOP or SIGSEGV. The error matches [errors.ErrUnsupported].
+func (w *Signal) Start(sig os.Signal) error {
+	if w.loop != nil && w.loop.closed {
+		return ErrClosed
+	}
+	w.assertUsable("Signal.Start")
+	if err := catchable(sig); err != nil {
+		return fmt.Errorf("eddy: watch signal %q: %w", fmt.Sprint(sig), err)
+	}
+	if w.Active() {
+		if sig != w.signal {
+			misuse("Signal.Start", "the watcher is active on another signal")
+		}
+		return nil
+	}
+	all := audiences.Get(w.loop)
+	a := all[sig]
+	if a == nil {
+		a = new(audience)
+		a.unsubscribe = w.loop.subscribe(sig, a.tell)
+		all[sig] = a
+	}
+	a.watchers = append(a.watchers, w)
+	w.signal = sig
+	w.enlist(w)
+	return nil
+}
+
+// Stop makes the watcher inactive and cancels a queued callback.
+func (w *Signal) Stop() {
+	if !w.delist("Signal.Stop") {
+		return
+	}
+	all := audiences.Get(w.loop)
+	a := all[w.signal]
+	a.watchers = slices.DeleteFunc(a.watchers, func(other *Signal) bool { return other == w })
+	if len(a.watchers) == 0 {
+		a.unsubscribe()
+		delete(all, w.signal)
+	}
+}
+
+// Feed queues the callback of this watcher alone. It is given the signal of the last successful
+// Start, or nil.
+func (w *Signal) Feed() { w.feed("Signal.Feed", w, 0) }
+
+func (w *Signal) fire(Events)      { w.callback(w.signal) }
+func (w *Signal) describe() string { return "signal " + w.signal.String() }
+
+func (a *audience) tell() {
+	for _, w := range a.watchers {
+		w.queue(w, 0)
+	}
+}
+
+// discarded stays subscribed to the signals that were ignored, and is never read. Package os/signal
+// forgets that a signal was ignored, and would give it its default effect after the last Stop.
+var discarded = make(chan os.Signal, 1)
+
+// subscribe has the loop call heard after sig has come. A call that is on its way survives cancel.
+func (l *Loop) subscribe(sig os.Signal, heard func()) (cancel func()) {
+	if signal.Ignored(sig) {
+		signal.Notify(discarded, sig)
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, sig)
+
+	var posted atomic.Bool // so that a flood of signals is one post
+	hear := func() {
+		posted.Store(false)
+		heard()
+	}
+	go func() {
+		for range signals {
+			if !posted.Swap(true) {
+				l.postChore(hear)
+			}
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+	}
+}
+
+// chore returns fn as a callback that is not the program's, and so does not end [Loop.RunOnce].
+func (l *Loop) chore(fn func()) func() {
+	return func() {
+		l.callbacks--
+		fn()
+	}
+}
+
+// postChore runs fn on the loop, unless that has closed. Any goroutine may call it.
+func (l *Loop) postChore(fn func()) { _ = l.remote.Deliver(l.chore(fn)) }

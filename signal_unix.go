@@ -1,0 +1,32 @@
+//go:build unix
+
+package eddy
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// catchable refuses what package os/signal would accept and never deliver, or deliver only when it
+// does not mean what it says.
+func catchable(sig os.Signal) error {
+	n, _ := sig.(syscall.Signal)
+	name := unix.SignalName(n)
+	switch name {
+	case "SIGKILL", "SIGSTOP":
+		return fmt.Errorf("no program can catch it: %w", errors.ErrUnsupported)
+	case "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS", "SIGEMT", "SIGSTKFLT", "SIGPROF", "SIGTHR":
+		return fmt.Errorf("the Go runtime keeps it for itself: %w", errors.ErrUnsupported)
+	}
+	// Package os/signal ends at 64. On Linux, C libraries and the runtime use 32 to 34.
+	realTime := n <= 64 && (runtime.GOOS == "linux" && n >= 35 || (runtime.GOOS == "illumos" || runtime.GOOS == "solaris") && n >= 41)
+	if name == "" && !realTime {
+		return fmt.Errorf("not a signal that a Go program can get: %w", errors.ErrUnsupported)
+	}
+	return nil
+}

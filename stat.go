@@ -1,0 +1,161 @@
+package eddy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"time"
+
+	"example.com/eddy/internal/pathwatch"
+)
+
+// A FileState is what [os.Lstat] said of a path: exactly one of its fields is set.
+type FileState struct {
+	Info fs.FileInfo
+	Err  error // matches [fs.ErrNotExist] if nothing has that name
+}
+
+// ModifiedSince reports whether s differs from earlier in more than the time of last access, which
+// a mere read can move.
+func (s FileState) ModifiedSince(earlier FileState) bool {
+	same, _ := s.compare(earlier)
+	return !same
+}
+
+func (s FileState) equal(other FileState) bool {
+	same, sameAccess := s.compare(other)
+	return same && sameAccess
+}
+
+func (s FileState) compare(other FileState) (same, sameAccess bool) {
+	if s.Info != nil && other.Info != nil {
+		return pathwatch.Compare(s.Info, other.Info)
+	}
+	return errors.Is(s.Err, cmp.Or(errors.Unwrap(other.Err), other.Err)), true
+}
+
+// A Stat calls back when the attributes of a path change: its device, inode, mode, link count,
+// owner, group, device type, size, or any of its three times. Appearing, disappearing and becoming
+// impossible to examine are changes too. It watches the name and not the file, so it carries on
+// after an editor has replaced that. A final symbolic link is not followed.
+//
+// The callback gets the previous and the current state, which differ. Changes between two looks
+// merge. A rewrite that keeps the size goes unseen if it falls into the same tick of the file
+// system's clock as the write before.
+//
+// The path is polled. On Linux, inotify also prompts a look as soon as a local program changes it.
+// Looks happen on another goroutine, one for each file system, so a slow one holds up neither the
+// loop nor the others. Only Start and Refresh wait for the file system.
+type Stat struct {
+	watcher
+	callback          func(previous, current FileState)
+	previous, current FileState
+	probe             *probe // while active
+}
+
+// How often a [Stat] polls.
+const (
+	localInterval    = 5 * time.Second
+	remoteInterval   = 30 * time.Second
+	shortestInterval = 100 * time.Millisecond
+)
+
+// statFed marks a queued callback that is to run whether or not anything has changed.
+const statFed Events = 1
+
+// Init binds the watcher, which must be stopped, to a loop and a callback.
+func (w *Stat) Init(l *Loop, callback func(previous, current FileState)) {
+	w.init("Stat.Init", l, callback != nil)
+	w.callback = callback
+}
+
+// Start examines path, and watches for changes from that state. If the watcher is active on path it
+// does nothing. A relative path keeps its meaning when the working directory changes.
+//
+// The interval is the pause between polls, and is at least 100 ms. Zero means 5 s, or 30 s on a
+// network file system.
+//
+// Start fails if path is empty or holds a NUL. One that is missing or cannot be examined is watched
+// like any other, and [Stat.State] says what is wrong with it.
+func (w *Stat) Start(path string, interval time.Duration) error {
+	if w.loop != nil && w.loop.closed {
+		return ErrClosed
+	}
+	w.assertUsable("Stat.Start")
+	if w.Active() {
+		if path != w.probe.name {
+			misuse("Stat.Start", "the watcher is active on another path")
+		}
+		return nil
+	}
+	anchored, err := pathwatch.Anchor(path)
+	if path == "" || strings.ContainsRune(path, 0) {
+		err = fmt.Errorf("a path must not be empty or hold a NUL: %w", fs.ErrInvalid)
+	}
+	if err != nil {
+		return fmt.Errorf("eddy: watch path %q: %w", path, err)
+	}
+	w.probe = newProbe(w, path, anchored, interval)
+	w.rebase()
+	w.enlist(w)
+	return nil
+}
+
+// State returns the result of the latest look.
+func (w *Stat) State() FileState {
+	w.assertOwner("Stat.State")
+	return w.current
+}
+
+// Refresh examines the path now, and watches for changes from that state. What changed before is
+// not reported, so a program can call it after a write of its own. The watcher must be active.
+func (w *Stat) Refresh() {
+	w.assertOwner("Stat.Refresh")
+	if !w.Active() {
+		misuse("Stat.Refresh", "the watcher must be active")
+	}
+	w.rebase()
+}
+
+// Stop makes the watcher inactive and cancels a queued callback.
+func (w *Stat) Stop() {
+	if w.delist("Stat.Stop") {
+		w.probe.stop()
+		w.probe = nil
+	}
+}
+
+// Feed queues the callback. Unless a change joins it, both states will be the latest one.
+func (w *Stat) Feed() {
+	if !w.Pending() {
+		w.previous = w.current
+	}
+	w.feed("Stat.Feed", w, statFed)
+}
+
+func (w *Stat) rebase() {
+	w.current = w.probe.baseline()
+	w.previous = w.current
+	w.dropIfUnchanged()
+}
+
+// update takes a state that differs from the current one.
+func (w *Stat) update(state FileState) {
+	if !w.Pending() {
+		w.previous = w.current
+	}
+	w.current = state
+	w.queue(w, 0)
+	w.dropIfUnchanged()
+}
+
+func (w *Stat) dropIfUnchanged() {
+	if w.events&statFed == 0 && w.current.equal(w.previous) {
+		w.cancel()
+	}
+}
+
+func (w *Stat) fire(Events)      { w.callback(w.previous, w.current) }
+func (w *Stat) describe() string { return "path " + w.probe.name }
