@@ -1,0 +1,164 @@
+package stream_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/stream"
+)
+
+// offloader returns a handler that gives each line to work, and answers with a line.
+func offloader(t *testing.T, config eddy.PoolConfig, work func(ctx context.Context, line string) string) stream.Handler {
+	pool, err := eddy.NewPool(config)
+	must(t, err)
+	return stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		for !s.Paused() {
+			borrowed, ok := in.Line(buffer.LF)
+			if !ok {
+				return
+			}
+			line := string(borrowed)
+			stream.Offload(s, pool,
+				func(ctx context.Context) (string, error) { return work(ctx, line), nil },
+				func(answer string, err error) {
+					if err != nil {
+						answer = err.Error()
+					}
+					fmt.Fprintln(s, answer)
+				})
+		}
+	}}
+}
+
+func TestOffloadAnswersInOrderAndBeforeTheClose(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	lastDone := make(chan struct{})
+	g := f.admit(offloader(t, eddy.PoolConfig{Workers: 2}, func(_ context.Context, line string) string {
+		switch line {
+		case "slow":
+			<-lastDone
+		case "bad":
+			panic("boom")
+		case "last":
+			close(lastDone)
+		}
+		return line
+	}))
+	f.send(g.peer, "slow\nquick\nbad\nlast\n")
+	must(t, g.peer.CloseWrite())
+	f.expectLast(g.peer, "slow\nquick\npanic: boom\nlast\n")
+	must(t, farmAwait(f, g.closed))
+}
+
+func TestOffloadAnswersARefusalInItsTurn(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	gate := make(chan struct{})
+	g := f.admit(offloader(t, eddy.PoolConfig{Workers: 1, MaxQueue: 1}, func(_ context.Context, line string) string {
+		<-gate
+		return line
+	}))
+	f.send(g.peer, "1\n2\n3\n")
+	f.until("the requests", func() bool { return f.Stats().BytesRead == 6 })
+	f.settle()
+	close(gate)
+	f.expect(g.peer, "1\n2\n"+eddy.ErrPoolFull.Error()+"\n")
+}
+
+// floodLines sends copies of line until the server has stopped taking them.
+func (f *farm) floodLines(g *guest, line string) {
+	f.t.Helper()
+	block := []byte(strings.Repeat(line, 1+1<<20/len(line)))
+	for range 256 {
+		must(f.t, g.peer.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
+		if _, err := g.peer.Write(block); errors.Is(err, os.ErrDeadlineExceeded) && f.Stats().BytesRead > 0 {
+			f.settle()
+			return
+		}
+	}
+	f.t.Fatal("the sender was never held up")
+}
+
+func TestOffloadToASlowWorkerHoldsUpThePeer(t *testing.T) {
+	f := newFastFarm(t, 1, stream.ServerConfig{})
+	var begun atomic.Int64
+	gate := make(chan struct{})
+	g := f.admit(offloader(t, eddy.PoolConfig{Workers: 100}, func(ctx context.Context, _ string) string {
+		begun.Add(1)
+		select {
+		case <-gate:
+		case <-ctx.Done():
+		}
+		return "."
+	}))
+	f.floodLines(g, strings.Repeat("x", 999)+"\n")
+	f.until("the jobs", func() bool { return begun.Load() >= 16 })
+	equal(t, "the jobs that have begun", begun.Load(), 16)
+	if n := f.Stats().BytesRead; n > 16*1000+64<<10 {
+		t.Errorf("the stream took in %d bytes", n)
+	}
+	close(gate)
+	f.expect(g.peer, strings.Repeat(".\n", 100))
+}
+
+func TestOffloadTakesNoMoreJobsForAPeerThatDoesNotRead(t *testing.T) {
+	const size = 100 << 10
+	f := newFastFarm(t, 1, stream.ServerConfig{})
+	var begun atomic.Int64
+	answer := strings.Repeat("x", size-1)
+	g := f.admit(offloader(t, eddy.PoolConfig{}, func(context.Context, string) string {
+		begun.Add(1)
+		return answer
+	}))
+	must(t, g.Do(func(s *stream.Stream) { s.Pause(stream.Writing) }))
+	f.send(g.peer, strings.Repeat("\n", 40))
+	buffered := 0
+	f.until("the write high mark", func() bool {
+		must(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
+		return buffered > 256<<10
+	})
+	f.settle()
+	must(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
+	equal(t, "the output", buffered, 3*size)
+	if n := begun.Load(); n > 3+16 {
+		t.Errorf("%d jobs have begun", n)
+	}
+	must(t, g.Do(func(s *stream.Stream) { s.Resume(stream.Writing) }))
+	_, err := io.CopyN(io.Discard, g.peer, 40*size)
+	must(t, err)
+}
+
+func TestOffloadedJobsAreCancelledWithTheirStream(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 1})
+	must(t, err)
+	for _, end := range []func(*stream.Stream){(*stream.Stream).Close, func(s *stream.Stream) { s.Abort(nil) }} {
+		g := f.admit(stream.Handler{})
+		events := make(chan string, 10)
+		offload := func(s *stream.Stream) {
+			stream.Offload(s, pool, func(ctx context.Context) (int, error) {
+				events <- "begun"
+				<-ctx.Done()
+				events <- "cancelled"
+				return 0, nil
+			}, func(int, error) { t.Error("a job was answered after its stream had closed") })
+		}
+		must(t, g.Do(offload))
+		equal(t, "the job", farmAwait(f, events), "begun")
+		must(t, g.Do(end))
+		must(t, g.Do(offload))
+		equal(t, "the job", farmAwait(f, events), "cancelled")
+		g.peer.Close()
+		farmAwait(f, g.closed)
+		f.settle()
+		equal(t, "further events", len(events), 0)
+	}
+}
