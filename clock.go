@@ -60,6 +60,15 @@ func (l *Loop) Clock() Instant {
 	return Instant(poller.Now())
 }
 
+// WallClock reads the clock that a [Periodic] follows: that of [time.Now], unless a test has put
+// the loop on virtual time. Any goroutine may call it.
+func (l *Loop) WallClock() time.Time {
+	if l.virtual != nil {
+		return l.virtual.Wall()
+	}
+	return time.Now().Round(0)
+}
+
 func init() {
 	virtual.Attach = func(loop io.Closer, c *virtual.Clock) {
 		l := loop.(*Loop)

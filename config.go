@@ -31,6 +31,17 @@ type Config struct {
 	// one iteration. The rest keep their order and run after the next poll. The default is 1,024.
 	MaxBatch int
 
+	// Budget bounds the callbacks between one poll and the next. By default all that are pending run.
+	Budget Budget
+
+	// CollectIO makes a loop with nothing else to do poll no more often than this, so that each poll
+	// finds more. Descriptors, posts and requests to stop wait that much longer; timers do not.
+	CollectIO time.Duration
+
+	// CollectTimers is the least time for which the loop goes to sleep, so that timers which are due
+	// close together share one wake-up. They may be that much late; descriptors and posts are not.
+	CollectTimers time.Duration
+
 	// OnPanic, if set, is told of a callback's panic, and the loop goes on. Without it a panic
 	// leaves through Run, and the loop can be run again or closed.
 	OnPanic func(*PanicError)
@@ -43,6 +54,12 @@ type Config struct {
 func (c Config) withDefaults() (Config, error) {
 	if c.Spin < 0 || c.MaxPosts < 0 || c.MaxBatch < 0 {
 		return c, errors.New("eddy: Config.Spin, MaxPosts and MaxBatch must not be negative")
+	}
+	if c.CollectIO < 0 || c.CollectTimers < 0 {
+		return c, errors.New("eddy: Config.CollectIO and CollectTimers must not be negative")
+	}
+	if b := c.Budget; b.Callbacks < 0 || b.Time < 0 || b.UpTo < MinPriority || b.UpTo > MaxPriority {
+		return c, errors.New("eddy: Config.Budget must have no negative limit, and a priority in range")
 	}
 	c.MaxPosts = cmp.Or(c.MaxPosts, 1<<20)
 	c.MaxBatch = cmp.Or(c.MaxBatch, 1<<10)

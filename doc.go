@@ -7,8 +7,8 @@
 // A [Loop] and everything on it belong to one goroutine at a time: during a run, the one that
 // called Run. They take no locks. Other goroutines reach the loop through its [Remote].
 //
-// Callbacks run one at a time, and only inside a run or [Loop.Close], never inside any other call
-// that the program makes. A callback that blocks holds up the whole loop.
+// Callbacks run one at a time, and only inside a run, [Embed.Sweep] or [Loop.Close], never inside
+// any other call that the program makes. A callback that blocks holds up the whole loop.
 //
 // # Watchers
 //
@@ -26,5 +26,29 @@
 // most once, however many causes it has, and stops being pending just before its callback, which
 // may therefore start, stop or discard it.
 //
+// The kinds, by what they wait for:
+//
+//   - a descriptor: [IO]
+//   - time: [Timer] for a delay, [Periodic] for the wall clock
+//   - the system: [Signal], [Child], [Stat]
+//   - another goroutine: [Async]
+//   - another loop: [Embed]
+//   - the loop itself: [Idle], [Prepare], [Check], [Fork], [Cleanup]
+//
 // Pending watchers run by [Priority], and within one priority in the order they were queued.
+//
+// # An iteration
+//
+//  1. Fork watchers run, if the loop was reinitialised, and then prepare watchers.
+//  2. Changes of interest reach the kernel.
+//  3. The loop polls, and blocks until the next deadline if it has nothing to do.
+//  4. It reads the clock and queues what is ready or due: descriptors, timers, sends, posts,
+//     embedded loops, periodic watchers and, if nothing as urgent is queued, idle watchers.
+//  5. Check watchers run.
+//  6. The queued callbacks run, as far as [Config.Budget] allows.
+//
+// # Seeing inside
+//
+// [Loop.Watchers] lists what keeps a loop from exiting. [Loop.Meter] shows any goroutine how busy
+// it is.
 package eddy

@@ -5,11 +5,15 @@ import (
 	"iter"
 	"slices"
 	"syscall"
+	"time"
 
 	"example.com/eddy/internal/poller"
 )
 
-const filesPerPage = 512
+const (
+	filesPerPage = 512
+	renewPause   = 5 * time.Millisecond // between attempts to get rid of stale reports
+)
 
 // fileTable finds the watchers of a descriptor, and remembers what the backend was told of it. It
 // grows by pages, so growing leaves no garbage and moves nothing.
@@ -17,6 +21,7 @@ type fileTable struct {
 	pages       []*[filesPerPage]file
 	changed     []int32 // descriptors whose interest may differ from the backend's
 	alwaysReady []int32 // descriptors that the backend declined
+	renewAt     Instant // the backend could not be renewed; do not try again before this
 }
 
 type file struct {
@@ -203,11 +208,11 @@ func (f *file) queue(ready Events) {
 }
 
 func (l *Loop) queueFiles(events []poller.Event) {
-	stale := false
+	stale := 0
 	for _, e := range events {
 		switch f := l.files.find(e.FD); {
 		case f == nil || f.registered == 0 || f.gen != e.Gen:
-			stale = true
+			stale++
 		case e.Ready&poller.Invalid != 0:
 			f.fail(syscall.EBADF)
 		default:
@@ -217,10 +222,24 @@ func (l *Loop) queueFiles(events []poller.Event) {
 	if len(l.files.alwaysReady) > 0 {
 		l.queueAlwaysReady()
 	}
-	if stale {
-		// A descriptor was closed while a duplicate lives on. The kernel keeps reporting it, and
-		// there is no number left to remove it by. If this fails, the next report tries again.
-		_ = l.renewBackend()
+	if stale > 0 {
+		l.shedStale(stale == len(events))
+	}
+}
+
+// shedStale deals with a descriptor that was closed while a duplicate lives on. The kernel keeps
+// reporting it, and there is no number left to remove it by, so only a new kernel set helps. While
+// none can be had, as when descriptors have run out, no poll will block; then the loop rests after
+// each poll that found nothing else.
+func (l *Loop) shedStale(nothingElse bool) {
+	if l.now >= l.files.renewAt {
+		if l.renewBackend() == nil {
+			return
+		}
+		l.files.renewAt = l.now.Add(renewPause)
+	}
+	if nothingElse {
+		l.outermost().restUntil = l.files.renewAt
 	}
 }
 
@@ -239,6 +258,9 @@ func (l *Loop) renewBackend() error {
 	fresh, err := l.driver.Open()
 	if err != nil {
 		return err
+	}
+	if l.host != nil {
+		l.host.io.Stop() // it finds the new descriptor before its next poll
 	}
 	l.remote.mu.Lock()
 	old := l.backend

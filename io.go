@@ -230,3 +230,5 @@ func (w *IO) fire(events Events) {
 	}
 	w.callback(events)
 }
+
+func (w *IO) target() any { return w.callback }

@@ -2,6 +2,7 @@ package eddy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
@@ -25,14 +26,29 @@ type Loop struct {
 	iterations uint64
 	callbacks  uint64 // how many of the program's have begun
 	alive      int    // active watchers that keep the loop alive, and holds
+	excused    int    // the other active watchers
+
+	// What a plain loop only glances at.
+	accounted bool // it has a budget or a meter
+	meter     *Meter
+	spent     spending
+	restUntil Instant // see shedStale
+	hooks     hooks
+	calendar  calendar
 
 	pending pendingQueue
 	files   fileTable
 	timers  wheel.Wheel[expirer]
 	posts   postRunner
-	roster  map[*watcher]member
-	locals  locals
 	remote  Remote
+
+	roster      map[*watcher]member
+	holds       holds
+	locals      locals
+	host        *Embed         // through which another loop drives this one
+	couch       poller.Backend // see openCouch
+	suspended   bool
+	suspendedAt Instant
 }
 
 // New returns a loop, which the caller must close.
@@ -41,9 +57,12 @@ func New(config Config) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop{config: config}
+	l := &Loop{config: config, accounted: config.Budget.limits()}
 	if err := l.openBackend(); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
+	}
+	if err := l.openCouch(); err != nil {
+		return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
 	}
 	l.now = l.Clock()
 	l.remote.loop, l.posts.loop = l, l
@@ -84,7 +103,9 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	if ctx.Done() != nil {
 		defer context.AfterFunc(ctx, l.remote.ring)()
 	}
-	for callbacks, iterations := l.callbacks, l.iterations; ; {
+	l.mark(working)
+	defer l.mark(halted)
+	for served, iterations := l.served(), l.iterations; ; {
 		if err := l.remote.takeStop(); err != nil {
 			return err
 		}
@@ -93,7 +114,7 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 		}
 		switch {
 		case mode == noWait && l.iterations != iterations,
-			mode == once && l.callbacks != callbacks,
+			mode == once && l.served() != served,
 			(mode == once || mode == untilEmpty) && l.empty():
 			return nil
 		}
@@ -103,8 +124,20 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	}
 }
 
-// iterate is one turn of the loop.
+// iterate is one turn of the loop. The conditions keep a loop from paying a call for a kind of
+// watcher that it does not have.
 func (l *Loop) iterate(mode runMode) error {
+	if l.dueBeforePoll() {
+		if !l.beforePoll(mode) {
+			return nil
+		}
+		if mode != forever && l.empty() { // they stopped the last watcher
+			mode = noWait
+		}
+	}
+	if !l.hooks.embed.empty() {
+		l.armEmbeds()
+	}
 	l.applyFileChanges()
 	events, err := l.poll(l.planWait(mode))
 	if err != nil {
@@ -114,51 +147,46 @@ func (l *Loop) iterate(mode runMode) error {
 	l.now = l.Clock()
 	l.queueFiles(events)
 	l.queueTimers()
-	l.queuePosts()
+	l.queueRemote()
+	if len(l.roster) > 0 {
+		l.queueOthers()
+	}
+	l.mark(working)
+	l.runChecks()
 	l.dispatch()
 	return nil
 }
 
-func (l *Loop) empty() bool { return l.alive == 0 && l.pending.count == 0 && !l.postsWaiting() }
-
-// planWait returns the time until which the poll may block.
-func (l *Loop) planWait(mode runMode) Instant {
-	if mode == noWait || l.pending.count > 0 || l.posts.left() > 0 || len(l.files.alwaysReady) > 0 {
-		return poller.NoWait
+func (l *Loop) queueOthers() {
+	l.queueEmbeds()
+	if !l.calendar.empty() {
+		l.queuePeriodics()
 	}
-	return max(Instant(l.timers.Next()), poller.NoWait)
+	if !l.hooks.idle.empty() { // last, since they run only if nothing else does
+		l.queueIdlers()
+	}
 }
 
-func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
-	if deadline <= l.now {
-		return l.backend.Wait(poller.NoWait)
-	}
-	if l.virtual != nil && deadline != never {
-		return l.skipTo(deadline)
-	}
-	if l.config.Spin > 0 {
-		until := min(deadline, l.Clock().Add(l.config.Spin))
-		for !l.remote.rung.Load() && l.Clock() < until {
-			if events, err := l.backend.Wait(poller.NoWait); len(events) > 0 || err != nil {
-				return events, err
-			}
-		}
-	}
-	if !l.remote.fallAsleep() {
-		deadline = poller.NoWait
-	}
-	defer l.remote.wakeUp()
-	return l.backend.Wait(int64(deadline))
+func (l *Loop) empty() bool {
+	return l.alive == 0 && l.pending.count == 0 && l.hooks.forksDue == 0 && l.postsLeft() == 0
 }
+
+// served counts the callbacks that end a RunOnce.
+func (l *Loop) served() uint64 { return l.callbacks - l.hooks.calls }
 
 // dispatch runs the pending callbacks.
 func (l *Loop) dispatch() {
 	l.pending.allow(l.config.MaxBatch)
+	l.spent = spending{since: l.now}
 	l.protect(func() { l.runPending(MinPriority) })
 }
 
 // runPending runs the callbacks whose priority is at least floor.
 func (l *Loop) runPending(floor Priority) {
+	if l.accounted {
+		l.runAccounted(floor)
+		return
+	}
 	for l.pending.ready(floor) && !l.remote.breaking() {
 		if next, events := l.pending.pop(); next != nil {
 			l.callbacks++
@@ -195,30 +223,9 @@ func (l *Loop) Stop() { l.remote.Stop() }
 // Break ends the run once the current callback returns; see [Remote.Break].
 func (l *Loop) Break() { l.remote.Break() }
 
-// Iterations returns how many times the loop has polled.
-func (l *Loop) Iterations() uint64 {
-	l.AssertOwner("Loop.Iterations")
-	return l.iterations
-}
-
-// Hold keeps the loop alive, as an active watcher does, until release is called on the loop. It is
-// for work on another goroutine whose result will be posted. Calling release again does nothing.
-func (l *Loop) Hold() (release func()) {
-	l.AssertOwner("Loop.Hold")
-	l.alive++
-	held := true
-	return func() {
-		l.AssertOwner("release of Loop.Hold")
-		if held {
-			held = false
-			l.alive--
-		}
-	}
-}
-
-// Close refuses further posts, runs those that are waiting, closes the [Local] values and with
-// them the loop's streams, stops every watcher, and releases the loop's own descriptors. Other
-// queued callbacks do not run.
+// Close refuses further posts, runs those that are waiting and then the [Cleanup] watchers, closes
+// the [Local] values and with them the loop's streams, stops every watcher, and releases the loop's
+// own descriptors. Other queued callbacks do not run.
 //
 // Closing again does nothing. To close the loop while it is running panics. If a panic leaves
 // through Close, the loop cannot run any more, and the next Close finishes the job.
@@ -230,7 +237,11 @@ func (l *Loop) Close() error {
 	}
 	l.remote.close()
 	l.protect(l.posts.runAll)
+	l.protect(l.runCleanups)
 	l.protect(l.closeLocals)
+	if l.host != nil {
+		l.host.fail(ErrClosed)
+	}
 	for w := range l.files.watchers() {
 		w.Stop()
 	}
@@ -243,5 +254,9 @@ func (l *Loop) Close() error {
 	l.pending.clear()
 	l.files = fileTable{} // a Remote or a watcher may keep the loop reachable for long
 	l.closed = true
+	l.mark(halted)
+	if l.couch != nil {
+		return errors.Join(l.backend.Close(), l.couch.Close())
+	}
 	return l.backend.Close()
 }

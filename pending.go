@@ -1,11 +1,16 @@
 package eddy
 
-import "math/bits"
+import (
+	"iter"
+	"math/bits"
+)
 
 const (
-	priorities = int(MaxPriority-MinPriority) + 1
-	firstRing  = 64
-	keptRing   = 1 << 16 // a larger ring is dropped once it is empty
+	hookPriority = MaxPriority + 1 // of fork, prepare and check watchers in their phases
+	priorities   = int(hookPriority-MinPriority) + 1
+
+	firstRing = 64
+	keptRing  = 1 << 16 // a larger ring is dropped once it is empty
 )
 
 // pendingQueue holds the watchers whose callbacks are due: one first-in, first-out lane for each
@@ -32,7 +37,14 @@ type queued struct {
 	fed  bool
 }
 
-func laneOf(p Priority) int { return int(MaxPriority - p) }
+func laneOf(p Priority) int { return int(hookPriority - p) }
+
+func (w *watcher) lane() int {
+	if w.state&ahead != 0 {
+		return laneOf(hookPriority)
+	}
+	return laneOf(w.priority)
+}
 
 func (n *lane) at(place uint32) *queued { return &n.ring[place&uint32(len(n.ring)-1)] }
 
@@ -42,7 +54,7 @@ func (q *pendingQueue) push(w *watcher, self firer, events Events, fed bool) {
 	if w.Pending() {
 		return
 	}
-	i := laneOf(w.priority)
+	i := w.lane()
 	n := &q.lanes[i]
 	if int(n.tail-n.head) == len(n.ring) {
 		n.makeRoom()
@@ -54,6 +66,15 @@ func (q *pendingQueue) push(w *watcher, self firer, events Events, fed bool) {
 	n.count++
 	q.count++
 	q.busy |= 1 << i
+}
+
+// pushAhead queues w before all ordinary callbacks, even if it is among those.
+func (q *pendingQueue) pushAhead(w *watcher, self firer) {
+	if w.state&ahead == 0 {
+		w.cancel()
+		w.state |= ahead
+		q.push(w, self, 0, false)
+	}
 }
 
 // makeRoom closes the holes, and doubles the ring if that would leave it over half full.
@@ -73,10 +94,10 @@ func (n *lane) makeRoom() {
 }
 
 func (q *pendingQueue) remove(w *watcher) {
-	i := laneOf(w.priority)
+	i := w.lane()
 	n := &q.lanes[i]
 	*n.at(w.place) = queued{}
-	w.state &^= pending
+	w.state &^= pending | ahead
 	w.events = 0
 	q.count--
 	if n.count--; n.count == 0 {
@@ -102,6 +123,21 @@ func (q *pendingQueue) ready(floor Priority) bool {
 	return bits.TrailingZeros8(q.busy&^q.spent) <= laneOf(floor)
 }
 
+// holds reports whether a watcher of at least the given priority is queued, hooks aside.
+func (q *pendingQueue) holds(floor Priority) bool {
+	return bits.TrailingZeros8(q.busy&^(1<<laneOf(hookPriority))) <= laneOf(floor)
+}
+
+// postpone makes the lanes up to the given priority wait for the next iteration.
+func (q *pendingQueue) postpone(upTo Priority) { q.spent |= ^uint8(0) << laneOf(upTo) }
+
+func (q *pendingQueue) postponed(p Priority) bool { return q.spent&(1<<laneOf(p)) != 0 }
+
+// top returns the priority of the lane that pop would take from.
+func (q *pendingQueue) top() Priority {
+	return hookPriority - Priority(bits.TrailingZeros8(q.busy&^q.spent))
+}
+
 // pop takes the next watcher of the most urgent lane that is ready. If that one was fed and the
 // lane's allowance is used up, it returns nil, and the lane is ready no more.
 func (q *pendingQueue) pop() (firer, Events) {
@@ -124,12 +160,21 @@ func (q *pendingQueue) pop() (firer, Events) {
 	return e.self, events
 }
 
-func (q *pendingQueue) clear() {
-	for i := range q.lanes {
-		for _, e := range q.lanes[i].ring {
-			if e.watcher != nil {
-				q.remove(e.watcher)
+// all yields what is queued, in no particular order. The one just yielded may be removed.
+func (q *pendingQueue) all() iter.Seq[queued] {
+	return func(yield func(queued) bool) {
+		for i := range q.lanes {
+			for _, e := range q.lanes[i].ring {
+				if e.watcher != nil && !yield(e) {
+					return
+				}
 			}
 		}
+	}
+}
+
+func (q *pendingQueue) clear() {
+	for e := range q.all() {
+		q.remove(e.watcher)
 	}
 }

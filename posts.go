@@ -12,19 +12,21 @@ type postRunner struct {
 
 func (p *postRunner) left() int { return len(p.batch) - p.next }
 
-func (l *Loop) postsWaiting() bool {
-	if l.posts.left() > 0 {
-		return true
-	}
+// postsLeft returns how many posted functions have not begun.
+func (l *Loop) postsLeft() int {
 	l.remote.mu.Lock()
 	defer l.remote.mu.Unlock()
-	return len(l.remote.inbox) > 0
+	return l.posts.left() + len(l.remote.inbox)
 }
 
-func (l *Loop) queuePosts() {
+// queueRemote queues what other goroutines have sent and posted.
+func (l *Loop) queueRemote() {
 	p := &l.posts
-	if l.remote.answer() && p.left() == 0 {
-		p.refill()
+	if l.remote.answer() {
+		l.queueSends()
+		if p.left() == 0 {
+			p.refill()
+		}
 	}
 	if p.left() > 0 {
 		p.queue(p, 0)
@@ -52,9 +54,13 @@ func (p *postRunner) fire(Events) {
 	p.loop.callbacks-- // the functions count, not their runner
 	defer p.refill()   // also after a panic: functions that rang during this batch will not ring again
 	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
-		p.runNext()
+		if p.loop.accounted {
+			p.loop.account(p.priority, p.batch[p.next], p.runNext)
+		} else {
+			p.runNext()
+		}
 		p.loop.runPending(p.priority + 1) // urgent watchers that it fed overtake the other posts
-		if p.loop.remote.breaking() {
+		if p.loop.remote.breaking() || p.loop.pending.postponed(p.priority) {
 			return
 		}
 	}

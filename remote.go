@@ -25,6 +25,8 @@ type Remote struct {
 	inbox  []func()
 	taken  int           // posts that the loop has taken from the inbox and not yet run
 	room   chan struct{} // closed when it is worth trying again; nil if nobody waits
+
+	senders []*Sender // whose marks were set since the loop last looked
 }
 
 const (
@@ -153,6 +155,13 @@ func (r *Remote) ring() {
 	}
 }
 
+// backlog returns how many functions count against Config.MaxPosts.
+func (r *Remote) backlog() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.inbox) + r.taken
+}
+
 // The rest is the loop's side.
 
 // fallAsleep reports whether the loop may block.
@@ -181,7 +190,7 @@ func (r *Remote) takeStop() error {
 func (r *Remote) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.closed = true
+	r.closed, r.senders = true, nil
 	r.announceRoom()
 }
 

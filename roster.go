@@ -1,6 +1,7 @@
 package eddy
 
-// A member is an active watcher that neither the file table nor the wheel knows of.
+// A member is an active watcher that neither the file table nor the wheel knows of. If it also has
+// a method "target() any" that returns its callback, listings and the meter name that.
 type member interface {
 	Stop()
 	describe() string // what it waits for, as in "signal interrupt"

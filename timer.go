@@ -147,3 +147,12 @@ func (t *Timer) expire() {
 }
 
 func (t *Timer) fire(Events) { t.callback() }
+func (t *Timer) target() any { return t.callback }
+
+func (t *Timer) describe() string {
+	what := "timer due in " + t.Remaining().String()
+	if t.repeat > 0 {
+		what += ", then every " + t.repeat.String()
+	}
+	return what
+}

@@ -26,6 +26,7 @@ const (
 	active watcherState = 1 << iota
 	pending
 	excused // from keeping the loop alive
+	ahead   // pending in the hooks' lane
 )
 
 // A firer is a watcher of some kind, as the pending queue sees it.
@@ -105,16 +106,21 @@ func (w *watcher) assertUsable(call string) {
 	}
 }
 
-// setState sets or clears a flag, and keeps the count of watchers that hold the loop alive.
+// setState sets or clears a flag, and keeps the loop's counts of active watchers.
 func (w *watcher) setState(flag watcherState, on bool) {
-	if w.state&(active|excused) == active {
-		w.loop.alive--
-	}
+	w.count(-1)
 	if w.state &^= flag; on {
 		w.state |= flag
 	}
-	if w.state&(active|excused) == active {
-		w.loop.alive++
+	w.count(1)
+}
+
+func (w *watcher) count(n int) {
+	switch w.state & (active | excused) {
+	case active:
+		w.loop.alive += n
+	case active | excused:
+		w.loop.excused += n
 	}
 }
 

@@ -37,10 +37,8 @@ func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 // another goroutine or process has yet to give.
 func NewVirtualLoop(t testing.TB, config eddy.Config) (*eddy.Loop, *Clock) {
 	t.Helper()
-	loop := NewLoop(t, config)
-	clock := virtual.New(start, time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))
-	virtual.Attach(loop, clock)
-	return loop, &Clock{clock}
+	clock := &Clock{virtual.New(start, time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))}
+	return clock.NewLoop(t, config), clock
 }
 
 // start is not zero because a real loop's time never is, and programs use zero for "not set".
@@ -48,6 +46,15 @@ const start = int64(time.Second)
 
 // A Clock is the time of a loop from [NewVirtualLoop]. Any goroutine may use it.
 type Clock struct{ time *virtual.Clock }
+
+// NewLoop returns one more loop on this clock, such as the inner loop of an [eddy.Embed]. Whichever
+// loop would sleep moves the time for all.
+func (c *Clock) NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
+	t.Helper()
+	loop := NewLoop(t, config)
+	virtual.Attach(loop, c.time)
+	return loop
+}
 
 // Elapsed returns how much time has passed since the loop was made.
 func (c *Clock) Elapsed() time.Duration { return time.Duration(c.time.Now() - start) }

@@ -81,6 +81,13 @@ func (w *Wheel[T]) Set(n *Node[T], deadline int64) {
 	}
 }
 
+// Postpone moves every deadline later by d, which is not negative, and keeps their order.
+func (w *Wheel[T]) Postpone(d int64) {
+	for n := range w.All() {
+		n.deadline = min(n.deadline, Never-d) + d
+	}
+}
+
 // Remove takes n out, if it is in.
 func (w *Wheel[T]) Remove(n *Node[T]) {
 	if n.link == nil {

@@ -1,0 +1,54 @@
+package eddy
+
+import "slices"
+
+// A Cleanup calls back once, in [Loop.Close]: after the last posted function, and while the
+// loop's watchers, streams and [Local] values are still usable. It is inactive in its callback.
+//
+// Cleanup watchers run by priority, and then in start order. They do not keep the loop alive unless
+// SetKeepAlive says so after Init.
+type Cleanup struct {
+	hook
+	callback func()
+}
+
+// Init binds the watcher, which must be stopped, to a loop and a callback.
+func (w *Cleanup) Init(l *Loop, callback func()) {
+	w.init("Cleanup.Init", l, callback != nil)
+	w.setState(excused, true)
+	w.callback = callback
+}
+
+// Start makes the watcher active. It panics once the loop has come to its cleanup watchers.
+func (w *Cleanup) Start() {
+	w.assertUsable("Cleanup.Start")
+	if w.loop.hooks.cleaning && !w.Active() {
+		misuse("Cleanup.Start", "the loop is being cleaned up")
+	}
+	w.join(&w.loop.hooks.cleanup, w)
+}
+
+// Stop makes the watcher inactive and cancels a queued callback.
+func (w *Cleanup) Stop() {
+	if w.delist("Cleanup.Stop") {
+		w.leave(&w.loop.hooks.cleanup)
+	}
+}
+
+// Feed queues the callback.
+func (w *Cleanup) Feed() { w.feed("Cleanup.Feed", w, 0) }
+
+func (w *Cleanup) fire(Events)      { w.callback() }
+func (w *Cleanup) describe() string { return "cleanup" }
+func (w *Cleanup) target() any      { return w.callback }
+
+func (l *Loop) runCleanups() {
+	l.hooks.cleaning = true
+	for _, h := range slices.Collect(l.hooks.cleanup.byPriority()) {
+		if h.Active() { // an earlier one may have stopped it
+			h.self.Stop()
+			l.callbacks++
+			h.self.fire(0)
+		}
+	}
+}

@@ -1,0 +1,176 @@
+package eddy
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"example.com/eddy/internal/poller"
+)
+
+// An Embed lets one loop drive another, whose backend must be [Embeddable]. It fires whenever the
+// inner loop has something to do: a ready descriptor, a due timer, a post or any other callback.
+// That gives a whole set of watchers one priority, or a backend of their own.
+//
+// While the watcher is active the inner loop belongs to the outer loop's goroutine. The watcher
+// keeps the outer loop alive even if the inner one is empty, and closing the outer loop leaves the
+// inner one open.
+type Embed struct {
+	hook
+	callback func()
+	inner    *Loop
+	io       IO   // on the inner backend; its events are taken before its callback could run
+	again    bool // the inner prepare watchers have not run since the last callbacks
+	err      error
+}
+
+// Init binds the watcher, which must be stopped, to the outer loop. With a nil callback the watcher
+// sweeps by itself. Otherwise the callback runs in every iteration until it calls [Embed.Sweep].
+func (w *Embed) Init(outer *Loop, callback func()) {
+	w.init("Embed.Init", outer, true)
+	w.callback = callback
+	w.io.Init(outer, func(Events) {})
+	w.io.SetKeepAlive(false)
+}
+
+// Start embeds inner. If the watcher is active on inner it does nothing. It fails if either loop
+// is closed, or with [errors.ErrUnsupported] if the inner backend cannot be embedded. It panics if
+// inner is embedded elsewhere, or would come to contain itself.
+func (w *Embed) Start(inner *Loop) error {
+	if inner == nil {
+		misuse("Embed.Start", "the inner loop must not be nil")
+	}
+	if inner.closed || w.loop != nil && w.loop.closed {
+		return ErrClosed
+	}
+	w.assertUsable("Embed.Start")
+	inner.AssertOwner("Embed.Start")
+	switch {
+	case inner.host == w:
+		return nil
+	case w.Active():
+		misuse("Embed.Start", "the watcher is active on another loop")
+	case inner.host != nil:
+		misuse("Embed.Start", "the inner loop is embedded already")
+	case inner == w.loop.outermost():
+		misuse("Embed.Start", "a loop cannot contain itself")
+	case inner.virtual != w.loop.virtual:
+		misuse("Embed.Start", "both loops must be on one clock; see eddytest.Clock.NewLoop")
+	case inner.Backend().Features&Embeddable == 0:
+		return fmt.Errorf("eddy: %s cannot be embedded: %w", inner.driver.Name, errors.ErrUnsupported)
+	}
+	if err := w.watch(inner); err != nil {
+		return err
+	}
+	w.inner, w.again, w.err, inner.host = inner, !inner.hooks.prepare.empty(), nil, w
+	w.join(&w.loop.hooks.embed, w)
+	return nil
+}
+
+// Stop makes the watcher inactive and cancels a queued callback. The inner loop can then be run on
+// its own again.
+func (w *Embed) Stop() {
+	if w.delist("Embed.Stop") {
+		w.leave(&w.loop.hooks.embed)
+		w.io.Stop()
+		w.inner.host = nil
+		w.inner.remote.wakeUp()
+	}
+}
+
+// Feed queues the callback, or a sweep if there is none.
+func (w *Embed) Feed() { w.feed("Embed.Feed", w, 0) }
+
+// Sweep runs the inner loop once, as [Loop.RunNoWait] does, and returns [Embed.Err]. If the watcher
+// is not active it runs nothing.
+func (w *Embed) Sweep() error {
+	w.assertOwner("Embed.Sweep")
+	if !w.Active() {
+		return w.err
+	}
+	inner, served := w.inner, w.inner.served()
+	if err := inner.RunNoWait(); err != nil && inner.host == w {
+		w.Stop()
+		w.err = err
+	}
+	w.again = inner.served() != served && !inner.hooks.prepare.empty()
+	return w.err
+}
+
+// Err returns why the watcher stopped by itself, until the next Start: the inner loop was stopped
+// ([ErrStopped], [ErrBreak]) or closed ([ErrClosed]), or could not be polled. Unless it was a sweep
+// that found this out, the callback runs once more.
+func (w *Embed) Err() error { return w.err }
+
+func (w *Embed) fire(Events) {
+	if w.callback != nil {
+		w.callback()
+	} else {
+		_ = w.Sweep() // Err keeps it
+	}
+}
+
+func (w *Embed) describe() string { return "embedded " + w.inner.driver.Name + " loop" }
+func (w *Embed) target() any      { return w.callback }
+
+func (w *Embed) fail(err error) {
+	w.Stop()
+	w.err = err
+	w.loop.pending.push(&w.watcher, w, 0, true)
+}
+
+// watch starts w.io, unless it is active.
+func (w *Embed) watch(inner *Loop) error {
+	return w.io.Start(inner.backend.(poller.Pollable).Descriptor(), Read)
+}
+
+// deadline returns when the inner loop will have work that its descriptor does not show.
+func (w *Embed) deadline() Instant {
+	if w.again || w.inner.remote.rung.Load() {
+		return poller.NoWait
+	}
+	return w.inner.nextWork()
+}
+
+// embeds yields the active watchers. The one just yielded may be stopped.
+func (l *Loop) embeds() iter.Seq[*Embed] {
+	return func(yield func(*Embed) bool) {
+		for h := l.hooks.embed.first; h != nil; {
+			next := h.next
+			if !yield(h.self.(*Embed)) {
+				return
+			}
+			h = next
+		}
+	}
+}
+
+func (l *Loop) outermost() *Loop {
+	for l.host != nil {
+		l = l.host.loop
+	}
+	return l
+}
+
+// armEmbeds does for the inner loops what each would do before it blocked.
+func (l *Loop) armEmbeds() {
+	for w := range l.embeds() {
+		w.inner.armEmbeds()
+		w.inner.applyFileChanges()
+		w.inner.remote.fallAsleep()
+		if err := w.watch(w.inner); err != nil {
+			w.fail(err)
+		}
+	}
+}
+
+func (l *Loop) queueEmbeds() {
+	for w := range l.embeds() {
+		switch events := w.io.Clear(); {
+		case events&Failed != 0:
+			w.fail(w.io.Err())
+		case events != 0 || w.deadline() <= l.now:
+			w.queue(w, 0)
+		}
+	}
+}
