@@ -14,7 +14,6 @@ import (
 // Bytes that it accepts are sent, or counted by an [UnsentError]. Those still on their way to the
 // loop count against [Config.MaxOutput], and with those of all its streams against
 // [Config.MaxLoopMemory]. A write past either is refused and ends the stream, so there is no gap.
-// If the stream is closed on its loop, the bytes go ahead of functions that have yet to run.
 type Remote struct {
 	s                    *Stream
 	hub                  *hub
@@ -174,6 +173,7 @@ func (r *Remote) land(n int) int {
 }
 
 // sealRemote refuses further writes from other goroutines, and takes in those that were accepted.
+// Bytes behind a function that has yet to run are unsent: what it writes would be missing before them.
 func (s *Stream) sealRemote() {
 	if s.rare == nil || s.rare.remote == nil {
 		return
@@ -182,7 +182,18 @@ func (s *Stream) sealRemote() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.sealed = true
-	r.land(r.inFlight.Len())
+	if r.inFlight.Len() == 0 {
+		return
+	}
+	for _, e := range r.errands.items[r.errands.head:] {
+		if e.do != nil {
+			break
+		}
+		r.land(e.bytes)
+	}
+	s.rare.unsent += r.inFlight.Len()
+	r.hub.inFlight.Add(-int64(r.inFlight.Footprint()))
+	r.inFlight.Reset()
 }
 
 func (s *Stream) publishQueued() {

@@ -338,3 +338,17 @@ func TestRemoteIsTheOnlyWayInUnderDebug(t *testing.T) {
 		wantPanic(t, name+": called from another goroutine", call)
 	}
 }
+
+func TestRemoteLeavesNoGapWhenTheLoopClosesTheStreamFirst(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	g := f.admit(stream.Handler{})
+	resume := f.stall(f.loops[0])
+	must(t, f.loops[0].Remote().Post(g.s.Close))
+	f.send(g, "first ")
+	must(t, g.Do(func(s *stream.Stream) { s.WriteString("second ") }))
+	f.send(g, "third")
+	resume()
+	f.expectLast(g.peer, "first ")
+	g.peer.Close()
+	equal(t, "the unsent bytes", remoteUnsent(farmAwait(f, g.closed)), len("third"))
+}
