@@ -4,7 +4,6 @@ package tlsstream_test
 
 import (
 	"crypto/tls"
-	"io"
 	"net"
 	"runtime"
 	"testing"
@@ -13,20 +12,22 @@ import (
 	"example.com/eddy/stream"
 )
 
-// exchanger returns a function that sends a message through TLS and back, all on one loop.
-func exchanger(t testing.TB, loop *eddy.Loop, size int) func() {
+// exchanger returns a function that sends a message through TLS and back, all on one loop, and
+// tells how many iterations that took.
+func exchanger(t testing.TB, loop *eddy.Loop, size int) func() int {
 	client, server := secure(newPair(loop))
 	watch(server, echoes)
 	message, missing := noise(size), 0
 	client.SetHandler(&stream.Handler{Data: func(_ *stream.Stream, in stream.Input) { missing -= in.Discard(in.Len()) }})
 	runUntil(t, loop, func() bool { return server.ConnectionState().HandshakeComplete })
-	return func() {
+	return func() (iterations int) {
 		client.Write(message)
-		for missing = size; missing > 0; {
+		for missing = size; missing > 0; iterations++ {
 			if err := loop.RunNoWait(); err != nil {
 				t.Fatal(err)
 			}
 		}
+		return iterations
 	}
 }
 
@@ -42,33 +43,19 @@ func bareConns(t testing.TB) (client, server *tls.Conn) {
 	return client, server
 }
 
-func bareExchanger(t testing.TB, size int) func() {
-	client, server := bareConns(t)
-	t.Cleanup(func() { client.NetConn().Close() })
-	go func() {
-		for p := make([]byte, size); second(io.ReadFull(server, p)) == nil; {
-			_, _ = server.Write(p)
-		}
-	}()
-	message := noise(size)
-	return func() {
-		must(client.Write(message))
-		must(io.ReadFull(client, message))
-	}
-}
-
-// crypto/tls itself allocates a few bytes whenever it reads from its connection.
-func TestMessagesAllocateNoMoreThanInCryptoTLSAlone(t *testing.T) {
+// crypto/tls allocates a small reader each time that it reads from its connection.
+func TestOnlyCryptoTLSAllocatesAndOnceARecord(t *testing.T) {
+	const runs = 200
 	loop := uncheckedLoop(t)
-	allocs := func(exchange func()) float64 {
-		for range 200 { // until the records have their full size
+	for size, records := range map[int]int{64: 1, 16 << 10: 1, 100 << 10: 7} {
+		exchange := exchanger(t, loop, size)
+		for range runs { // until the records have their full size
 			exchange()
 		}
-		return testing.AllocsPerRun(200, exchange)
-	}
-	for _, size := range []int{64, 16 << 10, 100 << 10} {
-		if ours, bare := allocs(exchanger(t, loop, size)), allocs(bareExchanger(t, size)); ours > bare {
-			t.Errorf("%d bytes: %v allocations for a round trip, against %v", size, ours, bare)
+		polls := exchange()
+		perPoll := testing.AllocsPerRun(runs, func() { _ = loop.RunNoWait() }) // some backends do
+		if n := testing.AllocsPerRun(runs, func() { exchange() }) - perPoll*float64(polls); n > float64(2*records) {
+			t.Errorf("%d bytes: %v allocations for %d records each way", size, n, records)
 		}
 	}
 }
@@ -95,7 +82,7 @@ func heapEach[T any](open func() T) int {
 
 func TestIdleConnectionAddsLittleToItsTLSConn(t *testing.T) {
 	loop := uncheckedLoop(t)
-	ours := heapEach(func() func() {
+	ours := heapEach(func() func() int {
 		exchange := exchanger(t, loop, 64)
 		exchange()
 		return exchange

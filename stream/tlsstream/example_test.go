@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"log"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
@@ -17,13 +16,13 @@ import (
 func Example() {
 	loop, err := eddy.New(eddy.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer loop.Close()
 
 	ln, err := stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	serverConfig := &tls.Config{Certificates: []tls.Certificate{cert.Certificate}, NextProtos: []string{"echo"}}
 	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
@@ -40,7 +39,7 @@ func Example() {
 	clientConfig := &tls.Config{RootCAs: cert.Roots, NextProtos: []string{"echo"}}
 	client, err := tlsstream.Dial(ctx, loop, "tcp", ln.Addr().String(), clientConfig, tlsstream.DialConfig{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client.WriteString("hello\n") // waits for the handshake
 	client.SetHandler(&stream.Handler{
@@ -57,10 +56,56 @@ func Example() {
 		},
 	})
 	if err := loop.Run(ctx); err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	// Output:
 	// speaking echo
 	// got hello
 	// closed: <nil>
+}
+
+// A connection can begin in the clear and move to TLS, as those of SMTP and PostgreSQL do. Whatever
+// follows the command goes to the handshake, so a command smuggled in behind it is never taken for
+// one that came encrypted.
+func ExampleServer_startTLS() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer loop.Close()
+	client, server, err := stream.Pair(loop, stream.Config{})
+	if err != nil {
+		panic(err)
+	}
+
+	server.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		if line, _ := in.Line(buffer.CRLF); string(line) == "STARTTLS" {
+			s.WriteString("OK\r\n") // written before the change, so sent in the clear
+			secure, err := tlsstream.Server(s, cert.Server(), tlsstream.Config{})
+			if err != nil {
+				panic(err)
+			}
+			secure.WriteString("a secret\r\n")
+			secure.Close()
+		}
+	}})
+
+	client.WriteString("STARTTLS\r\n")
+	client.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		if line, _ := in.Line(buffer.CRLF); string(line) == "OK" {
+			secure, err := tlsstream.Client(s, cert.Client(), tlsstream.Config{})
+			if err != nil {
+				panic(err)
+			}
+			secure.SetHandler(&stream.Handler{Data: func(_ *stream.Stream, in stream.Input) {
+				if line, ok := in.Line(buffer.CRLF); ok {
+					fmt.Printf("%s, over %s\n", line, tls.VersionName(secure.ConnectionState().Version))
+				}
+			}})
+		}
+	}})
+	if err := loop.Run(context.Background()); err != nil {
+		panic(err)
+	}
+	// Output: a secret, over TLS 1.3
 }

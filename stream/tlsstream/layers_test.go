@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -26,6 +27,18 @@ func secure(a, b *stream.Stream) (client, server *tlsstream.Stream) {
 	return must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})), must(tlsstream.Server(b, cert.Server(), tlsstream.Config{}))
 }
 
+func TestConformance(t *testing.T) {
+	for name, kind := range map[string]streamtest.Kind{"tcp": streamtest.TCP, "pair": streamtest.Pair} {
+		connect := kind.Connect
+		kind.Overshoot = 16 << 10 // a record
+		kind.Connect = func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
+			client, server := secure(connect(t, loop, config))
+			return client.Stream, server.Stream
+		}
+		t.Run(name, func(t *testing.T) { streamtest.Run(t, kind) })
+	}
+}
+
 func TestTLSOverTLSOverAPair(t *testing.T) {
 	payload := noise(1 << 20)
 	for depth := range 3 {
@@ -40,6 +53,24 @@ func TestTLSOverTLSOverAPair(t *testing.T) {
 		if theirs.wantClosed(t, nil); !bytes.Equal(ours.got, payload) {
 			t.Errorf("%d layers: %d of %d bytes came back", depth+1, len(ours.got), len(payload))
 		}
+	}
+}
+
+func TestUpgradeBeginsWithTheInputThatIsHeld(t *testing.T) {
+	a, b := newPair(eddytest.NewLoop(t, eddy.Config{}))
+	const command = "STARTTLS\r\n"
+	b.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		if in.Len() > len(command) {
+			in.Discard(len(command))
+			watch(must(tlsstream.Server(s, cert.Server(), tlsstream.Config{})), echoes)
+		}
+	}})
+	a.WriteString(command)
+	ours := watch(must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})))
+	ours.WriteString("hello")
+	ours.CloseWrite()
+	if ours.wantClosed(t, nil); string(ours.got) != "hello" {
+		t.Errorf("got %q", ours.got)
 	}
 }
 

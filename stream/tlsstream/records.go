@@ -37,14 +37,15 @@ func (s *Stream) decryptRecord(dst, src *buffer.Buffer) error {
 	// not look at the record.
 	n, err := s.conn.Read(dst.Reserve(min(max(body, 1), maxPlaintext)))
 	_ = dst.Commit(n)
-	if w.src = nil; w.replies != nil {
-		s.lower.Write(w.replies) // refused after CloseWrite, when the peer expects no more
-		w.replies = nil
+	replies := w.replies
+	w.src, w.replies = nil, nil
+	if err != nil && err != errDry { //nolint:errorlint // crypto/tls wraps it only to make it permanent
+		return err // the reset that follows would drop an alert, and report it as lost output
 	}
-	if err == errDry { //nolint:errorlint // crypto/tls wraps it only to make it permanent
-		return nil
+	if replies != nil {
+		s.lower.Write(replies) // refused after CloseWrite, when the peer expects no more
 	}
-	return err
+	return nil
 }
 
 // encrypt is the filter's way out. Each call takes up to one record's worth.

@@ -1,7 +1,9 @@
 // Package tlsstream runs TLS over any stream, with package crypto/tls.
 //
 // The result is a stream like any other. It is connected once the handshake is done, and output
-// waits until then. Close and CloseWrite send the close notice, and the peer's is end of file.
+// waits until then. Close and CloseWrite send the close notice, and the peer's is end of file. A
+// failed handshake sends its alert; a bad record after that resets the connection. Counts of bytes
+// that are buffered or unsent take in the overhead of those already encrypted.
 //
 // # Goroutines
 //
@@ -12,6 +14,8 @@
 // callbacks of a [tls.Config] run there: they may block, and must not use the loop or its streams.
 // If one panics, the stream ends with an [*eddy.PanicError]. The exception is a TLS 1.3 client's
 // session cache, which is given its tickets on the loop.
+//
+// A virtual clock does not wait for that goroutine, so in tests a handshake needs a real one.
 //
 // # Memory
 //
