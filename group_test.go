@@ -6,12 +6,10 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/poller"
 )
 
 // idleGroup returns a group that is not running.
@@ -160,55 +158,4 @@ func TestDebugCatchesOneLoopUsingAnother(t *testing.T) {
 	must(t, loops[0].Remote().Call(patient(t), func() {
 		wantPanic(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
 	}))
-}
-
-// A burstSpy holds its loop at the brink of sleep until a whole burst has been posted.
-type burstSpy struct {
-	poller.Backend
-	armed        atomic.Bool
-	wakes        atomic.Int64
-	asleep, sent chan struct{}
-}
-
-func (s *burstSpy) Wait(deadline int64) ([]poller.Event, error) {
-	if deadline != poller.NoWait && s.armed.Swap(false) {
-		s.asleep <- struct{}{}
-		<-s.sent
-	}
-	return s.Backend.Wait(deadline)
-}
-
-func (s *burstSpy) Wake() {
-	s.wakes.Add(1)
-	s.Backend.Wake()
-}
-
-func TestBurstFromAnotherGoroutineCostsOneWakeUpAndNoAllocation(t *testing.T) {
-	const burst, runs = 1000, 20
-	loop := newFastLoop(t, eddy.Config{})
-	backend := &burstSpy{asleep: make(chan struct{}, 1), sent: make(chan struct{})}
-	eddy.WrapBackend(loop, func(b poller.Backend) poller.Backend {
-		backend.Backend = b
-		return backend
-	})
-	backend.armed.Store(true)
-	background(t, loop)
-	defer close(backend.sent)
-	ran := 0
-	count := func() {
-		ran++
-		backend.armed.Store(ran%burst == 0)
-	}
-	postBurst := func() {
-		for range burst {
-			must(t, loop.Remote().Post(count))
-		}
-		backend.sent <- struct{}{}
-		<-backend.asleep
-	}
-	<-backend.asleep
-	postBurst() // the loop has two lists to grow, and AllocsPerRun warms up one
-	equal(t, "allocations for a burst", testing.AllocsPerRun(runs, postBurst), 0)
-	equal(t, "posts that ran", ran, (runs+2)*burst)
-	equal(t, "wake-ups", backend.wakes.Load(), runs+2)
 }

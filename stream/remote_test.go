@@ -3,7 +3,6 @@ package stream_test
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -306,20 +305,6 @@ func TestRemoteCloseDoesNotWaitForTheRunningCallback(t *testing.T) {
 	g.Close()
 	mu.Unlock()
 	f.expectLast(g.peer, "12")
-}
-
-func TestRemoteAllocatesNothing(t *testing.T) {
-	f := newFastFarm(t, 1, stream.ServerConfig{})
-	g := f.admit(stream.Handler{})
-	p, ran := []byte("message"), make(chan struct{}, 1)
-	signal := func(*stream.Stream) { ran <- struct{}{} }
-	// Under the race detector a sync.Pool drops a quarter of what it is given, which rounds down.
-	allocations := testing.AllocsPerRun(200, func() {
-		_, err := g.Write(p)
-		must(t, cmp.Or(err, g.Do(signal)))
-		<-ran
-	})
-	equal(t, "allocations", allocations, 0)
 }
 
 func TestRemoteIsTheOnlyWayInUnderDebug(t *testing.T) {

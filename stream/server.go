@@ -268,4 +268,5 @@ func (c *tally) done() {
 	}
 }
 
+// finishWork is called once one of the server's listeners has closed.
 func (srv *Server) finishWork() { srv.accepting.done() }
