@@ -125,7 +125,7 @@ func FuzzReading(f *testing.F) {
 		f.Add(seed, uint8(0), uint8(200))
 	}
 	f.Fuzz(func(t *testing.T, input string, pieceLess1, limitLess1 uint8) {
-		rig, limit := newRig(t), int(limitLess1)+1
+		rig, limit := plainRig(t), int(limitLess1)+1
 		for _, format := range formats {
 			w := connect(rig, streamtest.Pair, stream.Config{}, format.new(frame.Config{MaxSize: limit}))
 			var sent, rest string
@@ -160,7 +160,7 @@ func FuzzWriting(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, text string) {
 		const limit = 200
-		rig := newRig(t)
+		rig := plainRig(t)
 		for _, format := range formats {
 			w := connect(rig, streamtest.Pair, stream.Config{}, format.new(frame.Config{MaxSize: limit}))
 			must(t, w.framer.Write(w.reader.Stream, nil))

@@ -50,6 +50,15 @@ func newRig(t *testing.T) *streamtest.Rig {
 	return streamtest.NewRig(t, eddytest.NewLoop(t, eddy.Config{}))
 }
 
+// plainRig has no debug checks, which cost time and allocate.
+func plainRig(t *testing.T) *streamtest.Rig {
+	eddytest.CheckLeaks(t)
+	loop, err := eddy.New(eddy.Config{})
+	must(t, err)
+	t.Cleanup(func() { must(t, loop.Close()) })
+	return streamtest.NewRig(t, loop)
+}
+
 // A wire is a stream that reads frames, and its peer.
 type wire struct {
 	*streamtest.Rig
