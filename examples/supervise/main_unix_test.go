@@ -1,0 +1,140 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/eddy/internal/proctest"
+)
+
+// exits checks that nothing more is said, by any process, and that the supervisor succeeds.
+func (s *session) exits() {
+	s.t.Helper()
+	if s.output.Scan() {
+		s.t.Errorf("got %q, want the end", s.output.Text())
+	}
+	must(s.t, s.cmd.Wait())
+}
+
+func TestSignalsArePassedOn(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		s := supervise(t, append([]string{"-watch", newFile(t)}, command(t, "serve")...)...)
+		s.expect("up")
+		must(t, s.cmd.Process.Signal(sig))
+		s.expect("got " + sig.String())
+		s.exits()
+	}
+}
+
+func TestSupervisorWaitsForTheCommandAndRestartsItNoMore(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	s := supervise(t, append([]string{"-watch", path, "-grace", "0"}, command(t, "stubborn")...)...)
+	s.expect("up")
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	s.expect("got terminated")
+	must(t, write(path, "too late"))
+	time.Sleep(poll + 2*settle) // time enough to get it wrong
+	must(t, s.cmd.Process.Signal(os.Interrupt))
+	s.expect("got interrupt") // so the supervisor is still there
+	must(t, s.input.Close())
+	s.expect("done")
+	s.exits()
+}
+
+func TestSignalDuringThePauseEndsTheSupervisor(t *testing.T) {
+	t.Parallel()
+	s := supervise(t, command(t, "crash")...)
+	s.await("restarting in")
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	must(t, s.cmd.Wait())
+}
+
+func TestSignalReachesWhatAScriptStarted(t *testing.T) {
+	t.Parallel()
+	s := supervise(t, append([]string{"--", "sh", "-c", `"$@"; exit`, "sh"}, command(t, "serve")[1:]...)...)
+	s.expect("up")
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	s.expect("got terminated")
+	s.exits()
+}
+
+func TestRestartAsksFirst(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	s := supervise(t, append([]string{"-watch", path, "-grace", "1h"}, command(t, "serve")...)...)
+	s.expect("up")
+	must(t, write(path, "changed"))
+	s.expect("supervise: "+path+" changed; restarting", "got terminated", "up")
+}
+
+func TestRestartKillsACommandThatWillNotEnd(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	s := supervise(t, append([]string{"-watch", path}, command(t, "stubborn", path)...)...)
+	s.expect("up v0")
+	must(t, write(path, "changed"))
+	s.await("up changed")
+}
+
+func TestReadingTheFileOrWritingItsNeighbourRestartsNothing(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	must(t, os.Chtimes(path, time.Unix(1, 0), time.Time{})) // so that a read moves the access time
+	s := supervise(t, append([]string{"-watch", path}, command(t, "serve", path)...)...)
+	s.expect("up v0")
+	must(t, write(path+".swp", "draft"))
+	time.Sleep(2*poll + settle) // time enough to get it wrong
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	s.expect("got terminated")
+	s.exits()
+}
+
+func TestSymbolicLinksAreFollowed(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	at := func(name string) string { return filepath.Join(dir, name) }
+	relink := func(name, to string) error {
+		return errors.Join(os.Symlink(to, at("new")), os.Rename(at("new"), at(name)))
+	}
+	must(t, errors.Join(os.Mkdir(at("a"), 0o700), os.Mkdir(at("b"), 0o700), write(at("a/conf"), "v0"), write(at("b/conf"), "v2"),
+		relink("current", "a"), relink("middle", "current/conf"), relink("link", at("middle"))))
+	s := supervise(t, append([]string{"-watch", at("link")}, command(t, "serve", at("link"))...)...)
+	s.expect("up v0")
+	must(t, write(at("link"), "v1"))
+	s.await("up v1")
+	must(t, relink("current", "b"))
+	s.await("up v2")
+	must(t, relink("middle", "link")) // a circle
+	s.await("changed; restarting")
+	must(t, relink("middle", "a/conf"))
+	s.await("up v1")
+	must(t, write(at("a/conf"), "v3"))
+	s.await("up v3")
+}
+
+func TestCommandThatGoesMissingIsTriedAgain(t *testing.T) {
+	t.Parallel()
+	link := filepath.Join(t.TempDir(), "app")
+	must(t, os.Symlink("/bin/sh", link))
+	s := supervise(t, "--", link, "-c", "echo up")
+	s.expect("up")
+	must(t, os.Remove(link))
+	s.await("no such file or directory; restarting in")
+	must(t, os.Symlink("/bin/sh", link))
+	s.await("exit status 0")
+}
+
+func TestPathsThatCannotWorkAreRefusedInOneLine(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	proctest.Refuses(t, 1, "not a directory", "-watch", filepath.Join(path, "below"), "--", "true")
+	proctest.Refuses(t, 1, "permission denied", "--", path)
+}

@@ -1,0 +1,22 @@
+//go:build unix
+
+package main
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+var endings = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+
+// isolate makes the command lead a process group, so that a signal reaches what a script has
+// started, and Ctrl-C comes once and not twice. In our session such a group could not read the
+// terminal, so it gets its own.
+func isolate(cmd *exec.Cmd) { cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} }
+
+// passOn fails only if the whole group has gone.
+func passOn(p *os.Process, sig os.Signal) { _ = syscall.Kill(-p.Pid, sig.(syscall.Signal)) }
+
+func terminate(p *os.Process) { passOn(p, syscall.SIGTERM) }
+func kill(p *os.Process)      { passOn(p, syscall.SIGKILL) }

@@ -1,0 +1,17 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"syscall"
+)
+
+var endings = []os.Signal{os.Interrupt, syscall.SIGTERM}
+
+// The command shares our console, which itself gives Ctrl-C to all that are attached to it.
+func isolate(*exec.Cmd)             {}
+func passOn(*os.Process, os.Signal) {}
+
+// Windows has no way to ask one process to end.
+func terminate(p *os.Process) { kill(p) }
+func kill(p *os.Process)      { _ = p.Kill() }
