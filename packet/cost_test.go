@@ -2,6 +2,7 @@ package packet_test
 
 import (
 	"context"
+	"errors"
 	"net"
 	"runtime"
 	"testing"
@@ -111,7 +112,12 @@ func BenchmarkEcho(b *testing.B) {
 		server := open(b, loop, "127.0.0.1:0")
 		server.SetHandler(echo)
 		go func() { done <- loop.Run(context.Background()) }()
-		defer func() { loop.Remote().Stop(); <-done }()
+		defer func() {
+			loop.Remote().Stop()
+			if err := <-done; !errors.Is(err, eddy.ErrStopped) {
+				b.Error(err)
+			}
+		}()
 		measure(b, peer(server))
 	})
 	b.Run("net", func(b *testing.B) {
