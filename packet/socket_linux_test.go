@@ -111,6 +111,9 @@ func TestAdoptedMulticastSocketAnswers(t *testing.T) {
 		r.must(err)
 		group := netip.MustParseAddr("239.255.77.77")
 		conn, err := net.ListenMulticastUDP("udp4", loopback, &net.UDPAddr{IP: group.AsSlice()})
+		if errors.Is(err, unix.ENOPROTOOPT) {
+			r.Skipf("this kernel or emulator lacks the socket options for multicast: %v", err)
+		}
 		r.must(err)
 		server := r.adopt(conn)
 		r.echo(server)
