@@ -1,0 +1,99 @@
+package stream_test
+
+import (
+	"context"
+	"net"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+// fullListener returns one whose backlog is full. Linux lets one more wait than was asked for, and
+// then ignores new clients.
+func fullListener(r *streamtest.Rig, network, address string) *stream.Listener {
+	ln, err := stream.Listen(r.Loop, network, address, stream.ListenConfig{Backlog: 1})
+	must(r.T, err)
+	dialNet(r.T, ln.Addr())
+	dialNet(r.T, ln.Addr())
+	return ln
+}
+
+func TestDialToAFullBacklogTimesOutOnce(t *testing.T) {
+	for _, network := range []string{"tcp", "unix"} {
+		r := newStillRig(t, streamtest.TCP)
+		addr := fullListener(r.Rig, network, streamtest.Address(t, network)).Addr().String()
+		var e *streamtest.End
+		r.After(0, func() { e = beginDial(t.Context(), r.Rig, network, addr, stream.DialConfig{}) })
+		r.rest()
+		e.SetTimeouts(stream.Timeouts{Read: time.Second, Write: time.Second, Idle: time.Second})
+		e.WriteString("these clocks begin later")
+		r.pass(30*time.Second - 1)
+		equal(t, "the events", e.Events(), "")
+		r.pass(1)
+		equal(t, "the events", e.Events(), "closed")
+		r.pass(time.Hour)
+		awaitDialError(t, e, os.ErrDeadlineExceeded)
+
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		awaitDialError(t, beginDial(ctx, r.Rig, network, addr, stream.DialConfig{}), context.DeadlineExceeded)
+		cancel()
+	}
+}
+
+func TestUnixDialWaitsForRoomInTheBacklog(t *testing.T) {
+	r := newStillRig(t, streamtest.Unix)
+	ln := fullListener(r.Rig, "unix", streamtest.Address(t, "unix"))
+	e := beginDial(t.Context(), r.Rig, "unix", ln.Addr().String(), stream.DialConfig{})
+	r.pass(time.Second)
+	ln.Serve(func(*stream.Stream) {})
+	r.pass(time.Second)
+	e.Await("connected")
+}
+
+func TestDialPassesOverRefusingAndDeadAddresses(t *testing.T) {
+	r := newStillRig(t, streamtest.TCP)
+	port := portOf(fullListener(r.Rig, "tcp", "127.0.0.3:0").Addr())
+	alive, err := stream.Listen(r.Loop, "tcp", "127.0.0.4:"+port, stream.ListenConfig{})
+	must(t, err)
+	resolver := nameServer{addresses: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}}.resolver(t)
+	e := beginDial(t.Context(), r.Rig, "tcp", "eddy.test.:"+port, stream.DialConfig{Resolver: resolver})
+	r.Until("the attempt at the dead address", func() bool { return e.Untried() == 1 })
+	r.pass(250*time.Millisecond - 1)
+	equal(t, "the events", e.Events(), "")
+	r.pass(1)
+	e.Await("connected")
+	equal(t, "the peer", e.RemoteAddr().String(), alive.Addr().String())
+}
+
+func TestDialKeepsTheWordsOfAPeerThatResetsAtOnce(t *testing.T) {
+	r := newRig(t)
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer ln.Close()
+	e := beginDial(t.Context(), r, "tcp", ln.Addr().String(), stream.DialConfig{})
+	must(t, r.RunNoWait())
+	peer, err := ln.Accept()
+	must(t, err)
+	_, err = peer.Write([]byte("too busy"))
+	must(t, err)
+	must(t, peer.(*net.TCPConn).SetLinger(0))
+	must(t, peer.Close())
+	e.AwaitClosed(syscall.ECONNRESET)
+	e.AwaitText("too busy")
+	equal(t, "the events", e.Events(), "connected data closed")
+}
+
+func TestSocketThatMeetsItselfIsRefused(t *testing.T) {
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	must(t, err)
+	must(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	defer syscall.Close(fd)
+	self, err := syscall.Getsockname(fd)
+	must(t, err)
+	must(t, syscall.Connect(fd, self))
+	wantError(t, stream.OutcomeOfAttempt(newRig(t).Loop, fd), syscall.ECONNREFUSED)
+}
