@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -50,6 +51,83 @@ func TestWatchersAndPostsAllocateNothing(t *testing.T) {
 		equal(t, name+": allocations", allocations, 0)
 		equal(t, name+": callbacks", fired, 101)
 	}
+}
+
+func TestHooksAllocateNothing(t *testing.T) {
+	for _, metered := range []bool{false, true} {
+		loop := newFastLoop(t, eddy.Config{})
+		if metered {
+			loop.Meter()
+		}
+		fired := 0
+		all := everyHook(loop, func() { fired++ })
+		for _, w := range all {
+			w.Stop()
+		}
+		for name, w := range all {
+			cause := nothing
+			switch w := w.(type) {
+			case *eddy.Async:
+				cause = w.Sender().Send
+			case *eddy.Fork, *eddy.Cleanup: // their real causes open or close a backend
+				cause = w.Feed
+			}
+			fired = 0
+			allocations := testing.AllocsPerRun(100, func() {
+				w.Start()
+				cause()
+				must(t, loop.RunNoWait())
+				w.Stop()
+			})
+			equal(t, name+": allocations", allocations, 0)
+			equal(t, name+": callbacks", fired, 101)
+		}
+	}
+}
+
+func TestSweepsAllocateNothing(t *testing.T) {
+	needEmbeddable(t)
+	outer, inner := newFastLoop(t, eddy.Config{}), newFastLoop(t, eddy.Config{Require: eddy.Embeddable})
+	fired := 0
+	started[eddy.Idle](inner, 0, func() { fired++ })
+	w := embed(t, outer, inner, nil)
+	equal(t, "allocations", testing.AllocsPerRun(100, func() {
+		must(t, w.Start(inner))
+		must(t, outer.RunNoWait())
+		w.Stop()
+	}), 0)
+	equal(t, "callbacks", fired, 101)
+}
+
+func BenchmarkLatenessOfA100MicrosecondTimer(b *testing.B) {
+	loop := newFastLoop(b, eddy.Config{})
+	var lateness []time.Duration
+	var deadline eddy.Instant
+	var timer eddy.Timer
+	timer.Init(loop, func() { lateness = append(lateness, loop.Clock().Sub(deadline)) })
+	for b.Loop() {
+		deadline = loop.Clock().Add(100 * time.Microsecond)
+		timer.StartAt(deadline)
+		must(b, loop.Run(endless))
+	}
+	slices.Sort(lateness)
+	b.ReportMetric(lateness[len(lateness)/2].Seconds()*1e6, "median-µs-late")
+	b.ReportMetric(lateness[len(lateness)*99/100].Seconds()*1e6, "p99-µs-late")
+}
+
+// This is the loop's fixed cost: a poll that finds nothing, and one callback.
+func BenchmarkIteration(b *testing.B) {
+	loop := newFastLoop(b, eddy.Config{})
+	left := b.N
+	var timer eddy.Timer
+	timer.Init(loop, func() {
+		if left--; left > 0 {
+			timer.StartAt(loop.Now())
+		}
+	})
+	timer.Start(0)
+	b.ResetTimer()
+	must(b, loop.Run(endless))
 }
 
 const million = 1_000_000

@@ -47,3 +47,37 @@ func ExampleIO() {
 	}
 	// Output: "hello" <nil>
 }
+
+// Give a whole set of watchers a low priority, by putting them on a loop of their own.
+func ExampleEmbed() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer loop.Close()
+
+	background, err := eddy.New(eddy.Config{Require: eddy.Embeddable})
+	if err != nil {
+		panic(err)
+	}
+	defer background.Close()
+
+	var embed eddy.Embed
+	embed.Init(loop, nil)
+	embed.SetPriority(eddy.MinPriority)
+	if err := embed.Start(background); err != nil {
+		panic(err)
+	}
+	background.After(0, func() {
+		fmt.Println("background")
+		embed.Stop()
+	})
+	loop.After(0, func() { fmt.Println("foreground") })
+
+	if err := loop.Run(context.Background()); err != nil {
+		panic(err)
+	}
+	// Output:
+	// foreground
+	// background
+}

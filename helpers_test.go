@@ -135,6 +135,20 @@ func (r *rig) step(want string) {
 	r.expect(want)
 }
 
+// once runs the loop until a callback has run, and checks the log.
+func (r *rig) once(want string) {
+	r.t.Helper()
+	must(r.t, r.RunOnce(r.ctx))
+	r.expect(want)
+}
+
+// runFor lets d pass, and checks the log.
+func (r *rig) runFor(d time.Duration, want string) {
+	r.t.Helper()
+	r.After(d, r.Stop)
+	r.runTo(eddy.ErrStopped, want)
+}
+
 // sleeps checks that the loop has nothing to do: only then does virtual time pass.
 func (r *rig) sleeps() {
 	r.t.Helper()

@@ -15,7 +15,11 @@ import (
 )
 
 func TestNegativeSettingsAreRefused(t *testing.T) {
-	for _, config := range []eddy.Config{{Spin: -1}, {MaxPosts: -1}, {MaxBatch: -1}} {
+	for _, config := range []eddy.Config{
+		{Spin: -1}, {MaxPosts: -1}, {MaxBatch: -1}, {CollectIO: -1}, {CollectTimers: -1},
+		{Budget: eddy.Budget{Callbacks: -1}}, {Budget: eddy.Budget{Time: -1}},
+		{Budget: eddy.Budget{UpTo: eddy.MinPriority - 1}}, {Budget: eddy.Budget{UpTo: eddy.MaxPriority + 1}},
+	} {
 		if _, err := eddy.New(config); err == nil {
 			t.Errorf("%+v was accepted", config)
 		}

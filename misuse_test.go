@@ -40,6 +40,11 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 		"Loop.Now":             func() { r.Now() },
 		"Loop.Refresh":         func() { r.Refresh() },
 		"Loop.Iterations":      func() { r.Iterations() },
+		"Loop.Suspend":         r.Suspend,
+		"Loop.Resume":          r.Resume,
+		"Loop.Reinit":          func() { _ = r.Reinit() },
+		"Loop.Meter":           func() { r.Meter() },
+		"Loop.Watchers":        func() { r.Watchers() },
 		"Loop.Hold":            func() { r.Hold() },
 		"release of Loop.Hold": release,
 		"Local.Get":            func() { r.local("local").Get(r.Loop) },
@@ -63,6 +68,10 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 		"IO.Feed":              func() { w.Feed(0) },
 		"IO.Clear":             func() { w.Clear() },
 		"IO.Stop":              w.Stop,
+	}
+	for name, w := range everyHook(r.Loop, nothing) {
+		w.Stop()
+		calls[name+".Start"], calls[name+".Stop"], calls[name+".Feed"] = w.Start, w.Stop, w.Feed
 	}
 	r.After(0, r.say("checked", release, func() {
 		for name, call := range calls {

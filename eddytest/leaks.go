@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -13,13 +14,20 @@ import (
 // patience is how long a goroutine may take to end, and to close what it holds.
 var patience = 5 * time.Second
 
+// checked holds the tests that have a check to come.
+var checked sync.Map
+
 // CheckLeaks fails the test if it ends with a goroutine or a descriptor that was not there at this
-// call, and names them. It looks at the whole process, so it does not suit parallel tests.
+// call, and names them. It looks at the whole process, so it does not suit parallel tests. Further
+// calls for the same test do nothing, since the first check runs last and covers them.
 //
 // On Windows it checks only goroutines. The goroutine that os/signal starts on first use, and never
 // ends, is no leak.
 func CheckLeaks(t testing.TB) {
 	t.Helper()
+	if _, again := checked.LoadOrStore(t, true); again {
+		return
+	}
 	if r, w, err := os.Pipe(); err == nil { // the runtime opens its poller on first use
 		r.Close()
 		w.Close()
@@ -27,6 +35,7 @@ func CheckLeaks(t testing.TB) {
 	oldDescriptors, oldGoroutines := descriptors(), goroutines()
 	t.Cleanup(func() {
 		t.Helper()
+		checked.Delete(t)
 		for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
 			leaks := append(newDescriptors(oldDescriptors), newGoroutines(oldGoroutines)...)
 			if len(leaks) == 0 {

@@ -1,5 +1,5 @@
-// Package eddytest helps to test programs that run on an event loop. It has loops that check how
-// they are used, a virtual clock, and a check for leaked descriptors and goroutines.
+// Package eddytest helps to test programs that run on an event loop. It has loops and groups that
+// check how they are used, a virtual clock, and a check for leaked descriptors and goroutines.
 package eddytest
 
 import (

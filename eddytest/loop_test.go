@@ -90,3 +90,16 @@ func TestWallClockFollowsTimeAndSteps(t *testing.T) {
 		t.Errorf("it is %s after %v", wall, clock.Elapsed())
 	}
 }
+
+// The first loop's new descriptors are still open when the second loop closes.
+func TestLoopsOfOneTestShareAClockAndALeakCheck(t *testing.T) {
+	first, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
+	second := clock.NewLoop(t, eddy.Config{})
+	if err := first.Reinit(); err != nil {
+		t.Fatal(err)
+	}
+	second.After(time.Hour, func() {})
+	if run(t, second); first.Clock() != second.Clock() || !first.WallClock().Equal(clock.Wall()) || clock.Elapsed() != time.Hour {
+		t.Errorf("after %v the loops read %v and %v", clock.Elapsed(), first.Clock(), second.Clock())
+	}
+}

@@ -1,0 +1,127 @@
+package eddy_test
+
+import (
+	"encoding/json"
+	"expvar"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+)
+
+func (r *rig) dawdle() { r.clock.Advance(30 * ms) }
+
+func TestMeterSplitsTimeAndNamesTheSlowestCallback(t *testing.T) {
+	r := newRig(t)
+	meter := r.Meter()
+	equal(t, "the meter the second time", r.Meter(), meter)
+	r.After(time.Second, func() { r.clock.Advance(10 * ms) })
+	r.After(time.Second, r.dawdle)
+	for range 2 { // together they are the slowest
+		r.post(func() { r.clock.Advance(20 * ms) })
+	}
+	r.run("")
+	r.clock.Advance(time.Hour)
+	must(t, r.Close())
+	equal(t, "the counters", meter.Read(), eddy.Counters{
+		Iterations: 2, Callbacks: 4, Waiting: 960 * ms, Working: 80 * ms,
+		Slowest: 30 * ms, SlowestCallback: "eddy_test.(*rig).dawdle",
+	})
+}
+
+func TestMeterCountsWatchersAndPosts(t *testing.T) {
+	r := newRig(t)
+	release := r.Hold()
+	r.After(time.Hour, nothing)
+	r.After(time.Hour, nothing).SetKeepAlive(false)
+	r.watch("io", r.readable(), eddy.Read)
+	r.After(0, nothing)
+	r.post(release)
+	r.post(nothing)
+	meter := r.Meter()
+	equal(t, "before the run", meter.Read(), eddy.Counters{Active: 4, Posts: 2})
+	started[eddy.Check](r.Loop, 0, func() {
+		equal(t, "after the poll", meter.Read(), eddy.Counters{Iterations: 1, Active: 4, Pending: 2, Posts: 2})
+	})
+	r.step("io:Read")
+	equal(t, "after the run", meter.Read(), eddy.Counters{Iterations: 1, Callbacks: 5, Active: 4})
+}
+
+func TestMeterShowsALoopThatIsStuck(t *testing.T) {
+	r := newRig(t)
+	r.After(0, r.say("stuck", func() {
+		meter := r.Meter()
+		r.clock.Advance(time.Minute)
+		elsewhere(func() { equal(t, "Working", meter.Read().Working, time.Minute) })
+	}))
+	r.run("stuck")
+}
+
+func TestMeterCanBeReadWhileTheLoopRuns(t *testing.T) {
+	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	meter := loop.Meter()
+	loop.Every(ms/10, nothing)
+	go func() {
+		defer loop.Remote().Stop()
+		for last := meter.Read(); last.Iterations < 10 && ctx.Err() == nil; time.Sleep(ms / 10) {
+			c := meter.Read()
+			if c.Iterations < last.Iterations || c.Waiting < last.Waiting || c.Working < last.Working {
+				t.Errorf("%+v came after %+v", c, last)
+			}
+			last = c
+		}
+	}()
+	wantError(t, loop.Run(ctx), eddy.ErrStopped)
+}
+
+func TestMeterDropsIntoExpvar(t *testing.T) {
+	r := newRig(t)
+	var vars expvar.Map
+	vars.Set("loop", r.Meter())
+	r.Every(time.Second, r.dawdle)
+	r.once("")
+	r.timer(0, nothing).Feed()
+	r.step("")
+	r.post(nothing)
+	want, err := json.Marshal(r.Meter().Read())
+	must(t, err)
+	equal(t, "the variables", vars.String(), `{"loop": `+string(want)+`}`)
+}
+
+func holdOn(loop *eddy.Loop) (release func()) { return loop.Hold() }
+
+func TestWatchersSayWhyTheLoopDoesNotExit(t *testing.T) {
+	r := newRig(t)
+	near, _ := socketPair(t)
+	r.watch("io", near, eddy.Read).SetTimeout(time.Hour)
+	r.Every(time.Second, nothing)
+	r.After(time.Minute, r.dawdle).SetKeepAlive(false)
+	r.timer(0, nothing).Feed()
+	r.periodic(eddy.Schedule{Every: time.Hour})
+	started[eddy.Async](r.Loop, 0, nothing).Feed()
+	started[eddy.Cleanup](r.Loop, 0, nothing)
+	holdOn(r.Loop)
+	holdOn(r.Loop)()
+	r.post(nothing)
+
+	var got strings.Builder
+	for _, w := range r.Watchers() {
+		got.WriteString("\n" + w.String())
+	}
+	incidental := regexp.MustCompile(`:\d+\)|\d+ for|eddy_test\.\S*func\d+`)
+	equal(t, "the listing", incidental.ReplaceAllString(got.String(), "…"), `
+async, pending: eddy_test.nothing (helpers_test.go…
+descriptor … Read: … (helpers_test.go…
+hold: eddy_test.holdOn (counters_test.go…
+inactive timer, pending: eddy_test.nothing (helpers_test.go…
+periodic due at 2000-01-01T01:00:00Z: … (periodic_test.go…
+posts (1), pending
+timer due in 1s, then every 1s: eddy_test.nothing (helpers_test.go…
+cleanup, not keeping the loop alive: eddy_test.nothing (helpers_test.go…
+timer due in 1m0s, not keeping the loop alive: eddy_test.(*rig).dawdle`)
+
+	must(t, r.Close())
+	equal(t, "the number after Close", len(r.Watchers()), 0)
+}

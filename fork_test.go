@@ -1,0 +1,68 @@
+package eddy_test
+
+import (
+	"io"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+)
+
+func TestReinitCarriesEverythingOverAndLeavesTheOldSetAlone(t *testing.T) {
+	r := newRig(t)
+	near, far := socketPair(t)
+	r.watch("io", near, eddy.Read|eddy.Once)
+	stopped := r.watch("stopped", r.readable(), eddy.Read)
+	r.After(time.Second, r.stamp("timer"))
+	r.timer(0, r.say("fed")).Feed()
+	r.post(r.say("post"))
+	async := started[eddy.Async](r.Loop, 0, r.say("async"))
+	async.Sender().Send()
+
+	old := spyOn(r.Loop)
+	old.beforeWait = func(int64) error { return io.ErrClosedPipe }
+	must(t, r.Reinit())
+	stopped.Stop()
+	far.send("x")
+	r.step("fed io:Read async post")
+	must(t, r.RunOnce(r.ctx))
+	r.expect("timer@1s")
+	equal(t, "the number of edits to the old set", len(old.calls), 0)
+
+	r.whenAsleep(func() { r.post(r.say("woken", async.Stop)) })
+	r.run("woken")
+}
+
+func TestForkWatchersRunOncePerReinitBeforePrepare(t *testing.T) {
+	r := newRig(t)
+	prepare(r.Loop, 2, r.say("prepare"))
+	started[eddy.Fork](r.Loop, -2, r.say("fork"))
+	r.step("prepare")
+	must(t, r.Reinit())
+	must(t, r.Reinit())
+	r.expect("")
+	r.run("fork fork prepare")
+	r.After(0, r.say("a", func() { must(t, r.Reinit()) }))
+	r.After(0, r.say("b"))
+	r.run("prepare a b fork prepare")
+}
+
+func TestForkWatcherThatReinitialisesDoesNotPreventPolls(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Fork](r.Loop, 0, r.say("fork", func() { must(t, r.Reinit()) }))
+	r.watch("io", r.readable(), eddy.Read)
+	must(t, r.Reinit())
+	r.step("fork io:Read")
+	r.step("fork io:Read")
+}
+
+func TestFailedReinitLeavesTheLoopAsItWas(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Fork](r.Loop, 0, r.say("fork"))
+	r.watch("io", r.readable(), eddy.Read)
+	eddy.FailOpens(r.Loop, func() error { return io.ErrNoProgress })
+	wantError(t, r.Reinit(), io.ErrNoProgress)
+	r.step("io:Read")
+	must(t, r.Close())
+	wantError(t, r.Reinit(), eddy.ErrClosed)
+}

@@ -1,0 +1,284 @@
+package eddy_test
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+)
+
+// A hook is any of the kinds whose Start takes nothing.
+type hook interface {
+	lifecycle
+	Start()
+	Stop()
+	Feed()
+	Clear() bool
+	SetPriority(eddy.Priority)
+	SetKeepAlive(bool)
+}
+
+// started returns an active watcher of a kind whose callback takes nothing.
+func started[T any, W interface {
+	*T
+	hook
+	Init(*eddy.Loop, func())
+}](loop *eddy.Loop, priority eddy.Priority, callback func()) W {
+	w := W(new(T))
+	w.Init(loop, callback)
+	w.SetPriority(priority)
+	w.Start()
+	return w
+}
+
+func prepare(loop *eddy.Loop, priority eddy.Priority, callback func()) *eddy.Prepare {
+	w := new(eddy.Prepare)
+	w.Init(loop, func(time.Duration) { callback() })
+	w.SetPriority(priority)
+	w.Start()
+	return w
+}
+
+// everyHook returns an active watcher of each kind, by its name.
+func everyHook(loop *eddy.Loop, callback func()) map[string]hook {
+	return map[string]hook{
+		"Idle":    started[eddy.Idle](loop, 0, callback),
+		"Prepare": prepare(loop, 0, callback),
+		"Check":   started[eddy.Check](loop, 0, callback),
+		"Fork":    started[eddy.Fork](loop, 0, callback),
+		"Cleanup": started[eddy.Cleanup](loop, 0, callback),
+		"Async":   started[eddy.Async](loop, 0, callback),
+	}
+}
+
+func TestHooksShareTheLifecycle(t *testing.T) {
+	r := newRig(t)
+	all := everyHook(r.Loop, r.say("hook"))
+	for _, w := range all {
+		w.Start()
+		w.Feed()
+		wantState(t, w, "active and pending")
+		equal(t, "Clear", w.Clear(), true)
+		wantState(t, w, "active")
+		w.Feed()
+		w.Stop()
+		w.Stop()
+	}
+	r.run("")
+	for _, w := range all {
+		w.Feed()
+		w.Feed()
+		wantState(t, w, "stopped and pending")
+		r.run("hook")
+	}
+	for _, w := range all {
+		w.Start()
+	}
+	must(t, r.Close())
+	for name, w := range all {
+		wantState(t, w, "stopped")
+		wantPanic(t, name+".Start: the loop is closed", w.Start)
+	}
+	for _, w := range []interface{ Stop() }{
+		new(eddy.Idle), new(eddy.Prepare), new(eddy.Check), new(eddy.Fork), new(eddy.Cleanup),
+		new(eddy.Async), new(eddy.Embed), new(eddy.Periodic),
+	} {
+		w.Stop()
+	}
+}
+
+func TestIdleWatcherPreventsBlockingEvenIfItNeverRuns(t *testing.T) {
+	r := newRig(t)
+	r.After(time.Hour, r.say("timer"))
+	idle := started[eddy.Idle](r.Loop, 0, r.say("idle"))
+	started[eddy.Check](r.Loop, 0, func() {
+		if idle.Clear(); r.Iterations() == 100 {
+			r.Stop()
+		}
+	})
+	r.runTo(eddy.ErrStopped, "")
+	equal(t, "the time", r.clock.Elapsed(), 0)
+	idle.Stop()
+	r.run("timer")
+}
+
+func TestIdleWatcherYieldsToEqualAndHigherPriorities(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Idle](r.Loop, 0, r.say("idle"))
+	prepare(r.Loop, 2, nothing)
+	started[eddy.Check](r.Loop, 2, nothing)
+	r.step("idle")
+	for priority, want := range map[eddy.Priority]string{1: "timer", 0: "timer", -1: "idle timer"} {
+		r.timer(priority, r.say("timer")).Start(0)
+		r.step(want)
+	}
+	r.post(r.say("post"))
+	r.step("post")
+	r.step("idle")
+}
+
+func TestOnlyTheMostUrgentIdleWatchersRun(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Idle](r.Loop, -1, r.say("low"))
+	a, b := started[eddy.Idle](r.Loop, 1, r.say("a")), started[eddy.Idle](r.Loop, 1, r.say("b"))
+	r.step("a b")
+	a.Stop()
+	r.step("b")
+	b.Stop()
+	r.step("low")
+}
+
+func TestPrepareAndCheckSurroundEveryPoll(t *testing.T) {
+	r := newRig(t)
+	prepare(r.Loop, 0, r.stamp("prepare"))
+	started[eddy.Check](r.Loop, 0, r.stamp("check"))
+	r.step("prepare@0s check@0s")
+	r.After(time.Second, r.say("timer")).Reset(time.Minute) // leaves a wake-up that finds nothing
+	must(t, r.RunOnce(r.ctx))
+	r.expect("prepare@0s check@1s prepare@1s check@1m0s timer")
+}
+
+func TestHooksMayNotRunTheirLoop(t *testing.T) {
+	r := newRig(t)
+	nest := r.say("tried", func() { wantPanic(t, "the loop is running", func() { _ = r.RunNoWait() }) })
+	prepare(r.Loop, 0, nest)
+	started[eddy.Check](r.Loop, 0, nest)
+	r.step("tried tried")
+}
+
+func TestPrepareIsShownThePlannedWait(t *testing.T) {
+	r := newRig(t)
+	var w eddy.Prepare
+	w.Init(r.Loop, func(wait time.Duration) { r.say(fmt.Sprint(wait), r.Stop)() })
+	w.Start()
+	w.SetKeepAlive(true)
+	r.runTo(eddy.ErrStopped, time.Duration(math.MaxInt64).String())
+	r.After(time.Minute, nothing)
+	r.clock.Advance(time.Second)
+	r.runTo(eddy.ErrStopped, "59s")
+	wantError(t, r.RunNoWait(), eddy.ErrStopped)
+	r.expect("0s")
+	r.timer(0, r.say("fed")).Feed()
+	r.runTo(eddy.ErrStopped, "0s fed")
+	equal(t, "the time", r.clock.Elapsed(), time.Second)
+}
+
+func TestPollHonoursWhatPrepareDoes(t *testing.T) {
+	for name, c := range map[string]struct {
+		act    func(*rig, *eddy.Timer)
+		result error
+		want   string
+	}{
+		"start a timer": {func(r *rig, _ *eddy.Timer) { r.After(time.Second, r.stamp("soon")) }, nil, "soon@1s"},
+		"start an IO":   {func(r *rig, _ *eddy.Timer) { r.watch("io", r.readable(), 0).Modify(eddy.Read) }, nil, "io:Read"},
+		"feed":          {func(_ *rig, w *eddy.Timer) { w.Feed() }, nil, "timer@0s"},
+		"stop the last": {func(_ *rig, w *eddy.Timer) { w.Stop() }, nil, ""},
+		"Stop":          {func(r *rig, _ *eddy.Timer) { r.Stop() }, eddy.ErrStopped, ""},
+		"Break":         {func(r *rig, _ *eddy.Timer) { r.Break() }, eddy.ErrBreak, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			timer := r.After(time.Hour, r.stamp("timer"))
+			prepare(r.Loop, 0, func() { c.act(r, timer) })
+			wantError(t, r.RunOnce(r.ctx), c.result)
+			r.expect(c.want)
+			equal(t, "the number of polls", r.Iterations(), 1)
+		})
+	}
+}
+
+func TestChecksRunFirstByPriorityThenStartOrder(t *testing.T) {
+	r := newRig(t)
+	urgent, fed := r.timer(2, r.say("urgent")), r.timer(2, r.say("fed"))
+	urgent.Start(0)
+	started[eddy.Check](r.Loop, -2, r.say("d", func() { wantState(t, urgent, "stopped and pending") })).Feed()
+	started[eddy.Check](r.Loop, 0, r.say("b", fed.Feed))
+	started[eddy.Check](r.Loop, 0, r.say("c"))
+	started[eddy.Check](r.Loop, -1, r.say("a")).SetPriority(1)
+	r.step("a b c d urgent fed")
+}
+
+func TestHookStoppedByAnEarlierOneDoesNotRun(t *testing.T) {
+	r := newRig(t)
+	var second *eddy.Prepare
+	prepare(r.Loop, 0, r.say("first", func() { second.Stop(); second.Start() }))
+	second = prepare(r.Loop, 0, r.say("second"))
+	prepare(r.Loop, 0, r.say("third"))
+	r.step("first third")
+}
+
+func TestHooksStayPairedAcrossBreaksAndPanics(t *testing.T) {
+	for _, culprit := range []string{"p1", "p2", "c1", "c2"} {
+		for _, panics := range []bool{false, true} {
+			r, armed := newRig(t), true
+			say := func(name string) func() {
+				return r.say(name, func() {
+					if name == culprit && armed {
+						if armed = false; panics {
+							boom()
+						}
+						r.Break()
+					}
+				})
+			}
+			prepare(r.Loop, 0, say("p1"))
+			prepare(r.Loop, 0, say("p2"))
+			started[eddy.Check](r.Loop, 0, say("c1"))
+			started[eddy.Check](r.Loop, 0, say("c2"))
+			if panics {
+				wantPanic(t, io.ErrNoProgress.Error(), func() { _ = r.RunNoWait() })
+			} else {
+				wantError(t, r.RunNoWait(), eddy.ErrBreak)
+			}
+			equal(t, "the last callback", r.log[len(r.log)-1], culprit)
+			r.step("p1 p2 c1 c2 p1 p2 c1 c2")
+		}
+	}
+}
+
+func TestOnlyIdleAndAsyncHooksKeepTheLoopAlive(t *testing.T) {
+	r := newRig(t)
+	all := everyHook(r.Loop, r.Stop)
+	for _, keeper := range []string{"Idle", "Async"} {
+		all[keeper].Stop()
+	}
+	r.run("")
+	equal(t, "the number of polls", r.Iterations(), 0)
+	for _, keeper := range []string{"Idle", "Async"} {
+		all[keeper].Start()
+		r.runTo(eddy.ErrStopped, "")
+		all[keeper].Stop()
+	}
+}
+
+func TestCleanupsRunOnceWhileTheLoopIsUsable(t *testing.T) {
+	r := newRig(t)
+	r.local("local").Get(r.Loop)
+	timer := r.After(time.Second, nothing)
+	var first, dropped *eddy.Cleanup
+	started[eddy.Cleanup](r.Loop, 0, r.say("second", func() {
+		wantState(t, timer, "active")
+		timer.Reset(0)
+		wantPanic(t, "Cleanup.Start: the loop is being cleaned up", first.Start)
+		dropped.Stop()
+	})).Feed()
+	dropped = started[eddy.Cleanup](r.Loop, 0, r.say("dropped"))
+	first = started[eddy.Cleanup](r.Loop, 1, r.say("first", func() { wantState(t, first, "stopped") }))
+	r.post(r.say("post"))
+	must(t, r.Close())
+	must(t, r.Close())
+	r.expect("post first second local")
+	wantState(t, timer, "stopped")
+}
+
+func TestCleanupThatPanicsDoesNotRunAgain(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Cleanup](r.Loop, 0, r.say("a", boom))
+	started[eddy.Cleanup](r.Loop, 0, r.say("b"))
+	wantPanic(t, io.ErrNoProgress.Error(), func() { r.Close() })
+	must(t, r.Close())
+	r.expect("a b")
+}
