@@ -84,3 +84,18 @@ func wantPanic(t testing.TB, text string, fn func()) {
 	}()
 	fn()
 }
+
+// newFastRig returns a rig without the cost of Config.Debug.
+func newFastRig(t *testing.T, config eddy.Config) *streamtest.Rig {
+	eddytest.CheckLeaks(t)
+	loop, err := eddy.New(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, loop.Close()) })
+	return streamtest.NewRig(t, loop)
+}
+
+func onEveryKind(t *testing.T, test func(t *testing.T, kind streamtest.Kind)) {
+	for name, kind := range streamKinds {
+		t.Run(name, func(t *testing.T) { test(t, kind) })
+	}
+}

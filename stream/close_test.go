@@ -1,0 +1,200 @@
+package stream_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+func TestCallbacksThatAreDueTogetherRunInOrder(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	lower, peer := r.Connect(streamtest.Pair, stream.Config{})
+	peer.WriteString("in")
+	peer.CloseWrite()
+	e := stackOn(r, lower, stream.Filter{})
+	e.Pause(stream.Writing)
+	e.OnData = func(in stream.Input) {
+		in.Forward(e.Stream, in.Len())
+		e.Resume(stream.Writing)
+	}
+	e.OnEOF = e.Close
+	e.AwaitClosed(nil)
+	equal(t, "the events", e.Events(), "connected data drained eof closed")
+}
+
+func TestCloseLingersTwoSecondsForASilentPeer(t *testing.T) {
+	r, clock := newVirtualRig(t)
+	a, _ := r.Connect(streamtest.Pair, stream.Config{})
+	start := clock.Elapsed()
+	a.Close()
+	a.AwaitClosed(nil)
+	equal(t, "the wait", clock.Elapsed()-start, 2*time.Second)
+}
+
+func TestCloseGivesUpOnlyAfterThirtySecondsWithoutProgress(t *testing.T) {
+	r, clock := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{ReadHigh: 10})
+	b.Hoard()
+	start := clock.Elapsed()
+	for i := range time.Duration(3) {
+		r.After((i+1)*29*time.Second, func() { b.Take(10) })
+	}
+	a.Write(streamtest.Noise(100))
+	a.Close()
+	a.AwaitClosed(stream.ErrCloseTimeout)
+	equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*29+30)*time.Second)
+	equal(t, "the error", a.Err.Error(), stream.ErrCloseTimeout.Error()+" (60 bytes unsent)")
+}
+
+func TestClosedStreamNeverTouchesItsOldDescriptor(t *testing.T) {
+	r := newRig(t)
+	ln := listen(r, "tcp", stream.ListenConfig{})
+	var accepted []*streamtest.End
+	ln.Serve(func(s *stream.Stream) { accepted = append(accepted, r.Watch(s)) })
+	dialNet(t, ln.Addr())
+	r.Until("the first client", func() bool { return len(accepted) == 1 })
+	peer := dialNet(t, ln.Addr()) // first, so that the old number is the lowest free one
+	old := accepted[0]
+	misuse := func() {
+		_, err := old.WriteString("stray")
+		wantError(t, err, net.ErrClosed)
+		_, _, err = old.Detach()
+		wantError(t, err, net.ErrClosed)
+		old.Resume(stream.Reading | stream.Writing)
+		old.CloseWrite()
+		old.Close()
+		old.Abort(nil)
+		equal(t, "the local address", old.LocalAddr(), nil)
+	}
+	old.OnClosed = misuse
+	old.Abort(nil)
+	r.Until("the second client", func() bool { return len(accepted) == 2 })
+	misuse()
+	accepted[1].WriteString("fresh")
+	accepted[1].CloseWrite()
+	r.Settle()
+	got, err := io.ReadAll(peer)
+	must(t, err)
+	equal(t, "what the second client got", string(got), "fresh")
+}
+
+func TestFailedWriteDeliversTheRestOfTheInputAndThenTheError(t *testing.T) {
+	for _, name := range []string{"unix", "filter on unix"} { // where a close destroys no input
+		t.Run(name, func(t *testing.T) {
+			r, kind := newRig(t), streamtest.Unix
+			if name != "unix" {
+				kind = kind.Filtered(transparent, 0)
+			}
+			a, b := r.Connect(kind, stream.Config{MaxRead: 100})
+			b.Pause(stream.Reading)
+			a.Write(streamtest.Noise(2000))
+			a.Await("drained")
+			a.Abort(nil)
+			a.Await("closed")
+			b.OnData = func(in stream.Input) {
+				b.Take(in.Len())
+				b.Write(streamtest.Noise(1 << 20)) // which holds up reading
+			}
+			b.Resume(stream.Reading)
+			b.Await("closed")
+			b.AwaitBytes(streamtest.Noise(2000))
+			equal(t, "the events", b.Events(), "data closed")
+			equal(t, "whether a write is blamed", b.Unsent() > 0 && strings.HasPrefix(b.Err.Error(), "write"), true)
+		})
+	}
+}
+
+func TestResetThatAWriteSwallowedIsNoEndOfFile(t *testing.T) {
+	r := newRig(t)
+	e, peer := acceptNet(r, stream.Config{})
+	e.Pause(stream.Reading)
+	must(t, peer.SetLinger(0))
+	must(t, peer.Close())
+	r.Settle()
+	e.WriteString("x")
+	e.Resume(stream.Reading)
+	e.Await("closed")
+	equal(t, "whether it ended cleanly", e.Count("eof") > 0 || e.Err == nil, false)
+}
+
+func TestPausedStreamSleepsThroughAHangUpAndLosesNothing(t *testing.T) {
+	for _, kind := range []streamtest.Kind{streamtest.TCP, streamtest.Unix} {
+		r := newRig(t)
+		a, b := r.Connect(kind, stream.Config{})
+		b.Pause(stream.Reading)
+		b.CloseWrite()
+		a.WriteString("before")
+		a.Close()
+		a.AwaitClosed(nil)
+		r.Settle()
+		equal(t, "the events", b.Events(), "")
+		b.Resume(stream.Reading)
+		b.AwaitClosed(nil)
+		b.AwaitText("before")
+	}
+}
+
+func TestClosingTheLoopSendsWhatTheKernelTakes(t *testing.T) {
+	for _, filtered := range []bool{false, true} {
+		r := newRig(t)
+		e, peer := acceptNet(r, stream.Config{WriteHigh: 100})
+		if filtered {
+			e = stackOn(r, e, stream.Filter{})
+			e.Await("connected")
+		}
+		e.Pause(stream.Reading | stream.Writing)
+		_, err := peer.Write([]byte("unread"))
+		must(t, err)
+		r.Settle()
+		e.Write(streamtest.Noise(5000))
+		must(t, r.Close())
+		equal(t, "the error", e.Err, eddy.ErrClosed)
+		got, err := io.ReadAll(peer)
+		must(t, err)
+		equal(t, "whether the peer got everything", bytes.Equal(got, streamtest.Noise(5000)), true)
+	}
+}
+
+func TestClosingTheLoopResetsAPeerThatWouldGetOnlyAPart(t *testing.T) {
+	r := newRig(t)
+	e, peer := acceptNet(r, stream.Config{})
+	e.Write(streamtest.Noise(streamtest.Flood))
+	must(t, r.Close())
+	got, err := io.ReadAll(peer)
+	equal(t, "whether the peer saw a clean end", err == nil, false)
+	equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
+}
+
+func TestPanicInOneClosedCallbackSparesTheOthers(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.TCP, stream.Config{})
+	a.OnClosed = func() { panic("in Closed") }
+	b.OnClosed = a.OnClosed
+	wantPanic(t, "in Closed", func() { _ = r.Close() })
+	equal(t, "the events", a.Events()+" "+b.Events(), "closed closed")
+}
+
+func TestPanicInDataLosesNoInput(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r := newFastRig(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}})
+		a, b := r.Connect(kind, stream.Config{MaxInput: 1000})
+		b.OnData = func(stream.Input) {
+			b.Take(1)
+			b.WriteString("reply")
+			panic(errors.New("in Data"))
+		}
+		a.WriteString("abc")
+		a.AwaitText("reply")
+		equal(t, "the input", string(b.Got)+string(b.Input().Peek(2)), "abc")
+		a.Write(streamtest.Noise(2000))
+		b.AwaitClosed(stream.ErrInputLimit)
+	})
+}

@@ -1,0 +1,177 @@
+package stream_test
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+// inBothForms calls test from Data with the given input: where a read left it, and from a buffer.
+func inBothForms(t *testing.T, text string, test func(t *testing.T, e *streamtest.End, in stream.Input)) {
+	for name, kind := range map[string]streamtest.Kind{"as read": streamtest.TCP, "buffered": streamtest.Pair} {
+		t.Run(name, func(t *testing.T) {
+			a, b := newRig(t).Connect(kind, stream.Config{})
+			b.SetReadMarks(len(text), 0)
+			b.OnData = func(in stream.Input) { test(t, b, in) }
+			a.WriteString(text)
+			b.Await("data")
+		})
+	}
+}
+
+func TestInputIsReadInEveryWay(t *testing.T) {
+	inBothForms(t, "one\r\n\ntwo three four", func(t *testing.T, _ *streamtest.End, in stream.Input) {
+		equal(t, "Peek", string(in.Peek(3)), "one")
+		equal(t, "whether too long a Peek or Next gives nil", in.Peek(21) == nil && in.Next(21) == nil, true)
+		equal(t, "Index", in.Index([]byte("t"), 7), 10)
+		equal(t, "Index from past the end", in.Index([]byte("t"), 99), -1)
+		for _, want := range []string{"one", ""} {
+			line, ok := in.Line(buffer.LFOrCRLF)
+			equal(t, "whether there is a line", ok, true)
+			equal(t, "the line", string(line), want)
+			equal(t, "its capacity", cap(line), len(want))
+		}
+		_, ok := in.Line(buffer.LFOrCRLF)
+		equal(t, "whether there is another", ok, false)
+		equal(t, "Next", string(in.Next(3)), "two")
+		equal(t, "Discard", in.Discard(1), 1)
+		var kept buffer.Buffer
+		equal(t, "MoveTo", in.MoveTo(&kept, 6), 6)
+		equal(t, "what was moved", string(kept.Front()), "three ")
+		rest, err := io.ReadAll(in)
+		must(t, err)
+		equal(t, "the rest", string(rest), "four")
+		equal(t, "what is left", in.Len()+in.Discard(1)+in.MoveTo(&kept, 1), 0)
+	})
+}
+
+func TestInputRefusesMistakes(t *testing.T) {
+	inBothForms(t, "x", func(t *testing.T, e *streamtest.End, in stream.Input) {
+		wantPanic(t, "Input.Peek", func() { in.Peek(-1) })
+		wantPanic(t, "Input.Discard", func() { in.Discard(-1) })
+		wantPanic(t, "Input.Index", func() { in.Index(nil, -1) })
+		wantPanic(t, "Input.MoveTo", func() { in.MoveTo(new(buffer.Buffer), -1) })
+		wantPanic(t, "Input.Forward", func() { in.Forward(e.Stream, -1) })
+		foreign, _, err := stream.Pair(newRig(t).Loop, stream.Config{})
+		must(t, err)
+		wantPanic(t, "one loop", func() { in.Forward(foreign, 1) })
+		equal(t, "the input", in.Len(), 1)
+	})
+}
+
+func TestRefusedForwardConsumesNothing(t *testing.T) {
+	inBothForms(t, "kept", func(t *testing.T, e *streamtest.End, in stream.Input) {
+		e.CloseWrite()
+		equal(t, "whether Forward failed", in.Forward(e.Stream, 4) != nil, true)
+		equal(t, "the input", string(in.Peek(4)), "kept")
+	})
+}
+
+func TestBorrowedBytesLastUntilTheCallbackReturns(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r := newRig(t)
+		a, b := r.Connect(kind, stream.Config{MaxRead: 3000})
+		const frameSize, frames = 5000, 60
+		take := func() {
+			var views [][]byte
+			for b.Input().Len() >= frameSize {
+				views = append(views, b.Input().Next(frameSize))
+			}
+			var scribble buffer.Buffer // takes whatever chunks were released
+			for size := 1; size < 1<<17; size *= 2 {
+				scribble.Write(make([]byte, size))
+			}
+			scribble.Reset()
+			b.Got = append(b.Got, bytes.Join(views, nil)...)
+		}
+		b.OnData = func(stream.Input) {
+			if b.Count("data")%2 == 0 {
+				take()
+			} else {
+				r.After(0, take)
+			}
+		}
+		a.Write(streamtest.Noise(frames * frameSize))
+		b.AwaitBytes(streamtest.Noise(frames * frameSize))
+	})
+}
+
+func TestIndexAgreesWithASliceHoweverTheInputChanges(t *testing.T) {
+	r := newFastRig(t, eddy.Config{})
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	b.Hoard()
+	random, sep := rand.New(rand.NewPCG(3, 4)), []byte("aab")
+	var model []byte
+	for range 20_000 {
+		switch random.IntN(12) {
+		case 0:
+			model = model[b.Input().Discard(random.IntN(12)):]
+		case 1:
+			model = model[b.Input().MoveTo(new(buffer.Buffer), random.IntN(12)):]
+		case 2:
+			sep[random.IntN(3)] = "ab"[random.IntN(2)]
+		default:
+			model = append(model, "abc"[random.IntN(3)])
+			a.Write(model[len(model)-1:])
+			b.AwaitInput(len(model))
+		}
+		from := random.IntN(len(model)+1) * random.IntN(2)
+		want := bytes.Index(model[from:], sep)
+		if want >= 0 {
+			want += from
+		}
+		if got := b.Input().Index(sep, from); got != want {
+			t.Fatalf("found %q from %d in %q at %d, want %d", sep, from, model, got, want)
+		}
+	}
+}
+
+// All the streams read into the same memory, and more forward at once than one batch holds.
+func TestForwardedBytesSurviveOtherStreamsReads(t *testing.T) {
+	r := newRig(t)
+	var clients, servers []*streamtest.End
+	for range 40 {
+		client, server := r.Connect(streamtest.TCP, stream.Config{})
+		clients, servers = append(clients, client), append(servers, server)
+	}
+	for i, server := range servers {
+		next := servers[(i+1)%len(servers)]
+		server.OnData = func(in stream.Input) {
+			if in.Forward(next.Stream, in.Len()); i%5 == 0 {
+				next.Write(nil) // takes its bytes out of the batch
+			}
+		}
+		if i%7 == 0 {
+			next.Pause(stream.Writing)
+		}
+	}
+	for _, size := range []int{10, 3000} {
+		for i, client := range clients {
+			client.Forget()
+			client.Write(streamtest.Noise(i + size)[i:])
+		}
+		r.Settle()
+		for i, server := range servers {
+			server.Resume(stream.Writing)
+			from := (i + len(servers) - 1) % len(servers)
+			clients[i].AwaitBytes(streamtest.Noise(from + size)[from:])
+		}
+	}
+}
+
+func TestMovedBytesAreTheProgramsToKeep(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.TCP, stream.Config{})
+	var kept buffer.Buffer
+	b.OnData = func(in stream.Input) { in.MoveTo(&kept, in.Len()) }
+	a.Write(streamtest.Noise(1 << 20))
+	r.Until("the bytes", func() bool { return kept.Len() == 1<<20 })
+	b.WriteBuffer(&kept)
+	a.AwaitBytes(streamtest.Noise(1 << 20))
+}

@@ -1,0 +1,271 @@
+package stream_test
+
+import (
+	"fmt"
+	"math"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+func TestZeroConfigTakesTheDefaults(t *testing.T) {
+	a, _ := newRig(t).Connect(streamtest.Pair, stream.Config{})
+	equal(t, "the configuration", a.Config(), stream.Config{
+		ReadLow: 1, WriteHigh: 256 << 10, MaxInput: 32 << 20, MaxOutput: 64 << 20, MaxLoopMemory: 1 << 30,
+		MaxRead: 64 << 10, MaxWrite: 1 << 20, MaxJobs: 16,
+		CloseTimeout: 30 * time.Second, Linger: 2 * time.Second, KeepAlive: 15 * time.Second,
+	})
+}
+
+func TestNegativeSettingsAreRefused(t *testing.T) {
+	r := newRig(t)
+	for _, config := range []stream.Config{
+		{ReadLow: -1}, {ReadHigh: -1}, {WriteLow: -1}, {WriteHigh: -1}, {MaxInput: -1}, {MaxOutput: -1},
+		{MaxLoopMemory: -1}, {MaxRead: -1}, {MaxWrite: -1}, {MaxJobs: -1}, {CloseTimeout: -1}, {Linger: -1},
+	} {
+		if _, _, err := stream.Pair(r.Loop, config); !strings.Contains(fmt.Sprint(err), "negative") {
+			t.Errorf("%+v: got error %v", config, err)
+		}
+	}
+	a, _ := r.Connect(streamtest.Pair, stream.Config{KeepAlive: -1})
+	wantPanic(t, "SetReadMarks", func() { a.SetReadMarks(-1, 0) })
+	wantPanic(t, "SetWriteMarks", func() { a.SetWriteMarks(0, -1) })
+}
+
+func TestLargestSettingsWork(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		const most, ever = math.MaxInt, math.MaxInt64
+		a, b := newRig(t).Connect(kind, stream.Config{
+			ReadHigh: most, WriteHigh: most, MaxInput: most, MaxOutput: most, MaxLoopMemory: most,
+			MaxRead: most, MaxWrite: most, MaxJobs: most, CloseTimeout: ever, Linger: ever, KeepAlive: ever,
+		})
+		b.OnEOF = b.Close
+		a.Write(streamtest.Noise(1 << 20))
+		a.Close()
+		a.AwaitClosed(nil)
+		b.AwaitBytes(streamtest.Noise(1 << 20))
+	})
+}
+
+func TestCallFromAnotherGoroutinePanicsUnderDebug(t *testing.T) {
+	r := newRig(t)
+	a, _ := r.Connect(streamtest.Pair, stream.Config{})
+	done := make(chan struct{})
+	r.After(0, func() {
+		go func() {
+			defer close(done)
+			wantPanic(t, "Stream.Write", func() { a.Write(nil) })
+			wantPanic(t, "Stream.Close", a.Close)
+			wantPanic(t, "Input.Len", func() { a.Input().Len() })
+		}()
+		<-done
+	})
+	r.Settle()
+	<-done
+}
+
+func TestDataAtTheHighMarkRepeatsOnlyAfterProgress(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	b.Hoard()
+	a.WriteString("0123456789")
+	b.AwaitInput(10)
+	b.OnData = func(stream.Input) {
+		if b.SetReadMarks(0, 4); len(b.Got) < 5 {
+			b.Take(1)
+		}
+	}
+	b.Forget()
+	a.WriteString("a")
+	r.Settle()
+	b.AwaitText("01234")
+	equal(t, "the calls of Data", b.Count("data"), 6)
+}
+
+func TestMessageOverTheDefaultInputLimitFails(t *testing.T) {
+	a, b := newRig(t).Connect(streamtest.TCP, stream.Config{})
+	b.Hoard()
+	var payload buffer.Buffer
+	payload.AppendRef(streamtest.Noise(11<<20), nil)
+	for range 3 {
+		a.WriteShared(&payload)
+	}
+	b.AwaitClosed(stream.ErrInputLimit)
+}
+
+func TestPausedHandlerAndHighMarkEscapeTheInputLimit(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{MaxInput: 10})
+	b.OnData = func(stream.Input) { b.Pause(stream.Reading) }
+	a.Write(streamtest.Noise(100))
+	a.SetReadMarks(0, 100)
+	a.Hoard()
+	b.Write(streamtest.Noise(100))
+	r.Settle()
+	equal(t, "the input of both", a.Input().Len()+b.Input().Len(), 200)
+}
+
+func TestOutputLimitCountsOnlyWhatEarlierCallbacksLeft(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{MaxOutput: 100})
+	b.Pause(stream.Reading)
+	var errs []error
+	for _, sizes := range [][]int{{100}, {1000, 1}, {1, 1}} {
+		r.After(0, func() {
+			for _, size := range sizes {
+				_, err := a.Write(make([]byte, size))
+				errs = append(errs, err)
+			}
+		})
+	}
+	a.AwaitClosed(stream.ErrOutputLimit)
+	for i, want := range []error{nil, nil, nil, stream.ErrOutputLimit, net.ErrClosed} {
+		wantError(t, errs[i], want)
+	}
+	equal(t, "the unsent bytes", a.Unsent(), 1101)
+}
+
+func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r := newRig(t)
+		a, b := r.Connect(kind, stream.Config{})
+		b.Echo()
+		a.Pause(stream.Reading)
+		var flood buffer.Buffer
+		for range 3 {
+			flood.AppendRef(streamtest.Noise(streamtest.Flood), nil)
+		}
+		a.WriteBuffer(&flood)
+		r.Until("the echo to pause", b.Paused)
+		r.Settle()
+		if _, memory := stream.Holdings(r.Loop); memory > 2<<20 || b.Buffered() > 1<<20 || a.Buffered() == 0 {
+			t.Errorf("the loop holds %d bytes; the echo has %d to send, its peer %d", memory, b.Buffered(), a.Buffered())
+		}
+	})
+}
+
+func TestRaisingTheWriteHighMarkLetsReadingGoOn(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{WriteHigh: 10, MaxRead: 20})
+	b.Echo()
+	a.Pause(stream.Reading)
+	a.Write(streamtest.Noise(100))
+	r.Settle()
+	equal(t, "the replies", b.Buffered(), 20)
+	b.SetWriteMarks(0, 1000)
+	r.Settle()
+	equal(t, "the replies afterwards", b.Buffered(), 100)
+}
+
+func TestLargestHolderEndsAtTheLoopsMemoryLimit(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r, config := newRig(t), stream.Config{MaxLoopMemory: 4 << 20}
+		hog, hogsPeer := r.Connect(kind, config)
+		a, b := r.Connect(kind, config)
+		hog.Hoard()
+		hogsPeer.Produce(streamtest.Noise(3<<20), nil)
+		hog.AwaitInput(3 << 20)
+		a.Pause(stream.Writing)
+		_, err := a.Write(streamtest.Noise(3 << 19))
+		must(t, err)
+		hog.AwaitClosed(stream.ErrMemoryLimit)
+		a.Resume(stream.Writing)
+		b.AwaitBytes(streamtest.Noise(3 << 19))
+
+		_, err = a.Write(streamtest.Noise(5 << 20))
+		wantError(t, err, stream.ErrMemoryLimit)
+		a.AwaitClosed(stream.ErrMemoryLimit)
+	})
+}
+
+func TestOneReadForEachStreamInAnIteration(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.TCP, stream.Config{MaxRead: 100})
+	a.Write(streamtest.Noise(10_000))
+	for len(b.Got) < 10_000 {
+		before := len(b.Got)
+		if must(t, r.RunOnce(t.Context())); len(b.Got) > before+100 {
+			t.Fatalf("%d bytes came in one iteration", len(b.Got)-before)
+		}
+	}
+}
+
+func TestOneTurnOfWritingForEachStreamInAnIteration(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.TCP, stream.Config{MaxWrite: 100})
+	var chunks buffer.Buffer
+	for piece := range slices.Chunk(streamtest.Noise(6000), 1030) {
+		chunks.AppendRef(piece, nil)
+	}
+	a.WriteBuffer(&chunks)
+	must(t, r.RunNoWait())
+	equal(t, "the output after one iteration", a.Buffered(), 5900)
+	b.AwaitBytes(streamtest.Noise(6000))
+}
+
+func TestEndlessTrafficStarvesNothing(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r := newFastRig(t, eddy.Config{})
+		producer, sink := r.Connect(kind, stream.Config{})
+		a, b := r.Connect(streamtest.TCP, stream.Config{})
+		sink.OnData = func(in stream.Input) { in.Discard(in.Len()) }
+		producer.OnDrained = func() { producer.WriteString("more") }
+		producer.OnDrained()
+		var again, repost func()
+		again = func() { r.After(0, again) }
+		repost = func() { _ = r.Remote().Post(repost) }
+		again()
+		repost()
+		b.Echo()
+		a.WriteString("answer")
+		a.AwaitText("answer")
+		r.After(0, r.Stop)
+		wantError(t, r.Run(t.Context()), eddy.ErrStopped)
+	})
+}
+
+func TestHigherPriorityIsServedFirst(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	var order []byte
+	var senders []*streamtest.End
+	for _, priority := range []eddy.Priority{-1, 0, 1} {
+		a, b := r.Connect(streamKinds["filter on pair"], stream.Config{})
+		a.SetPriority(priority)
+		b.SetPriority(priority)
+		b.OnData = func(in stream.Input) { order = append(order, in.Next(1)...) }
+		senders = append(senders, a)
+	}
+	r.Settle()
+	for i, a := range senders {
+		a.WriteString("abc"[i : i+1])
+	}
+	r.Settle()
+	equal(t, "the order", string(order), "cba")
+}
+
+func TestReferencesAreReleasedOnceSentOrDropped(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		a, b := newRig(t).Connect(kind, stream.Config{})
+		released := 0
+		write := func() {
+			var held buffer.Buffer
+			for piece := range slices.Chunk(streamtest.Noise(200*5000), 5000) { // more than one call gathers
+				held.AppendRef(piece, func() { released++ })
+			}
+			must(t, a.WriteBuffer(&held))
+		}
+		write()
+		b.AwaitBytes(streamtest.Noise(200 * 5000))
+		equal(t, "the releases after sending", released, 200)
+		write()
+		a.Abort(nil)
+		equal(t, "the releases after an abort", released, 400)
+	})
+}

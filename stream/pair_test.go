@@ -1,0 +1,56 @@
+package stream_test
+
+import (
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+func TestPairKeepsWhatCannotCrossInTheSender(t *testing.T) {
+	r, _ := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{ReadHigh: 10})
+	b.Hoard()
+	b.Pause(stream.Reading)
+	a.Write(streamtest.Noise(100))
+	r.Settle()
+	equal(t, "the output while the receiver is paused", a.Buffered(), 100)
+	b.Resume(stream.Reading)
+	r.Settle()
+	equal(t, "the output at the receiver's high mark", a.Buffered(), 90)
+	equal(t, "the input", b.Input().Len(), 10)
+}
+
+func TestPairDeliversBytesPastTheHighMarkBeforeEndOfFile(t *testing.T) {
+	for _, end := range []func(*stream.Stream){(*stream.Stream).CloseWrite, (*stream.Stream).Close} {
+		r, _ := newVirtualRig(t)
+		a, b := r.Connect(streamtest.Pair, stream.Config{ReadHigh: 10})
+		b.Hoard()
+		a.Write(streamtest.Noise(100))
+		end(a.Stream)
+		r.Settle()
+		equal(t, "the events", b.Events(), "data")
+		b.OnData = nil
+		b.Take(1)
+		b.Await("eof")
+		b.AwaitBytes(streamtest.Noise(100))
+	}
+}
+
+func TestPairHasNoAddresses(t *testing.T) {
+	a, _ := newRig(t).Connect(streamtest.Pair, stream.Config{})
+	equal(t, "the local address", a.LocalAddr(), nil)
+	equal(t, "the remote address", a.RemoteAddr(), nil)
+}
+
+func TestPairCountsWhatItsClosingLoopCannotDeliver(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	a.WriteString("late")
+	b.WriteString("later")
+	must(t, r.Close())
+	equal(t, "the unsent bytes", a.Unsent()+b.Unsent(), len("late"+"later"))
+	_, _, err := stream.Pair(r.Loop, stream.Config{})
+	wantError(t, err, eddy.ErrClosed)
+}
