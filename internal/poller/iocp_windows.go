@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -156,9 +157,9 @@ func (p *iocp) invalidate(r *request) {
 
 // collect turns completions into events, and reports whether a Wake was among them.
 func (p *iocp) collect(timeout time.Duration) (woken bool, err error) {
-	if ok, _, err := getCompletions.Call(uintptr(p.port), uintptr(unsafe.Pointer(&p.raw)), iocpBatch,
+	if ok, _, err := syscall.SyscallN(getCompletions.Addr(), uintptr(p.port), uintptr(unsafe.Pointer(&p.raw)), iocpBatch,
 		uintptr(unsafe.Pointer(&p.count)), uintptr(timeout.Milliseconds()), 0); uint32(ok) == 0 {
-		if p.count = 0; errors.Is(err, windows.Errno(windows.WAIT_TIMEOUT)) {
+		if p.count = 0; err == windows.Errno(windows.WAIT_TIMEOUT) {
 			return false, nil
 		}
 		return false, os.NewSyscallError(getCompletions.Name, err)
