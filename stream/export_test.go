@@ -7,3 +7,6 @@ func Holdings(loop *eddy.Loop) (holders, bytes int) {
 	h := hubs.Get(loop)
 	return len(h.entries), h.total
 }
+
+// Descriptor returns the number of a stream's descriptor.
+func Descriptor(s *Stream) int { return s.io.FD() }

@@ -1,0 +1,203 @@
+//go:build unix
+
+package stream_test
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy/buffer"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+func numberedLines() []byte {
+	var text []byte
+	for i := range 20_000 {
+		text = fmt.Appendf(text, "line %d\n", i)
+	}
+	return text
+}
+
+// writeAndClose does so on another goroutine.
+func writeAndClose(t *testing.T, w io.WriteCloser, p []byte) {
+	go func() {
+		defer w.Close()
+		if _, err := w.Write(p); err != nil {
+			t.Error(err)
+		}
+	}()
+}
+
+// blockingEnds returns what a shell would hand over: the two ends of a pipe, or of a socket pair.
+func blockingEnds(t *testing.T, socket bool) (r, w *os.File) {
+	var fds [2]int
+	var err error
+	if socket {
+		fds, err = unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
+	} else {
+		err = unix.Pipe(fds[:])
+	}
+	must(t, err)
+	r, w = os.NewFile(uintptr(fds[0]), "r"), os.NewFile(uintptr(fds[1]), "w")
+	t.Cleanup(func() {
+		r.Close()
+		w.Close()
+	})
+	return r, w
+}
+
+func standIn(t *testing.T, standard **os.File, f *os.File) {
+	old := *standard
+	*standard = f
+	t.Cleanup(func() { *standard = old })
+}
+
+func isBlocking(t *testing.T, f *os.File) (blocking bool) {
+	onDescriptor(t, f, func(fd int) { blocking = !hasFlag(t, fd, unix.F_GETFL, unix.O_NONBLOCK) })
+	return blocking
+}
+
+// readsAsStandardInput checks that want comes from f, and that f is left as it was found.
+func readsAsStandardInput(r *streamtest.Rig, f *os.File, want []byte) {
+	standIn(r.T, &os.Stdin, f)
+	e := adopt(r, os.Stdin)
+	e.OnEOF = e.Close
+	e.AwaitClosed(nil)
+	e.AwaitBytes(want)
+	equal(r.T, "the events", e.Events(), "data eof closed")
+	equal(r.T, "whether standard input is open and blocking", isBlocking(r.T, f), true)
+}
+
+func TestPipeAsStandardInput(t *testing.T) {
+	r := newRig(t)
+	in, out := blockingEnds(t, false)
+	writeAndClose(t, out, numberedLines())
+	readsAsStandardInput(r, in, numberedLines())
+}
+
+func TestRegularFileAsStandardInput(t *testing.T) {
+	r, name := newRig(t), filepath.Join(t.TempDir(), "input")
+	must(t, os.WriteFile(name, numberedLines(), 0o600))
+	f, err := os.Open(name)
+	must(t, err)
+	defer f.Close()
+	readsAsStandardInput(r, f, numberedLines())
+}
+
+func TestNullDeviceIsAnEmptyInput(t *testing.T) {
+	r := newRig(t)
+	f, err := os.Open(os.DevNull)
+	must(t, err)
+	e := adopt(r, f)
+	e.Await("eof")
+	equal(t, "the events", e.Events(), "eof")
+}
+
+func TestPipeCarriesBackpressureAndEndOfFile(t *testing.T) {
+	for _, filtered := range []bool{false, true} {
+		r := newRig(t)
+		in, out := blockingEnds(t, false)
+		reader, writer := adopt(r, in), adopt(r, out)
+		if filtered {
+			reader, writer = stackOn(r, reader, records()), stackOn(r, writer, records())
+		}
+		reader.Pause(stream.Reading)
+		writer.Write(streamtest.Noise(2 << 20))
+		writer.CloseWrite()
+		r.Settle()
+		equal(t, "whether the writer is full", writer.Full(), true)
+		reader.Resume(stream.Reading)
+		reader.Await("eof")
+		reader.AwaitBytes(streamtest.Noise(2 << 20))
+		writer.AwaitClosed(nil)
+	}
+}
+
+func TestPipeWithNoReaderIsAnErrorAndNoSignal(t *testing.T) {
+	r := newRig(t)
+	in, out := blockingEnds(t, false)
+	e := adopt(r, out)
+	must(t, in.Close())
+	r.Settle()
+	e.WriteString("lost")
+	e.AwaitClosed(syscall.EPIPE)
+	equal(t, "the unsent bytes", e.Unsent(), 4)
+}
+
+func TestSharedFileIsBlockingAgainOnlyAfterItsLastStream(t *testing.T) {
+	for _, socket := range []bool{false, true} {
+		r := newRig(t)
+		shared, _ := blockingEnds(t, socket)
+		standIn(t, &os.Stdin, shared)
+		first, second := adopt(r, os.Stdin), adopt(r, os.Stdin)
+		first.Abort(nil)
+		equal(t, "blocking while one stream is left", isBlocking(t, shared), false)
+		second.Abort(nil)
+		equal(t, "blocking afterwards", isBlocking(t, shared), true)
+	}
+}
+
+func TestDetachHandsOverTheConnectionAndTheUnreadInput(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.TCP, stream.Config{})
+	var f *os.File
+	var unread []byte
+	b.OnData = func(in stream.Input) {
+		if _, ok := in.Line(buffer.LF); ok {
+			var err error
+			f, unread, err = b.Detach()
+			must(t, err)
+		}
+	}
+	a.WriteString("upgrade\nearly")
+	b.AwaitClosed(stream.ErrDetached)
+	conn, err := net.FileConn(f)
+	must(t, err)
+	defer conn.Close()
+	must(t, f.Close())
+
+	fmt.Fprint(conn, "reply")
+	a.AwaitText("reply")
+	a.WriteString(", late")
+	a.CloseWrite()
+	r.Settle()
+	all, err := io.ReadAll(io.MultiReader(bytes.NewReader(unread), conn))
+	must(t, err)
+	equal(t, "the input", string(all), "early, late")
+}
+
+func TestDetachWaitsForTheOutput(t *testing.T) {
+	a, b := newRig(t).Connect(streamtest.TCP, stream.Config{})
+	b.OnData = func(in stream.Input) {
+		in.Forward(b.Stream, in.Len())
+		_, _, err := b.Detach()
+		equal(t, "the error", fmt.Sprint(err), "stream: cannot detach while output is waiting")
+	}
+	b.OnDrained = func() {
+		f, _, err := b.Detach()
+		must(t, err)
+		must(t, f.Close())
+	}
+	a.WriteString("x")
+	b.AwaitClosed(stream.ErrDetached)
+	a.Await("eof")
+	a.AwaitText("x")
+}
+
+func TestDetachedFileHasItsOldMode(t *testing.T) {
+	r := newRig(t)
+	in, _ := blockingEnds(t, false)
+	f, _, err := adopt(r, in).Detach()
+	must(t, err)
+	defer f.Close()
+	equal(t, "blocking", isBlocking(t, f), true)
+}

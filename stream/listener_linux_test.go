@@ -1,0 +1,30 @@
+package stream_test
+
+import (
+	"fmt"
+	"net"
+	"syscall"
+	"testing"
+	"time"
+
+	"example.com/eddy/stream"
+)
+
+func TestBacklogBoundsTheClientsThatWait(t *testing.T) {
+	ln := listen(newRig(t), "unix", stream.ListenConfig{Backlog: 2})
+	for range 3 { // Linux admits one more
+		dialNet(t, ln.Addr())
+	}
+	_, err := net.Dial("unix", ln.Addr().String())
+	wantError(t, err, syscall.EAGAIN)
+}
+
+func TestDeferredAcceptWaitsForTheFirstBytes(t *testing.T) {
+	r := newRig(t)
+	ln := listen(r, "tcp", stream.ListenConfig{DeferAccept: time.Minute})
+	accepted := serveCounting(ln, nil)
+	peer := dialNet(t, ln.Addr())
+	awaitAccepts(r, accepted, 0)
+	fmt.Fprint(peer, "x")
+	awaitAccepts(r, accepted, 1)
+}
