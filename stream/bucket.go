@@ -90,13 +90,17 @@ func (b *bucket) tick() {
 // wakeAll lets the waiting streams try in turn. Those that find the bucket dry again queue up ahead
 // of those that were served, so none starves.
 func (b *bucket) wakeAll() {
-	ready := eddy.Read
-	if b.direction == Writing {
-		ready = eddy.Write
-	}
 	for b.awaited() {
-		first := b.line.behind
-		first.s.wake(ready)
-		first.leave()
+		s := b.line.behind.s
+		b.line.behind.leave()
+		switch pair, inPair := s.link().(*pairLink); {
+		case b.direction == Writing:
+			s.wake(eddy.Write)
+		case inPair: // the sender moves the bytes, so it has the turn
+			pair.other.s.wake(eddy.Write)
+			s.touch()
+		default:
+			s.wake(eddy.Read)
+		}
 	}
 }

@@ -9,6 +9,3 @@ func (s *Stream) TimerDeadline() eddy.Instant {
 
 // IsPlain reports whether the stream holds none of the state of optional features.
 func (s *Stream) IsPlain() bool { return s.rare == nil }
-
-// InBulk reports whether a relay's next read from the stream would splice.
-func (s *Stream) InBulk() bool { return s.is(inBulk) }

@@ -171,3 +171,17 @@ func TestGroupOfAnotherLoopPanics(t *testing.T) {
 	m, other := newStillRig(t, streamtest.Pair).metered(stream.Reading), newRig(t)
 	wantPanic(t, "Stream.SetRateGroup", func() { m.limited.SetRateGroup(stream.NewRateGroup(other.Loop)) })
 }
+
+func TestSocketsDoNotStarveAPairInTheirGroup(t *testing.T) {
+	r := newStillRig(t, streamtest.TCP)
+	c := r.crowd(stream.Reading, stream.Rate{Bytes: 64}, 2)
+	c.after(0, 64)
+	r.kind = streamtest.Pair
+	pair := r.metered(stream.Reading)
+	c.members = append(c.members, pair)
+	c.admit(pair)
+	for tick := 2; tick <= 7; tick++ {
+		c.after(time.Second, tick*64)
+	}
+	equal(t, "whether the pair had its turns", len(pair.to.Got) >= 128, true)
+}
