@@ -146,7 +146,6 @@ func TestGroupIsDoneAfterEachRunAndOnceClosed(t *testing.T) {
 
 func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
 	g := eddytest.StartGroup(t, 2, eddy.Config{})
-	must(t, g.Loops()[1].Remote().Call(patient(t), nothing))
 	wantPanic(t, "eddy: Group.Run: the group is running", func() { _ = g.Run(t.Context()) })
 	wantPanic(t, "eddy: Group.Close: the group is running", func() { _ = g.Close() })
 	equal(t, "done", groupIsDone(g), false)
@@ -154,7 +153,6 @@ func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
 
 func TestDebugCatchesOneLoopUsingAnother(t *testing.T) {
 	loops := eddytest.StartGroup(t, 2, eddy.Config{}).Loops()
-	must(t, loops[1].Remote().Call(patient(t), nothing))
 	must(t, loops[0].Remote().Call(patient(t), func() {
 		wantPanic(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
 	}))

@@ -32,5 +32,10 @@ func StartGroup(t testing.TB, n int, config eddy.Config) *eddy.Group {
 			t.Error(err)
 		}
 	})
+	for _, loop := range group.Loops() {
+		if err := loop.Remote().Call(t.Context(), func() {}); err != nil { // from now on it has an owner
+			t.Fatal(err)
+		}
+	}
 	return group
 }

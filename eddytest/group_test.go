@@ -22,7 +22,6 @@ func TestStartGroupReportsALoopUsedFromAnother(t *testing.T) {
 	t.Run("misuse", func(t *testing.T) {
 		w.TB = t
 		loops := eddytest.StartGroup(w, 2, eddy.Config{}).Loops()
-		_ = loops[1].Remote().Call(t.Context(), func() {})
 		_ = loops[0].Remote().Call(t.Context(), func() { loops[1].Now() })
 	})
 	if !strings.Contains(w.said, "Loop.Now: called from another goroutine") {
