@@ -70,6 +70,8 @@ func TestRegularFilesAreWrittenAndRead(t *testing.T) {
 	in.Await("eof")
 	r.Settle()
 	in.AwaitBytes(written)
+	in.Close()
+	in.AwaitClosed(nil)
 }
 
 func TestOnlyADescriptorCanBeDetached(t *testing.T) {

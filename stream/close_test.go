@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
@@ -164,13 +165,19 @@ func TestClosingTheLoopSendsWhatTheKernelTakes(t *testing.T) {
 }
 
 func TestClosingTheLoopResetsAPeerThatWouldGetOnlyAPart(t *testing.T) {
+	if streamtest.TCP.NoReset {
+		t.Skip("this system hides resets")
+	}
 	r := newRig(t)
 	e, peer := acceptNet(r, stream.Config{})
 	e.Write(streamtest.Noise(streamtest.Flood))
 	must(t, r.Close())
 	got, err := io.ReadAll(peer)
 	equal(t, "whether the peer saw a clean end", err == nil, false)
-	equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
+	equal(t, "whether a loss is reported", e.Unsent() > 0, true)
+	if sock.CountsUnacknowledged {
+		equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
+	}
 }
 
 func TestPanicInOneClosedCallbackSparesTheOthers(t *testing.T) {

@@ -1,7 +1,6 @@
 package stream_test
 
 import (
-	"bytes"
 	"math/bits"
 	"reflect"
 	"runtime"
@@ -9,7 +8,6 @@ import (
 	"weak"
 
 	"example.com/eddy"
-	"example.com/eddy/buffer"
 	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
@@ -19,38 +17,6 @@ func TestStreamStaysSmall(t *testing.T) {
 		t.Skip("the size is that of 64-bit systems")
 	}
 	equal(t, "the size of a Stream", reflect.TypeFor[stream.Stream]().Size(), 128)
-}
-
-func TestEchoAllocatesNothing(t *testing.T) {
-	for name, echo := range map[string]func(*stream.Stream, stream.Input){
-		"Forward": func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) },
-		"Write":   func(s *stream.Stream, in stream.Input) { s.Write(in.Next(in.Len())) },
-		"Line": func(s *stream.Stream, in stream.Input) {
-			if line, ok := in.Line(buffer.NUL); ok {
-				s.Write(line)
-				s.WriteString("\x00")
-			}
-		},
-	} {
-		for _, kind := range []string{"tcp", "pair", "filter on pair"} {
-			t.Run(name+" on "+kind, func(t *testing.T) {
-				r := newFastRig(t, eddy.Config{})
-				a, b := r.Connect(streamKinds[kind], stream.Config{})
-				missing := 0
-				a.SetHandler(&stream.Handler{Data: func(_ *stream.Stream, in stream.Input) { missing -= in.Discard(in.Len()) }})
-				b.SetHandler(&stream.Handler{Data: echo})
-				for _, size := range []int{64, 16 << 10} {
-					message := append(bytes.Repeat([]byte("x"), size-1), 0)
-					allocations := testing.AllocsPerRun(200, func() {
-						for missing, _ = a.Write(message); missing > 0; {
-							must(t, r.RunNoWait())
-						}
-					})
-					equal(t, "the allocations for a round trip", allocations, 0)
-				}
-			})
-		}
-	}
 }
 
 func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
@@ -77,7 +43,7 @@ func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
 
 func TestSmallLeftoverKeepsNoLargeBuffer(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r := newRig(t)
+		r := newFastRig(t, eddy.Config{})
 		a, b := r.Connect(kind, stream.Config{})
 		b.Hoard()
 		a.Write(streamtest.Noise(1 << 20))

@@ -26,9 +26,6 @@ func newVirtualRig(t *testing.T) (*streamtest.Rig, *eddytest.Clock) {
 func listen(r *streamtest.Rig, network string, config stream.ListenConfig) *stream.Listener {
 	r.T.Helper()
 	ln, err := stream.Listen(r.Loop, network, streamtest.Address(r.T, network), config)
-	if network == "unix" && errors.Is(err, errors.ErrUnsupported) {
-		r.T.Skipf("no Unix sockets: %v", err)
-	}
 	must(r.T, err)
 	return ln
 }
@@ -85,14 +82,7 @@ func wantPanic(t testing.TB, text string, fn func()) {
 	fn()
 }
 
-// newFastRig returns a rig without the cost of Config.Debug.
-func newFastRig(t *testing.T, config eddy.Config) *streamtest.Rig {
-	eddytest.CheckLeaks(t)
-	loop, err := eddy.New(config)
-	must(t, err)
-	t.Cleanup(func() { must(t, loop.Close()) })
-	return streamtest.NewRig(t, loop)
-}
+var newFastRig = streamtest.NewFastRig
 
 func onEveryKind(t *testing.T, test func(t *testing.T, kind streamtest.Kind)) {
 	for name, kind := range streamKinds {

@@ -75,7 +75,7 @@ func TestRefusedForwardConsumesNothing(t *testing.T) {
 
 func TestBorrowedBytesLastUntilTheCallbackReturns(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r := newRig(t)
+		r := newFastRig(t, eddy.Config{})
 		a, b := r.Connect(kind, stream.Config{MaxRead: 3000})
 		const frameSize, frames = 5000, 60
 		take := func() {
@@ -134,7 +134,7 @@ func TestIndexAgreesWithASliceHoweverTheInputChanges(t *testing.T) {
 
 // All the streams read into the same memory, and more forward at once than one batch holds.
 func TestForwardedBytesSurviveOtherStreamsReads(t *testing.T) {
-	r := newRig(t)
+	r := newFastRig(t, eddy.Config{})
 	var clients, servers []*streamtest.End
 	for range 40 {
 		client, server := r.Connect(streamtest.TCP, stream.Config{})

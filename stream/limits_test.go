@@ -42,7 +42,7 @@ func TestNegativeSettingsAreRefused(t *testing.T) {
 func TestLargestSettingsWork(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
 		const most, ever = math.MaxInt, math.MaxInt64
-		a, b := newRig(t).Connect(kind, stream.Config{
+		a, b := newFastRig(t, eddy.Config{}).Connect(kind, stream.Config{
 			ReadHigh: most, WriteHigh: most, MaxInput: most, MaxOutput: most, MaxLoopMemory: most,
 			MaxRead: most, MaxWrite: most, MaxJobs: most, CloseTimeout: ever, Linger: ever, KeepAlive: ever,
 		})
@@ -90,7 +90,7 @@ func TestDataAtTheHighMarkRepeatsOnlyAfterProgress(t *testing.T) {
 }
 
 func TestMessageOverTheDefaultInputLimitFails(t *testing.T) {
-	a, b := newRig(t).Connect(streamtest.TCP, stream.Config{})
+	a, b := newFastRig(t, eddy.Config{}).Connect(streamtest.TCP, stream.Config{})
 	b.Hoard()
 	var payload buffer.Buffer
 	payload.AppendRef(streamtest.Noise(11<<20), nil)
@@ -134,7 +134,7 @@ func TestOutputLimitCountsOnlyWhatEarlierCallbacksLeft(t *testing.T) {
 
 func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r := newRig(t)
+		r := newFastRig(t, eddy.Config{})
 		a, b := r.Connect(kind, stream.Config{})
 		b.Echo()
 		a.Pause(stream.Reading)
@@ -166,7 +166,7 @@ func TestRaisingTheWriteHighMarkLetsReadingGoOn(t *testing.T) {
 
 func TestLargestHolderEndsAtTheLoopsMemoryLimit(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r, config := newRig(t), stream.Config{MaxLoopMemory: 4 << 20}
+		r, config := newFastRig(t, eddy.Config{}), stream.Config{MaxLoopMemory: 4 << 20}
 		hog, hogsPeer := r.Connect(kind, config)
 		a, b := r.Connect(kind, config)
 		hog.Hoard()
@@ -252,7 +252,7 @@ func TestHigherPriorityIsServedFirst(t *testing.T) {
 
 func TestReferencesAreReleasedOnceSentOrDropped(t *testing.T) {
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		a, b := newRig(t).Connect(kind, stream.Config{})
+		a, b := newFastRig(t, eddy.Config{}).Connect(kind, stream.Config{})
 		released := 0
 		write := func() {
 			var held buffer.Buffer

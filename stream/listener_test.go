@@ -158,13 +158,17 @@ func TestListenSaysWhatIsWrongAndLeaksNothing(t *testing.T) {
 			t.Errorf("%s %s: got error %v, want %q", c.network, c.address, err, c.want)
 		}
 	}
+	must(t, r.Close())
+	_, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
+	wantError(t, err, eddy.ErrClosed)
+}
+
+func TestUnixListenerRefusesTheOptionsOfTCP(t *testing.T) {
+	r := newRig(t)
 	for _, config := range []stream.ListenConfig{{ReusePort: true}, {NoReuseAddr: true}, {DeferAccept: 1}} {
 		_, err := stream.Listen(r.Loop, "unix", streamtest.Address(t, "unix"), config)
 		wantError(t, err, errors.ErrUnsupported)
 	}
-	must(t, r.Close())
-	_, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
-	wantError(t, err, eddy.ErrClosed)
 }
 
 func TestListenersShareAPortIfAllAsk(t *testing.T) {

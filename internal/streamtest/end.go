@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/sock"
 	"example.com/eddy/stream"
 )
 
@@ -162,7 +163,10 @@ func closeGivesUpOnAPeerThatNeverReads(t *testing.T, x trial) {
 	b.Resume(stream.Reading)
 	b.Await("closed")
 	b.AwaitBytes(Noise(len(b.Got)))
-	between(t, "the bytes received or reported unsent", len(b.Got)+a.Unsent(), Flood-x.kind.Overshoot, 2*Flood)
+	between(t, "the unsent bytes", a.Unsent(), 1, 2*Flood)
+	if sock.CountsUnacknowledged {
+		between(t, "the bytes received or reported unsent", len(b.Got)+a.Unsent(), Flood-x.kind.Overshoot, 2*Flood)
+	}
 	x.wantReset(b)
 }
 

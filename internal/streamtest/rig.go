@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/eddytest"
 	"example.com/eddy/stream"
 )
 
@@ -29,6 +30,16 @@ func NewRig(t *testing.T, loop *eddy.Loop) *Rig {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return &Rig{loop, t, ctx}
+}
+
+// NewFastRig returns a rig for a new loop. That is closed and checked for leaks like one from
+// eddytest, but is spared the cost of [eddy.Config.Debug].
+func NewFastRig(t *testing.T, config eddy.Config) *Rig {
+	eddytest.CheckLeaks(t)
+	loop, err := eddy.New(config)
+	must(t, err)
+	t.Cleanup(func() { must(t, loop.Close()) })
+	return NewRig(t, loop)
 }
 
 // Until runs the loop until done reports true. It is asked between iterations.
@@ -216,6 +227,9 @@ func Noise(n int) []byte { return noise()[:n:n] }
 func Address(t *testing.T, network string) string {
 	if network != "unix" {
 		return "127.0.0.1:0"
+	}
+	if UnderWine {
+		t.Skip("Wine has no Unix sockets")
 	}
 	dir, err := os.MkdirTemp("", "") //nolint:usetesting // the name of t.TempDir is too long for a socket
 	must(t, err)

@@ -3,7 +3,6 @@
 package streamtest
 
 import (
-	"errors"
 	"reflect"
 	"runtime"
 	"slices"
@@ -11,7 +10,6 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/eddytest"
 	"example.com/eddy/stream"
 )
 
@@ -30,7 +28,7 @@ type Kind struct {
 
 // The kinds that have no filter.
 var (
-	TCP  = Kind{Connect: sockets("tcp")}
+	TCP  = Kind{Connect: sockets("tcp"), NoReset: UnderWine}
 	Unix = Kind{Connect: sockets("unix"), NoReset: true}
 	Pair = Kind{Connect: func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		a, b, err := stream.Pair(loop, config)
@@ -43,9 +41,6 @@ var (
 func sockets(network string) func(*testing.T, *eddy.Loop, stream.Config) (a, b *stream.Stream) {
 	return func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		ln, err := stream.Listen(loop, network, Address(t, network), stream.ListenConfig{Stream: config})
-		if network == "unix" && errors.Is(err, errors.ErrUnsupported) {
-			t.Skipf("no Unix sockets: %v", err)
-		}
 		must(t, err)
 		defer ln.Close()
 		ln.Serve(func(s *stream.Stream) { b = s })
@@ -102,7 +97,7 @@ func Run(t *testing.T, kind Kind) {
 	for _, test := range slices.Concat(flowTests, endTests) {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
-			test(t, trial{NewRig(t, eddytest.NewLoop(t, eddy.Config{})), kind})
+			test(t, trial{NewFastRig(t, eddy.Config{}), kind})
 		})
 	}
 }
