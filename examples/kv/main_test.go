@@ -164,8 +164,8 @@ func TestAStuckSubscriberIsDroppedAndHarmsNobody(t *testing.T) {
 		}
 		healthy.expect(message)
 	}
-	if _, err := io.Copy(io.Discard, stuck); err == nil || errors.Is(err, os.ErrDeadlineExceeded) || sent < 64 {
-		t.Errorf("the stuck subscriber ended with %v after %d MiB, want a reset after 64", err, sent)
+	if n, err := io.Copy(io.Discard, stuck); errors.Is(err, os.ErrDeadlineExceeded) || sent-int(n>>20) < 64 {
+		t.Errorf("the stuck subscriber got %d of %d MiB and then %v, want it cut off 64 behind", n>>20, sent, err)
 	}
 }
 

@@ -54,6 +54,9 @@ func TestFramesAllocateNothing(t *testing.T) {
 // Every byte is a near miss for the terminator. Searching all of them again for each piece would
 // take minutes, which is past the rig's patience, and joining them again would show in the memory.
 func TestATrickleTakesLinearTime(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches megabytes, which is slow under emulation")
+	}
 	const size = 2 << 20
 	for name, filler := range map[string]string{"CRLF": "\n", "aab": "a", "BigEndian3": "x", "Varint": "x"} {
 		t.Run(name, func(t *testing.T) {

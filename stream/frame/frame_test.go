@@ -96,6 +96,9 @@ func TestRepliesAndAReasonPrecedeTheClose(t *testing.T) {
 }
 
 func TestTheDefaultLimitIs16MiB(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it searches megabytes, which is slow under emulation")
+	}
 	full := strings.Repeat("x", 16<<20)
 	for name, over := range map[string]string{"LFOrCRLF": full + "x", ";": full + "x", "Varint": "\x81\x80\x80\x08"} {
 		w := pair(t, named(name).new(frame.Config{}))

@@ -49,6 +49,7 @@ func TestSplitFramesStayIntactOnSeveralLoops(t *testing.T) {
 				runtime.Gosched()
 				if err := framer.Write(s, p); err != nil {
 					t.Error(err)
+					s.Abort(err)
 				}
 				seen.Add(1)
 			})})
