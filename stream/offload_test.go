@@ -157,7 +157,7 @@ func TestOffloadedJobsAreCancelledWithTheirStream(t *testing.T) {
 		must(t, g.Do(offload))
 		equal(t, "the job", farmAwait(f, events), "cancelled")
 		g.peer.Close()
-		farmAwait(f, g.closed)
+		_ = farmAwait(f, g.closed)
 		f.settle()
 		equal(t, "further events", len(events), 0)
 	}

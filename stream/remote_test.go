@@ -164,7 +164,7 @@ func TestRemoteWritesReachNoLaterUserOfTheDescriptor(t *testing.T) {
 		EOF:  func(s *stream.Stream) { heard <- s.Input().Len() },
 	})
 	must(t, old.Do(func(s *stream.Stream) { s.Abort(nil) }))
-	farmAwait(f, old.closed)
+	wantError(t, farmAwait(f, old.closed), stream.ErrAborted)
 	f.until("the next connection", func() bool { return f.Stats().Accepted == 2 })
 
 	_, err := old.Write([]byte("from a goroutine"))

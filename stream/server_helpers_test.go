@@ -12,6 +12,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -165,7 +166,7 @@ func (f *farm) expect(r io.Reader, want string) {
 func (f *farm) expectLast(r io.Reader, want string) {
 	f.t.Helper()
 	f.expect(r, want)
-	if n, err := r.Read(make([]byte, 100)); err != io.EOF { //nolint:errorlint // nothing else is a clean end
+	if n, err := r.Read(make([]byte, 100)); err != io.EOF {
 		f.t.Errorf("got %d more bytes and error %v, want end of file", n, err)
 	}
 }
@@ -178,7 +179,8 @@ func (f *farm) ping(conn net.Conn) {
 
 func (f *farm) expectReset(r io.Reader) {
 	f.t.Helper()
-	if _, err := io.Copy(io.Discard, r); !errors.As(err, new(syscall.Errno)) {
+	_, err := io.Copy(io.Discard, r)
+	if !errors.As(err, new(syscall.Errno)) && (err != nil || !streamtest.UnderWine) { // which shows a reset as an end of file
 		f.t.Errorf("got error %v, want a reset", err)
 	}
 }

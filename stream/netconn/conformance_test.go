@@ -7,7 +7,6 @@ import (
 	"golang.org/x/net/nettest"
 
 	"example.com/eddy"
-	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
@@ -37,7 +36,7 @@ func TestConformance(t *testing.T) {
 		"TLS":  {overTCP, encrypted},
 	} {
 		t.Run(name, func(t *testing.T) {
-			loop := eddytest.StartGroup(t, 1, eddy.Config{}).Loops()[0]
+			loop := fastLoop(t)
 			nettest.TestConn(t, func() (net.Conn, net.Conn, func(), error) {
 				a, b := c.connect(t, loop, c.layer)
 				return a, b, func() { a.Close(); b.Close() }, nil

@@ -211,16 +211,7 @@ func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
 
 func TestReadWriteAndCloseRace(t *testing.T) {
 	const rounds, batch = 100, 100
-	eddytest.CheckLeaks(t)
-	group, err := eddy.NewGroup(1, eddy.Config{}) // Debug would take most of the time
-	must(t, err)
-	go func() { wantError(t, group.Run(t.Context()), nil) }()
-	defer func() {
-		group.Stop()
-		<-group.Done()
-		must(t, group.Close())
-	}()
-	loop := group.Loops()[0]
+	loop := fastLoop(t)
 	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
 
 	untilClosed := func(call func([]byte) (int, error)) {

@@ -1,6 +1,7 @@
 package netconn_test
 
 import (
+	"context"
 	"errors"
 	"net"
 	"testing"
@@ -19,6 +20,22 @@ func newListener(t *testing.T, config stream.ServerConfig) (*stream.Server, *net
 	srv, err := stream.ListenGroup(eddytest.StartGroup(t, 2, eddy.Config{}), "tcp", "127.0.0.1:0", config)
 	must(t, err)
 	return srv, netconn.NewListener(srv)
+}
+
+// fastLoop returns a running loop without the cost of Config.Debug.
+func fastLoop(t *testing.T) *eddy.Loop {
+	t.Helper()
+	eddytest.CheckLeaks(t)
+	loop, err := eddy.New(eddy.Config{})
+	must(t, err)
+	result := make(chan error)
+	go func() { result <- loop.RunForever(context.Background()) }()
+	t.Cleanup(func() {
+		loop.Remote().Stop()
+		wantError(t, <-result, eddy.ErrStopped)
+		must(t, loop.Close())
+	})
+	return loop
 }
 
 func dial(t *testing.T, ln net.Listener) *net.TCPConn {
