@@ -154,7 +154,11 @@ func TestCancelledDialNeverConnects(t *testing.T) {
 func TestManyDialsAreCancelledAmidCollections(t *testing.T) {
 	r := newRig(t)
 	for range 10 {
-		ln := listen(r, "tcp", stream.ListenConfig{Backlog: 1})
+		ln, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{Backlog: 1})
+		if errors.Is(err, errors.ErrUnsupported) { // the dials are then pending only briefly
+			ln, err = stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
+		}
+		must(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		open := 0
 		handler := &stream.Handler{

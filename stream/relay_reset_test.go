@@ -51,14 +51,13 @@ func TestRelayDeliversTheAnswerOfAPeerThatResetsAnUpload(t *testing.T) {
 func TestRelayResetsOnlyOnceTheBytesAreSafe(t *testing.T) {
 	c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{Linger: time.Minute}).join()
 	sendAcross(c.from, c.to, "last words")
-	c.from.Abort(nil)
+	c.near.Abort(nil)
 	if !sock.CountsUnacknowledged {
-		c.Until("the relay to notice", c.beyond.Paused)
 		c.pass(time.Minute - 1)
 		equal(t, "the events", c.to.Events(), "data")
 	}
 	c.awaitReset(c.to)
-	wantError(t, c.awaitDone(), syscall.ECONNRESET)
+	wantError(t, c.awaitDone(), stream.ErrAborted)
 }
 
 func TestRelayStopsWaitingForAPeerThatIsGone(t *testing.T) {
@@ -80,7 +79,8 @@ func TestRelayToADeadAddressResetsWithoutDelay(t *testing.T) {
 	c.from, c.near = r.connect(stream.Config{})
 	c.beyond = beginDial(t.Context(), r.Rig, "tcp", deadAddress(r.Rig).String(), stream.DialConfig{})
 	wantError(t, c.join().awaitDone(), syscall.ECONNREFUSED)
-	c.from.AwaitClosed(syscall.ECONNRESET)
+	c.Until("the news", func() bool { return c.from.Events() != "" }) // while the clock stands still
+	c.awaitReset(c.from)
 }
 
 func TestRelayTimeoutResetsBothEnds(t *testing.T) {

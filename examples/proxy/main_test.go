@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/streamtest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -101,7 +102,7 @@ func expectEOF(t *testing.T, conn net.Conn) {
 
 func expectReset(t *testing.T, conn net.Conn) {
 	t.Helper()
-	if rest, err := io.ReadAll(conn); len(rest) > 0 || err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+	if rest, err := io.ReadAll(conn); len(rest) > 0 || err == nil && !streamtest.UnderWine || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("got %.40q and error %v, want a reset", rest, err)
 	}
 }
@@ -130,6 +131,9 @@ func TestCarriesHalfCloses(t *testing.T) {
 }
 
 func TestCarriesResets(t *testing.T) {
+	if streamtest.UnderWine {
+		t.Skip("Wine shows a reset as end of file")
+	}
 	bothWays(t, func(t *testing.T, _ rig, from, to *net.TCPConn) {
 		pass(t, from, to, "last words")
 		must(t, from.SetLinger(0))
