@@ -8,10 +8,17 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
 )
 
 func readFile(fd int, p []byte) (int, error) {
-	n, err := retry("read", func() (int, error) { return unix.Read(fd, p) })
+	n, err := retry("read", func() (int, error) {
+		if fault.Enabled {
+			return fault.Move(fault.ReadFile, fd, len(p), func(n int) (int, error) { return unix.Read(fd, p[:n]) })
+		}
+		return unix.Read(fd, p)
+	})
 	if err == nil && n == 0 || errors.Is(err, unix.EIO) && isDevice(fd) {
 		return 0, io.EOF // EIO is how Linux says that a pseudo-terminal's other side has closed
 	}
@@ -46,7 +53,13 @@ func isDevice(fd int) bool {
 
 // CloseWrite sends FIN.
 func CloseWrite(fd int) error {
-	err := unix.Shutdown(fd, unix.SHUT_WR)
+	var err error
+	if fault.Enabled {
+		err = fault.Fail(fault.Shutdown, fd)
+	}
+	if err == nil {
+		err = unix.Shutdown(fd, unix.SHUT_WR)
+	}
 	if errors.Is(err, unix.ENOTCONN) {
 		// The connection is gone already. Say why, if that has not been said.
 		if cause := PendingError(fd); cause != nil {

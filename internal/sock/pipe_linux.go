@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
 )
 
 // A Pipe carries bytes from one socket to another without copying them. The zero value is ready,
@@ -18,12 +20,12 @@ type Pipe struct {
 // an ordinary read must find out why: splice also stops at urgent data.
 func (p *Pipe) Fill(from, n int) (int, error) {
 	if !p.open {
-		if unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+		if fault.Enabled && fault.Fail(fault.Pipe, -1) != nil || unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
 			return 0, nil
 		}
 		p.open = true
 	}
-	n, err := splice(from, p.ends[1], n)
+	n, err := splice(fault.SpliceIn, from, p.ends[1], n)
 	if errors.Is(err, ErrAgain) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return 0, nil
 	}
@@ -31,7 +33,7 @@ func (p *Pipe) Fill(from, n int) (int, error) {
 }
 
 // Drain moves up to n bytes from the pipe to a socket.
-func (p *Pipe) Drain(to, n int) (int, error) { return splice(p.ends[0], to, n) }
+func (p *Pipe) Drain(to, n int) (int, error) { return splice(fault.SpliceOut, p.ends[0], to, n) }
 
 // Read takes the last len(rest) bytes out of the pipe. If that fails, the pipe is discarded.
 func (p *Pipe) Read(rest []byte) error {
@@ -54,9 +56,15 @@ func (p *Pipe) Close() {
 	}
 }
 
-func splice(from, to, n int) (int, error) {
-	return retry("splice", func() (int, error) {
+func splice(call fault.Call, from, to, n int) (int, error) {
+	move := func(n int) (int, error) {
 		moved, err := unix.Splice(from, nil, to, nil, n, unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
 		return int(moved), err
+	}
+	return retry("splice", func() (int, error) {
+		if fault.Enabled {
+			return fault.Move(call, from, n, move)
+		}
+		return move(n)
 	})
 }

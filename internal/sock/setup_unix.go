@@ -10,6 +10,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
 )
 
 // Accept takes a connection from a listener. One that died in the queue is passed over.
@@ -40,8 +42,13 @@ func connect(family int, to unix.Sockaddr) (int, error) {
 	if err != nil {
 		return 0, os.NewSyscallError("socket", err)
 	}
+	if fault.Enabled {
+		err = faultyConnect(fd, to)
+	} else {
+		err = unix.Connect(fd, to)
+	}
 	// An interrupted connect goes on in the background.
-	if err = unix.Connect(fd, to); err == nil || errors.Is(err, unix.EINPROGRESS) || interrupted(err) {
+	if err == nil || errors.Is(err, unix.EINPROGRESS) || interrupted(err) {
 		return fd, nil
 	}
 	_ = unix.Close(fd)
@@ -49,6 +56,17 @@ func connect(family int, to unix.Sockaddr) (int, error) {
 		return 0, os.NewSyscallError("connect", err)
 	}
 	return result("connect", 0, err)
+}
+
+func faultyConnect(fd int, to unix.Sockaddr) error {
+	injected := fault.Fail(fault.Connect, fd)
+	if injected != nil && !interrupted(injected) {
+		return injected
+	}
+	if err := unix.Connect(fd, to); injected == nil || err != nil && !errors.Is(err, unix.EINPROGRESS) {
+		return err
+	}
+	return injected
 }
 
 // NoReuseAddr makes binding fail while connections of an earlier listener are still winding down.

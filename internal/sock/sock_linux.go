@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
 )
 
 const (
@@ -20,12 +22,22 @@ const (
 )
 
 func socket(family int) (int, error) {
+	if fault.Enabled {
+		if err := fault.Fail(fault.Socket, -1); err != nil {
+			return 0, err
+		}
+	}
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
 
 // accept is unix.Accept4 without the garbage, which would outweigh the connection. It is an
 // ordinary call because the listener may have been made blocking through a duplicate.
 func accept(listener int) (int, Addr, error) {
+	if fault.Enabled {
+		if err := fault.Fail(fault.Accept, listener); err != nil {
+			return 0, Addr{}, err
+		}
+	}
 	var raw unix.RawSockaddrInet6 // large enough for IPv4; the name of a Unix socket is cut off
 	size := uint32(unsafe.Sizeof(raw))
 	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)),
@@ -75,7 +87,12 @@ func Unacknowledged(fd int) int {
 // wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
 func SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
 	if controlErr := control(f, func(file int) {
-		sent, err = retry("sendfile", func() (int, error) { return unix.Sendfile(fd, file, &offset, n) })
+		sent, err = retry("sendfile", func() (int, error) {
+			if fault.Enabled {
+				return fault.Move(fault.SendFile, fd, n, func(n int) (int, error) { return unix.Sendfile(fd, file, &offset, n) })
+			}
+			return unix.Sendfile(fd, file, &offset, n)
+		})
 	}); controlErr != nil {
 		return 0, controlErr
 	}
