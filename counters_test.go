@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"expvar"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,18 @@ func TestMeterDropsIntoExpvar(t *testing.T) {
 	want, err := json.Marshal(r.Meter().Read())
 	must(t, err)
 	equal(t, "the variables", vars.String(), `{"loop": `+string(want)+`}`)
+}
+
+func TestEveryHookIsListedByKindAndCallback(t *testing.T) {
+	r := newRig(t)
+	for name, w := range everyHook(r.Loop, nothing) {
+		listed := slices.ContainsFunc(r.Watchers(), func(info eddy.WatcherInfo) bool {
+			return info.What == strings.ToLower(name) && strings.HasPrefix(info.Func, "eddy_test.")
+		})
+		equal(t, name+" is listed", listed, true)
+		w.Stop()
+	}
+	equal(t, "the number left", len(r.Watchers()), 0)
 }
 
 func holdOn(loop *eddy.Loop) (release func()) { return loop.Hold() }

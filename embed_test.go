@@ -18,9 +18,18 @@ func needEmbeddable(t *testing.T) {
 }
 
 // embeddable returns a loop on the rig's clock, whatever backend the rig itself is on.
-func (r *rig) embeddable() *eddy.Loop {
+func (r *rig) embeddable() *eddy.Loop { return r.embeddableOn("") }
+
+// nestable returns two on the system's own backend. Kernels limit how deep their sets nest, and a
+// stand-in for another system's takes two levels.
+func (r *rig) nestable() (middle, inner *eddy.Loop) {
+	best := eddy.Backends()[0].Name
+	return r.embeddableOn(best), r.embeddableOn(best)
+}
+
+func (r *rig) embeddableOn(backend string) *eddy.Loop {
 	needEmbeddable(r.t)
-	config := eddy.Config{Require: eddy.Embeddable}
+	config := eddy.Config{Backend: backend, Require: eddy.Embeddable}
 	if r.clock == nil {
 		return eddytest.NewLoop(r.t, config)
 	}
@@ -98,7 +107,7 @@ func TestInnerPrepareWatchersRunBeforeTheOuterLoopBlocks(t *testing.T) {
 
 func TestInnerDeadlinesWakeTheOuterLoop(t *testing.T) {
 	r := newRig(t)
-	middle, inner := r.embeddable(), r.embeddable()
+	middle, inner := r.nestable()
 	w := embed(t, r.Loop, middle, nil)
 	embed(t, middle, inner, nil)
 	inner.After(time.Second, r.stamp("inner"))
@@ -111,7 +120,7 @@ func TestInnerDeadlinesWakeTheOuterLoop(t *testing.T) {
 
 func TestInnerTimersAndPostsWakeARealLoop(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
-	middle, inner := r.embeddable(), r.embeddable()
+	middle, inner := r.nestable()
 	embed(t, r.Loop, middle, nil)
 	embed(t, middle, inner, nil)
 	inner.After(5*ms, r.say("timer"))
@@ -161,6 +170,31 @@ func TestInnerPollFailureIsKept(t *testing.T) {
 	spyOn(inner).beforeWait = func(int64) error { return io.ErrNoProgress }
 	wantError(t, w.Sweep(), io.ErrNoProgress)
 	wantState(t, w, "stopped")
+}
+
+func TestEmbedStopsWhenTheOuterBackendRefusesTheInner(t *testing.T) {
+	r := newRig(t)
+	inner := r.embeddable()
+	w := embed(t, r.Loop, inner, r.say("told"))
+	for _, renewed := range []*eddy.Loop{inner, r.Loop} {
+		must(t, renewed.Reinit())
+		refuser := spyOn(r.Loop)
+		refuser.refusal = io.ErrNoProgress
+		r.run("told")
+		wantError(t, w.Err(), io.ErrNoProgress)
+		wantError(t, w.Start(inner), io.ErrNoProgress)
+		refuser.refusal = nil
+		must(t, w.Start(inner))
+	}
+}
+
+func TestFedEmbedSweeps(t *testing.T) {
+	r := newRig(t)
+	inner := r.embeddable()
+	embed(t, r.Loop, inner, nil).Feed()
+	equal(t, "the listing", r.Watchers()[0].String(), "embedded "+inner.Backend().Name+" loop, pending")
+	r.step("")
+	equal(t, "the number of sweeps", inner.Iterations(), 1)
 }
 
 func TestClosingTheOuterLoopFreesTheInner(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 )
 
 // Only epoll goes on reporting a descriptor that was closed while a duplicate lives.
+
 func TestStaleReportsDoNotSpinALoopThatIsOutOfDescriptors(t *testing.T) {
 	for name, r := range map[string]*rig{
 		"virtual": newRigWith(t, eddy.Config{Backend: "epoll"}),
@@ -41,4 +42,20 @@ func TestStaleReportsDoNotSpinALoopThatIsOutOfDescriptors(t *testing.T) {
 		r.run("")
 		r.hardlyWoke(before)
 	}
+}
+
+func TestNumberTakenOverByTheLoopIsABadDescriptor(t *testing.T) {
+	r := newRigWith(t, eddy.Config{Backend: "epoll"})
+	near, far := socketPair(t)
+	near.dup()
+	a, b := socketPair(t)
+	old := r.watch("old", near, eddy.Read)
+	r.watch("a", a, eddy.Read)
+	r.watch("b", b, eddy.Read).SetPriority(-1)
+	near.close()
+	old.Stop()
+	a.close()
+	b.close()
+	far.send("x") // a stale report: the new kernel set takes the three free numbers
+	r.run("a:Failed b:Failed")
 }

@@ -56,6 +56,17 @@ func TestForkWatcherThatReinitialisesDoesNotPreventPolls(t *testing.T) {
 	r.step("fork io:Read")
 }
 
+func TestBreakInAForkWatcherComesBeforeAnyPoll(t *testing.T) {
+	r := newRig(t)
+	started[eddy.Fork](r.Loop, 0, r.say("a", r.Break))
+	started[eddy.Fork](r.Loop, 0, r.say("b"))
+	prepare(r.Loop, 0, r.say("prepare"))
+	started[eddy.Check](r.Loop, 0, r.say("check"))
+	must(t, r.Reinit())
+	r.runTo(eddy.ErrBreak, "a")
+	r.run("b prepare check")
+}
+
 func TestFailedReinitLeavesTheLoopAsItWas(t *testing.T) {
 	r := newRig(t)
 	started[eddy.Fork](r.Loop, 0, r.say("fork"))

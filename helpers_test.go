@@ -177,6 +177,7 @@ func (r *rig) need(feature eddy.Features, name string) {
 type spy struct {
 	poller.Backend
 	calls      []string // to Add, Modify and Remove
+	refusal    error    // what Add fails with
 	wakes      atomic.Int64
 	beforeWait func(deadline int64) error
 }
@@ -192,6 +193,9 @@ func spyOn(loop *eddy.Loop) *spy {
 
 func (s *spy) Add(fd int, gen uint32, interest poller.Events) error {
 	s.calls = append(s.calls, "add")
+	if s.refusal != nil {
+		return s.refusal
+	}
 	return s.Backend.Add(fd, gen, interest)
 }
 

@@ -215,19 +215,3 @@ func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
 		})
 	}
 }
-
-func TestNumberTakenOverByTheLoopIsABadDescriptor(t *testing.T) {
-	r := newRig(t)
-	near, far := socketPair(t)
-	near.dup()
-	a, b := socketPair(t)
-	old := r.watch("old", near, eddy.Read)
-	r.watch("a", a, eddy.Read)
-	r.watch("b", b, eddy.Read).SetPriority(-1)
-	near.close()
-	old.Stop()
-	a.close()
-	b.close()
-	far.send("x") // a stale report: the new kernel set takes the three free numbers
-	r.run("a:Failed b:Failed")
-}
