@@ -28,7 +28,11 @@ func secure(a, b *stream.Stream) (client, server *tlsstream.Stream) {
 }
 
 func TestConformance(t *testing.T) {
-	for name, kind := range map[string]streamtest.Kind{"tcp": streamtest.TCP, "pair": streamtest.Pair} {
+	kinds := map[string]streamtest.Kind{"tcp": streamtest.TCP}
+	if !testing.Short() { // the suite's floods take minutes to encrypt on an emulator
+		kinds["pair"] = streamtest.Pair
+	}
+	for name, kind := range kinds {
 		connect := kind.Connect
 		kind.Overshoot = 16 << 10 // a record
 		kind.Connect = func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
