@@ -24,6 +24,13 @@ func wholeSeconds(d time.Duration) int {
 	return int((min(d, 9*time.Hour) + time.Second - 1) / time.Second)
 }
 
+// Abandon closes a socket that no stream will take over. If it is connected by TCP the peer is reset,
+// and so does not take the failure for an empty message.
+func Abandon(fd int) {
+	ResetOnClose(fd)
+	_ = Close(fd)
+}
+
 // Duplicate returns a descriptor of its own for what c holds. It is non-blocking only if c is.
 func Duplicate(c syscall.Conn) (fd int, err error) {
 	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
