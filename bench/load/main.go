@@ -1,0 +1,85 @@
+// Command load is a closed-loop client for a server on loopback. It checks every byte that comes back,
+// and polls without sleeping, so that its own wake-ups are no part of the measure.
+//
+//	load echo|tls PORT CONNS SIZE [IDLE_CONNS]
+//	load proxy PORT CONNS SIZE UPSTREAM_PORT
+//	load churn PORT CONNS
+//	load udp PORT
+//	load hold|hold-tls PORT CONNS
+//	load redis PORT COMMAND PIPELINE
+package main
+
+import (
+	"log"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"example.com/eddy/bench/turn"
+)
+
+const patience = 20 * time.Second
+
+func main() {
+	switch mode, port := os.Args[1], turn.Arg(2); mode {
+	case "echo", "tls":
+		if len(os.Args) > 5 {
+			for range turn.Arg(5) {
+				dialEcho(port, false)
+			}
+		}
+		bounce(turn.Arg(3), turn.Arg(4), func() (*end, *end) {
+			e := dialEcho(port, mode == "tls")
+			return e, e
+		})
+	case "proxy":
+		upstream := listen(turn.Arg(5))
+		bounce(turn.Arg(3), turn.Arg(4), func() (*end, *end) { return dialThrough(port, upstream) })
+	case "churn":
+		churn(port, turn.Arg(3))
+	case "udp":
+		bounceDatagrams(port)
+	case "hold", "hold-tls":
+		turn.Hold(turn.Arg(3), func() { dialEcho(port, mode == "hold-tls") })
+	case "redis":
+		runRedisBenchmark(port, os.Args[3], turn.Arg(4))
+	default:
+		log.Fatalf("no mode %q", mode)
+	}
+}
+
+// A stopwatch times a turn and the operations in it.
+type stopwatch struct {
+	began   time.Time
+	length  time.Duration
+	samples []time.Duration
+}
+
+func (w *stopwatch) start() {
+	if w.length == 0 {
+		w.length = time.Duration(turn.Must(strconv.Atoi(os.Getenv("TURN_MILLIS")))) * time.Millisecond
+	}
+	w.began, w.samples = time.Now(), w.samples[:0]
+}
+
+func (w *stopwatch) now() time.Duration { return time.Since(w.began) }
+
+// lap records an operation that has just ended. It returns the time, and whether to begin another.
+func (w *stopwatch) lap(began time.Duration) (now time.Duration, more bool) {
+	now = w.now()
+	w.samples = append(w.samples, now-began)
+	return now, now < w.length
+}
+
+func (w *stopwatch) checkStall() {
+	if w.now() > patience {
+		log.Fatal("the server has stalled")
+	}
+}
+
+func (w *stopwatch) result() turn.Result {
+	elapsed, n := w.now(), len(w.samples)
+	slices.Sort(w.samples)
+	return turn.Result{Ops: n, Elapsed: elapsed, P50: w.samples[n/2], P99: w.samples[n*99/100]}
+}
