@@ -29,6 +29,7 @@ type iocp struct {
 
 	current table[*request]
 	idle    []*request           // to be submitted
+	spare   []*request           // dropped, and to be used again
 	flying  map[uintptr]*request // by address; the kernel writes to them, so this keeps them alive
 
 	count  uint32
@@ -97,10 +98,20 @@ func (p *iocp) Add(fd int, gen uint32, interest Events) error {
 		p.afds, p.seats = append(p.afds, afd), slices.Repeat([]windows.Handle{afd}, requestsPerHandle)
 	}
 	p.Remove(fd)
-	r := &request{afd: p.seats[len(p.seats)-1], base: base, fd: fd, gen: gen, interest: interest}
-	p.seats, p.idle = p.seats[:len(p.seats)-1], append(p.idle, r)
+	if len(p.spare) == 0 {
+		p.spare = append(p.spare, new(request))
+	}
+	r := pop(&p.spare)
+	*r = request{afd: pop(&p.seats), base: base, fd: fd, gen: gen, interest: interest}
+	p.idle = append(p.idle, r)
 	p.current.set(fd, r)
 	return nil
+}
+
+func pop[T any](list *[]T) T {
+	last := (*list)[len(*list)-1]
+	*list = (*list)[:len(*list)-1]
+	return last
 }
 
 func (p *iocp) Modify(fd int, gen uint32, interest Events) error { return p.Add(fd, gen, interest) }
@@ -135,6 +146,7 @@ func (p *iocp) Wait(deadline int64) ([]Event, error) {
 func (p *iocp) submit() {
 	for _, r := range p.idle {
 		if p.current[r.fd] != r {
+			p.spare = append(p.spare, r)
 			continue
 		}
 		r.overlapped, r.info = windows.Overlapped{}, afdQuestion(r.base, r.interest)
@@ -167,10 +179,13 @@ func (p *iocp) collect(timeout time.Duration) (woken bool, err error) {
 	for _, done := range p.raw[:p.count] {
 		r := p.flying[done.address]
 		delete(p.flying, done.address)
-		if r == nil {
+		switch {
+		case r == nil:
 			woken = true
-		} else if p.current[r.fd] == r {
+		case p.current[r.fd] == r:
 			p.complete(r)
+		default:
+			p.spare = append(p.spare, r)
 		}
 	}
 	return woken, nil
