@@ -2,12 +2,14 @@ package stream_test
 
 import (
 	"math/bits"
+	"path"
 	"reflect"
 	"runtime"
 	"testing"
 	"weak"
 
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
@@ -20,20 +22,23 @@ func TestStreamStaysSmall(t *testing.T) {
 }
 
 func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
+	const size = 64 << 10
 	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r := newFastRig(t, eddy.Config{})
-		var clients []*streamtest.End
-		for range 50 {
-			near, far := kind.Connect(t, r.Loop, stream.Config{})
-			a, b := r.Watch(near), r.Watch(far)
-			b.SetReadMarks(64<<10, 0)
-			b.Echo()
-			a.Write(streamtest.Noise(64 << 10))
-			clients = append(clients, a)
+		r, connections, missing := newFastRig(t, eddy.Config{}), 50, 0
+		if path.Base(t.Name()) == "pair" {
+			connections = 2000 // these need no descriptors
 		}
-		for _, a := range clients {
-			a.AwaitBytes(streamtest.Noise(64 << 10))
+		client := &stream.Handler{Data: func(_ *stream.Stream, in stream.Input) { missing -= in.Discard(in.Len()) }}
+		for range connections {
+			a, b := kind.Connect(t, r.Loop, stream.Config{ReadLow: size})
+			a.SetHandler(client)
+			r.Watch(b).Echo()
+			var payload buffer.Buffer
+			payload.AppendRef(streamtest.Noise(size), nil)
+			a.WriteBuffer(&payload)
+			missing += size
 		}
+		r.Until("the echoes", func() bool { return missing == 0 })
 		r.Settle()
 		holders, memory := stream.Holdings(r.Loop)
 		equal(t, "the streams with buffers", holders, 0)

@@ -269,12 +269,16 @@ func peerThatNeverListensIsHeldUp(t *testing.T, x trial) {
 }
 
 func bulkSendersThatAcknowledgeBothFinish(_ *testing.T, x trial) {
-	const bulk, acknowledgement = 0, 1
+	const bulk, acknowledgement, size = 0, 1, 50 << 20
 	a, b := x.connect(stream.Config{})
 	var read, acknowledged int
 	for _, e := range []*End{a, b} {
 		owed := 0
-		e.Write(make([]byte, Flood))
+		var payload buffer.Buffer
+		for zeros := make([]byte, 1<<20); payload.Len() < size; {
+			payload.AppendRef(zeros, nil)
+		}
+		e.WriteBuffer(&payload)
 		e.OnData = func(in stream.Input) {
 			p := in.Next(in.Len())
 			n := bytes.Count(p, []byte{bulk})
@@ -283,7 +287,7 @@ func bulkSendersThatAcknowledgeBothFinish(_ *testing.T, x trial) {
 			owed = (owed + n) % 1024
 		}
 	}
-	x.Until("both to finish", func() bool { return read == 2*Flood && acknowledged == 2*Flood/1024 })
+	x.Until("both to finish", func() bool { return read == 2*size && acknowledged == 2*size/1024 })
 }
 
 func largeMessageArrivesWhole(_ *testing.T, x trial) {
