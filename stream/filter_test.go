@@ -345,6 +345,20 @@ func TestStackInsideDataTakesOverTheRestOfTheInput(t *testing.T) {
 	})
 }
 
+func TestStackJustAsEndOfFileArrives(t *testing.T) {
+	r := newRig(t)
+	lower, peer := acceptNet(r, stream.Config{})
+	var upper *streamtest.End
+	lower.OnDrained = func() { upper = stackOn(r, lower, stream.Filter{}) }
+	r.Settle()
+	must(t, peer.CloseWrite())
+	lower.WriteString("go ahead")
+	lower.Await("drained")
+	upper.Await("eof")
+	r.Settle()
+	equal(t, "the events", upper.Events(), "connected eof")
+}
+
 func TestStackAfterEndOfFile(t *testing.T) {
 	r, _ := newVirtualRig(t)
 	lower, peer := r.Connect(streamtest.Pair, stream.Config{})

@@ -141,7 +141,7 @@ func TestForwardedBytesSurviveOtherStreamsReads(t *testing.T) {
 		clients, servers = append(clients, client), append(servers, server)
 	}
 	for i, server := range servers {
-		next := servers[(i+1)%len(servers)]
+		next := servers[(i+len(servers)-1)%len(servers)] // has had its turn
 		server.OnData = func(in stream.Input) {
 			if in.Forward(next.Stream, in.Len()); i%5 == 0 {
 				next.Write(nil) // takes its bytes out of the batch
@@ -159,7 +159,7 @@ func TestForwardedBytesSurviveOtherStreamsReads(t *testing.T) {
 		r.Settle()
 		for i, server := range servers {
 			server.Resume(stream.Writing)
-			from := (i + len(servers) - 1) % len(servers)
+			from := (i + 1) % len(servers)
 			clients[i].AwaitBytes(streamtest.Noise(from + size)[from:])
 		}
 	}
