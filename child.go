@@ -186,6 +186,8 @@ func (w *Child) fire(Events) {
 	w.callback(status)
 }
 
+func (w *Child) target() any { return w.callback }
+
 func (w *Child) describe() string {
 	if w.claim.Pid == AnyChild {
 		return "any child"

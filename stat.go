@@ -45,9 +45,10 @@ func (s FileState) compare(other FileState) (same, sameAccess bool) {
 // merge. A rewrite that keeps the size goes unseen if it falls into the same tick of the file
 // system's clock as the write before.
 //
-// The path is polled. On Linux, inotify also prompts a look as soon as a local program changes it.
-// Looks happen on another goroutine, one for each file system, so a slow one holds up neither the
-// loop nor the others. Only Start and Refresh wait for the file system.
+// The path is polled. On Linux, inotify also prompts a look as soon as a local program changes the
+// file or its directory; a read, or a rename further up, waits for the poll. Looks happen on another
+// goroutine, one for each file system, so a slow one holds up neither the loop nor the others. Only
+// Start and Refresh wait for the file system.
 type Stat struct {
 	watcher
 	callback          func(previous, current FileState)
@@ -158,4 +159,5 @@ func (w *Stat) dropIfUnchanged() {
 }
 
 func (w *Stat) fire(Events)      { w.callback(w.previous, w.current) }
+func (w *Stat) target() any      { return w.callback }
 func (w *Stat) describe() string { return "path " + w.probe.name }

@@ -97,7 +97,7 @@ func watchEntry(path string, add func(path, name string, events uint32) error) {
 		return
 	}
 	switch err := add(dir, name, dirEvents); {
-	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EACCES):
+	case errors.Is(err, unix.ENOENT), errors.Is(err, unix.ENOTDIR), errors.Is(err, unix.EACCES), errors.Is(err, unix.ELOOP):
 		watchEntry(dir, add)
 		_ = add(dir, name, dirEvents)
 	}

@@ -1,0 +1,89 @@
+package eddy_test
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/proctest"
+)
+
+// roles are what the test binary can be as a child process, by its first argument.
+var roles = map[string]func(args []string){
+	// exit waits for the end of its input, and exits with the given status.
+	"exit": func(args []string) {
+		fmt.Print("up")
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		code, _ := strconv.Atoi(args[0])
+		os.Exit(code)
+	},
+}
+
+func TestMain(m *testing.M) { proctest.Main(m, func() { roles[os.Args[1]](os.Args[2:]) }) }
+
+// A kid is a child process that exits when told to.
+type kid struct {
+	*exec.Cmd
+	input io.Closer
+	reap  func() error // Wait, which would block if called again after a failure
+}
+
+func spawn(t *testing.T, code int) *kid {
+	t.Helper()
+	cmd := proctest.Command(t, "exit", strconv.Itoa(code))
+	input, err := cmd.StdinPipe()
+	must(t, err)
+	output, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	k := &kid{cmd, input, sync.OnceValue(cmd.Wait)}
+	t.Cleanup(func() {
+		_ = cmd.Process.Kill()
+		_ = k.reap()
+		_ = cmd.Process.Release() // a Wait that fails keeps the handle
+	})
+	_, err = io.ReadFull(output, make([]byte, len("up")))
+	must(t, err)
+	must(t, output.Close())
+	return k
+}
+
+func (k *kid) pid() int { return k.Process.Pid }
+func (k *kid) exit()    { k.input.Close() }
+
+// wait returns the exit code, or -1 if there is none to be had.
+func (k *kid) wait() int {
+	_ = k.reap()
+	return k.ProcessState.ExitCode()
+}
+
+// child returns a watcher, not started, that logs its name and each status, and then does the rest.
+func (r *rig) child(name string, rest ...func()) *eddy.Child {
+	w := new(eddy.Child)
+	w.Init(r.Loop, func(s eddy.ChildStatus) { r.say(name+":"+s.String(), rest...)() })
+	return w
+}
+
+// awaitEnd returns once k has ended, and leaves it unreaped.
+func (r *rig) awaitEnd(k *kid) {
+	r.t.Helper()
+	ended := false
+	var w eddy.Child
+	w.Init(r.Loop, func(eddy.ChildStatus) { ended = true })
+	must(r.t, w.Start(k.Process))
+	for !ended {
+		must(r.t, r.RunOnce(r.ctx))
+	}
+}
+
+// next runs until a callback has run, and checks the log.
+func (r *rig) next(want string) {
+	r.t.Helper()
+	must(r.t, r.RunOnce(r.ctx))
+	r.expect(want)
+}

@@ -1,0 +1,201 @@
+package eddy_test
+
+import (
+	"math"
+	"os"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/child"
+)
+
+// eachWayToWait runs test as the system is, and where that has pidfds again with them refused.
+func eachWayToWait(t *testing.T, test func(*testing.T, *rig)) {
+	t.Run("default", func(t *testing.T) { test(t, newRealRig(t, eddy.Config{})) })
+	if runtime.GOOS != "linux" {
+		return
+	}
+	t.Run("no pidfd", func(t *testing.T) {
+		open := child.Open
+		child.Open = func(int) (int, func(), error) { return -1, nil, syscall.EPERM }
+		t.Cleanup(func() { child.Open = open })
+		test(t, newRealRig(t, eddy.Config{}))
+	})
+}
+
+func TestChildReportsTheExitAndLeavesTheStatusToItsOwner(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 3)
+		var w eddy.Child
+		w.Init(r.Loop, func(s eddy.ChildStatus) {
+			equal(t, "the status", s, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildExited, ExitCode: 3})
+			wantState(t, &w, "stopped")
+			equal(t, "the owner's exit code", k.wait(), 3)
+			r.note("ended")
+		})
+		must(t, w.Start(k.Process))
+		must(t, w.Start(k.Process))
+		r.step("")
+		wantState(t, &w, "active")
+		k.exit()
+		r.run("ended")
+	})
+}
+
+func TestChildThatEndedLongBeforeIsStillReported(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 4)
+		k.exit()
+		r.awaitEnd(k)
+		r.step("")
+		must(t, r.child("late").Start(k.Process))
+		r.next("late:exit status 4")
+		must(t, r.child("later").StartPid(k.pid()))
+		r.run("later:exit status 4")
+	})
+}
+
+func TestEveryWatcherOfAChildIsToldOnEveryLoop(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		other := newRealRig(t, eddy.Config{})
+		k := spawn(t, 5)
+		must(t, r.child("a").StartPid(k.pid()))
+		must(t, r.child("b").Start(k.Process))
+		must(t, other.child("c").StartPid(k.pid()))
+		k.exit()
+		r.run("a:exit status 5 b:exit status 5")
+		other.run("c:exit status 5")
+	})
+}
+
+func TestChildWatcherCanMoveOnFromItsCallback(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		kids := []*kid{spawn(t, 1), spawn(t, 2)}
+		var w *eddy.Child
+		proceed := func() {
+			if len(kids) > 0 {
+				must(t, w.Start(kids[0].Process))
+				kids[0].exit()
+				kids = kids[1:]
+			}
+		}
+		w = r.child("w", proceed)
+		proceed()
+		r.run("w:exit status 1 w:exit status 2")
+	})
+}
+
+func TestStoppedChildWatcherNeitherReportsNorReaps(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 6)
+		w := r.child("w")
+		must(t, w.StartPid(k.pid()))
+		r.step("")
+		w.Stop()
+		w.Stop()
+		k.exit()
+		r.awaitEnd(k)
+		must(t, w.StartPid(k.pid()))
+		must(t, r.Close())
+		wantState(t, w, "stopped")
+		r.expect("")
+		equal(t, "the owner's exit code", k.wait(), 6)
+		wantError(t, w.StartPid(k.pid()), eddy.ErrClosed)
+	})
+}
+
+func TestStopCancelsAStatusThatIsQueued(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 0)
+		second := r.child("second")
+		must(t, r.child("first", second.Stop).Start(k.Process))
+		must(t, second.Start(k.Process))
+		k.exit()
+		r.run("first:exit status 0")
+	})
+}
+
+func TestWatchedChildrenAndThoseOfExecEachReachTheirOwner(t *testing.T) {
+	n := 50
+	if testing.Short() {
+		n = 5
+	}
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		var kids []*kid
+		for code := range 2 * n {
+			kids = append(kids, spawn(t, code))
+		}
+		for _, k := range []*kid{kids[0], kids[n]} { // one of each kind has exited already
+			k.exit()
+			r.awaitEnd(k)
+		}
+		codes := make([]chan int, len(kids))
+		for i, k := range kids {
+			codes[i] = make(chan int, 1)
+			if i >= n {
+				go func() { codes[i] <- k.wait() }()
+				continue
+			}
+			w := new(eddy.Child)
+			w.Init(r.Loop, func(s eddy.ChildStatus) { codes[i] <- s.ExitCode })
+			must(t, w.StartPid(k.pid()))
+		}
+		for _, k := range kids {
+			k.exit()
+		}
+		must(t, r.Run(r.ctx))
+		for i := range kids {
+			equal(t, "the exit code", <-codes[i], i)
+		}
+	})
+}
+
+func TestWhatIsNotOurChildIsRefused(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		w := r.child("w")
+		for _, pid := range []int{os.Getpid(), os.Getppid(), -1, math.MaxInt32, math.MaxInt, math.MinInt} {
+			if pid != eddy.AnyChild { // as the parent of a container's first process is
+				wantError(t, w.StartPid(pid), syscall.ECHILD)
+			}
+		}
+		gone := spawn(t, 0)
+		gone.exit()
+		gone.wait()
+		wantError(t, w.Start(gone.Process), syscall.ECHILD)
+		wantError(t, w.Start(new(os.Process)), syscall.ECHILD)
+		wantState(t, w, "stopped")
+
+		k := spawn(t, 7)
+		must(t, w.Start(k.Process))
+		k.exit()
+		r.run("w:exit status 7")
+	})
+}
+
+func TestFedStatusesDoNotMerge(t *testing.T) {
+	r := newRig(t)
+	w := r.child("w")
+	exited := func(code int) eddy.ChildStatus { return eddy.ChildStatus{State: eddy.ChildExited, ExitCode: code} }
+	w.Feed(exited(1))
+	equal(t, "cleared", w.Clear(), true)
+	w.Feed(exited(2))
+	w.Feed(eddy.ChildStatus{State: eddy.ChildKilled, Signal: os.Kill, CoreDumped: true})
+	wantState(t, w, "stopped and pending")
+	r.run("w:exit status 2 w:signal: killed (core dumped)")
+	w.Feed(exited(3))
+	w.Stop()
+	w.Feed(exited(4))
+	r.run("w:exit status 4")
+}
+
+func TestChildMisusePanics(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	k, w := spawn(t, 0), r.child("w")
+	wantPanic(t, "Child.StartPid: Init must come first", func() { _ = new(eddy.Child).StartPid(k.pid()) })
+	wantPanic(t, "Child.Start: the process must have been started", func() { _ = w.Start(nil) })
+	must(t, w.Start(k.Process))
+	wantPanic(t, "active on another process", func() { _ = w.StartPid(k.pid() + 1) })
+	wantPanic(t, "Child.SetTrace: the watcher must not be active", func() { w.SetTrace(true) })
+}

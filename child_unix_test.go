@@ -1,0 +1,175 @@
+//go:build unix
+
+package eddy_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"syscall"
+	"testing"
+
+	"example.com/eddy"
+)
+
+func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 0)
+		var got eddy.ChildStatus
+		var w eddy.Child
+		w.Init(r.Loop, func(s eddy.ChildStatus) { got = s })
+		must(t, w.Start(k.Process))
+		must(t, k.Process.Signal(syscall.SIGTERM))
+		r.run("")
+		equal(t, "the status", got, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildKilled, ExitCode: -1, Signal: syscall.SIGTERM})
+	})
+}
+
+func TestOnlyATracingWatcherSeesStopsAndContinues(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 2)
+		tracer := r.child("tracer")
+		tracer.SetTrace(true)
+		must(t, tracer.Start(k.Process))
+		must(t, r.child("plain").Start(k.Process))
+		for range 2 {
+			must(t, k.Process.Signal(syscall.SIGSTOP))
+			r.next(fmt.Sprint("tracer:stop signal: ", syscall.SIGSTOP))
+			must(t, k.Process.Signal(syscall.SIGCONT))
+			r.next("tracer:continued")
+		}
+		k.exit()
+		r.run("tracer:exit status 2 plain:exit status 2")
+		equal(t, "the owner's exit code", k.wait(), 2)
+	})
+}
+
+func TestWatcherOfABareIDReapsThatChildAlone(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		watched, other := spawn(t, 1), spawn(t, 2)
+		other.exit()
+		r.awaitEnd(other)
+		must(t, r.child("w").StartPid(watched.pid()))
+		watched.exit()
+		r.run("w:exit status 1")
+		wantError(t, watched.reap(), syscall.ECHILD)
+		equal(t, "the other's exit code", other.wait(), 2)
+	})
+}
+
+func TestChildReapedByOtherCodeIsReportedLost(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 1)
+		must(t, r.child("w").Start(k.Process))
+		r.step("")
+		k.exit()
+		equal(t, "the owner's exit code", k.wait(), 1)
+		r.run("w:status unknown")
+	})
+}
+
+func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	var kids []*kid
+	for code := range 5 {
+		k := spawn(t, code)
+		k.exit()
+		r.awaitEnd(k)
+		kids = append(kids, k)
+	}
+	var watchers [2]eddy.Child
+	var seen [2][]int
+	for i := range watchers {
+		w := &watchers[i]
+		w.Init(r.Loop, func(s eddy.ChildStatus) {
+			equal(t, "the id", s.Pid, kids[s.ExitCode].pid())
+			if seen[i] = append(seen[i], s.ExitCode); len(seen[i]) == 3 {
+				w.Stop()
+			}
+		})
+		w.SetPriority([]eddy.Priority{eddy.MaxPriority, eddy.MinPriority}[i])
+		must(t, w.StartPid(eddy.AnyChild))
+	}
+	r.run("")
+	equal(t, "what the second saw", fmt.Sprint(seen[1]), fmt.Sprint(seen[0]))
+	reaped := 0
+	for code, k := range kids {
+		if k.wait() != code {
+			reaped++
+			equal(t, "reported", slices.Contains(seen[0], code), true)
+		}
+	}
+	equal(t, "the number reaped", reaped, 3)
+}
+
+func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		other := newRealRig(t, eddy.Config{})
+		all := other.child("any")
+		all.SetTrace(true)
+		must(t, all.StartPid(eddy.AnyChild))
+		other.step("") // having no child is no error
+		for _, order := range [][]*rig{{r, other}, {other, r}} {
+			k := spawn(t, 9)
+			must(t, r.child("one").Start(k.Process))
+			must(t, k.Process.Signal(syscall.SIGSTOP))
+			other.next(fmt.Sprint("any:stop signal: ", syscall.SIGSTOP))
+			must(t, k.Process.Kill())
+			for _, loop := range order {
+				loop.next(map[*rig]string{r: "one", other: "any"}[loop] + ":signal: killed")
+			}
+			other.step("")
+			other.step("")
+			wantState(t, all, "active")
+		}
+	})
+}
+
+func TestExitOfAnUnwatchedChildDoesNotEndRunOnce(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		watched, other := spawn(t, 0), spawn(t, 0)
+		must(t, r.child("w").Start(watched.Process))
+		other.exit()
+		other.wait()
+		r.After(20*ms, r.say("timer"))
+		r.next("timer")
+	})
+}
+
+// The children are cat, since a thousand test binaries would take gigabytes.
+func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
+	n := 1000
+	if os.Getenv("EDDY_TEST_EXEC") != "" {
+		n = 200 // an emulator is slow to fork
+	}
+	cat, err := exec.LookPath("cat")
+	must(t, err)
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		input, feed, err := os.Pipe()
+		must(t, err)
+		defer input.Close()
+		defer feed.Close()
+		threads, goroutines := pprof.Lookup("threadcreate").Count(), runtime.NumGoroutine()
+		watchers, exits := make([]eddy.Child, n), 0
+		for i := range watchers {
+			pid, err := syscall.ForkExec(cat, []string{"cat"}, &syscall.ProcAttr{Files: []uintptr{input.Fd(), 2, 2}})
+			must(t, err)
+			watchers[i].Init(r.Loop, func(s eddy.ChildStatus) {
+				equal(t, "the status", s, eddy.ChildStatus{Pid: pid, State: eddy.ChildExited})
+				exits++
+			})
+			must(t, watchers[i].StartPid(pid))
+		}
+		r.step("")
+		threads, goroutines = pprof.Lookup("threadcreate").Count()-threads, runtime.NumGoroutine()-goroutines
+		if threads > n/20 || goroutines > 2 {
+			t.Errorf("the watchers took %d threads and %d goroutines", threads, goroutines)
+		}
+		feed.Close()
+		must(t, r.Run(patient(t))) // starting them may have used up the rig's patience
+		equal(t, "the number of exits", exits, n)
+	})
+}

@@ -1,0 +1,62 @@
+package eddy_test
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"testing"
+
+	"example.com/eddy"
+)
+
+// signal returns a watcher, not started, that logs its name, and then does the rest.
+func (r *rig) signal(name string, rest ...func()) *eddy.Signal {
+	w := new(eddy.Signal)
+	w.Init(r.Loop, func(os.Signal) { r.say(name, rest...)() })
+	return w
+}
+
+type homemadeSignal []string // not even comparable
+
+func (homemadeSignal) Signal()        {}
+func (homemadeSignal) String() string { return "homemade" }
+
+func TestSignalThatCannotBeCaughtIsRefused(t *testing.T) {
+	r := newRig(t)
+	w := r.signal("w")
+	for _, sig := range []os.Signal{
+		nil, homemadeSignal{}, syscall.Signal(-1), syscall.Signal(0), syscall.Signal(65), syscall.Signal(1 << 20),
+		os.Kill, syscall.SIGSEGV,
+	} {
+		wantError(t, w.Start(sig), errors.ErrUnsupported)
+		wantState(t, w, "stopped")
+	}
+	r.run("")
+	must(t, w.Start(os.Interrupt))
+}
+
+func TestSignalHasTheCommonLifecycle(t *testing.T) {
+	r := newRig(t)
+	var w eddy.Signal
+	wantPanic(t, "Signal.Start: Init must come first", func() { _ = w.Start(os.Interrupt) })
+	w.Stop()
+	w.Init(r.Loop, func(sig os.Signal) { r.note(sig.String()) })
+	must(t, w.Start(os.Interrupt))
+	must(t, w.Start(os.Interrupt))
+	wantPanic(t, "active on another signal", func() { _ = w.Start(syscall.SIGTERM) })
+	r.sleeps()
+
+	w.Feed()
+	w.Feed()
+	r.step("interrupt")
+	w.Feed()
+	w.Stop()
+	r.run("")
+
+	must(t, w.Start(syscall.SIGTERM))
+	w.SetKeepAlive(false)
+	r.run("")
+	must(t, r.Close())
+	wantState(t, &w, "stopped")
+	wantError(t, w.Start(os.Interrupt), eddy.ErrClosed)
+}

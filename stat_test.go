@@ -1,0 +1,320 @@
+package eddy_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/pathwatch"
+)
+
+// alterFiles changes the file system that loops meet, from their first Stat on, until the test ends.
+func alterFiles(t *testing.T, alter func(*pathwatch.FileSystem)) {
+	old := pathwatch.System
+	t.Cleanup(func() { pathwatch.System = old })
+	alter(&pathwatch.System)
+}
+
+func refuseHints(files *pathwatch.FileSystem) {
+	files.OpenHints = func() (*pathwatch.Hints, error) { return nil, errors.ErrUnsupported }
+}
+
+// A site is a loop and a directory.
+type site struct {
+	*rig
+	dir      string
+	interval time.Duration
+}
+
+// newSite has no hints, so changes are found by polling. Its clock is virtual.
+func newSite(t *testing.T) *site {
+	alterFiles(t, refuseHints)
+	return &site{newRig(t), t.TempDir(), 0}
+}
+
+// eachWayToLook runs test with polls alone, and with hints and in effect no polls.
+func eachWayToLook(t *testing.T, test func(*testing.T, *site)) {
+	t.Run("polling", func(t *testing.T) { test(t, newSite(t)) })
+	if runtime.GOOS == "linux" {
+		t.Run("inotify", func(t *testing.T) { test(t, &site{newRealRig(t, eddy.Config{}), t.TempDir(), time.Hour}) })
+	}
+}
+
+func (s *site) at(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *site) write(name, text string) {
+	s.t.Helper()
+	s.do(func() error { return os.WriteFile(s.at(name), []byte(text), 0o600) })
+}
+
+func (s *site) rename(from, to string) {
+	s.t.Helper()
+	s.do(func() error { return os.Rename(s.at(from), s.at(to)) })
+}
+
+func (s *site) remove(name string) {
+	s.t.Helper()
+	s.do(func() error { return os.RemoveAll(s.at(name)) })
+}
+
+// do allows for Windows, which refuses some steps while a look is under way.
+func (s *site) do(step func() error) {
+	s.t.Helper()
+	err := step()
+	for ; err != nil && runtime.GOOS == "windows" && s.ctx.Err() == nil; err = step() {
+		time.Sleep(ms)
+	}
+	must(s.t, err)
+}
+
+// brief is a state's size, or what is wrong.
+func brief(s eddy.FileState) string {
+	switch {
+	case (s.Info == nil) == (s.Err == nil):
+		return "invalid"
+	case errors.Is(s.Err, fs.ErrNotExist):
+		return "absent"
+	case s.Err != nil:
+		return errors.Unwrap(s.Err).Error()
+	}
+	return strconv.FormatInt(s.Info.Size(), 10)
+}
+
+// A lookedAt is a started watcher, and what it was told last.
+type lookedAt struct {
+	eddy.Stat
+	site *site
+	told eddy.FileState
+}
+
+// stat returns a watcher that logs each change, and checks that it follows from the one before.
+func (s *site) stat(name string) *lookedAt {
+	s.t.Helper()
+	w := &lookedAt{site: s}
+	w.Init(s.Loop, func(previous, current eddy.FileState) {
+		equal(s.t, "the previous state", brief(previous), brief(w.told))
+		w.told = current
+		s.note(brief(previous) + ">" + brief(current))
+	})
+	must(s.t, w.Start(s.at(name), s.interval))
+	w.told = w.State()
+	return w
+}
+
+// until runs the loop until the watcher is told of a state that will do. With hints, a look may
+// also catch the steps in between.
+func (w *lookedAt) until(done func(eddy.FileState) bool) {
+	w.site.t.Helper()
+	for !done(w.told) {
+		must(w.site.t, w.site.RunOnce(w.site.ctx))
+	}
+	w.site.log = nil
+}
+
+func (w *lookedAt) becomes(want string) {
+	w.site.t.Helper()
+	w.until(func(s eddy.FileState) bool { return brief(s) == want })
+}
+
+// quiet checks that there is nothing to report for a while, in which looks can finish. The while is
+// real, since a virtual timer would beat them.
+func (s *site) quiet() {
+	s.t.Helper()
+	time.AfterFunc(20*ms, func() { s.post(s.say("quiet")) })
+	s.next("quiet")
+}
+
+func TestStatReportsNothingUntilSomethingChanges(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		s.write("f", "1")
+		w := s.stat("f")
+		equal(t, "the baseline", brief(w.State()), "1")
+		s.write("neighbour", "12")
+		s.quiet()
+		s.write("f", "123")
+		w.becomes("3")
+	})
+}
+
+func TestChangeInTheStatementAfterStartIsReported(t *testing.T) {
+	eachWayToLook(t, func(_ *testing.T, s *site) {
+		for i := range 100 {
+			w := s.stat("f")
+			s.write("f", strings.Repeat("x", i+1))
+			w.becomes(strconv.Itoa(i + 1))
+			w.Stop()
+		}
+	})
+}
+
+func TestStatWatchesTheNameAndNotTheFile(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		w := s.stat("a/b/f")
+		equal(t, "the baseline", brief(w.State()), "absent")
+		s.quiet()
+		must(t, os.MkdirAll(s.at("a/b"), 0o700))
+		s.write("a/b/f", "")
+		w.becomes("0")
+		s.write("new", "12")
+		s.rename("new", "a/b/f")
+		w.becomes("2")
+		s.write("a/b/f", "123")
+		w.becomes("3")
+		s.rename("a/b", "a/c")
+		w.becomes("absent")
+		s.rename("a/c", "a/b")
+		w.becomes("3")
+		s.remove("a")
+		w.becomes("absent")
+		must(t, os.MkdirAll(s.at("a/b"), 0o700))
+		s.write("a/b/f", "1234")
+		w.becomes("4")
+	})
+}
+
+func TestStoppingOneStatLeavesAnotherOnThePath(t *testing.T) {
+	eachWayToLook(t, func(_ *testing.T, s *site) {
+		s.write("f", "1")
+		stopped, kept := s.stat("f"), s.stat("f")
+		s.quiet()
+		stopped.Stop()
+		s.write("f", "12")
+		kept.becomes("2")
+		s.remove("f")
+		kept.becomes("absent")
+		equal(s.t, "what the stopped one knows", brief(stopped.told), "1")
+	})
+}
+
+func TestStatSeesTimesChangeWithinASecond(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		when := time.Unix(1e9, 0)
+		s.write("f", "1")
+		must(t, os.Chtimes(s.at("f"), when, when))
+		w := s.stat("f")
+		before := w.told
+		must(t, os.Chtimes(s.at("f"), when, when.Add(ms)))
+		w.until(func(now eddy.FileState) bool { return now.Info.ModTime().Equal(when.Add(ms)) })
+		equal(t, "modified", w.told.ModifiedSince(before), true)
+		equal(t, "modified since itself", w.told.ModifiedSince(w.told), false)
+	})
+}
+
+func TestStatSeesAReplacementWithTheSameSizeAndTimes(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		for _, name := range []string{"f", "twin"} {
+			s.write(name, "1")
+			must(t, os.Chtimes(s.at(name), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+		}
+		w := s.stat("f")
+		before := w.told
+		s.rename("twin", "f")
+		w.until(func(now eddy.FileState) bool { return now.Info != nil && !os.SameFile(now.Info, before.Info) })
+	})
+}
+
+func TestRefreshMovesTheBaselineSilently(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		w := s.stat("f")
+		for i := range 50 { // so that Refresh meets looks at every stage
+			s.write("f", strings.Repeat("x", i))
+			w.Refresh()
+			equal(t, "the state", brief(w.State()), strconv.Itoa(i))
+			s.step("")
+		}
+		w.told = w.State()
+		s.quiet()
+		s.remove("f")
+		w.becomes("absent")
+	})
+}
+
+func TestRelativePathOutlastsAChangeOfDirectory(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		dir := s.dir
+		t.Chdir(dir)
+		s.dir = ""
+		w := s.stat("f")
+		t.Chdir(t.TempDir())
+		s.dir = dir
+		s.write("f", "12")
+		w.becomes("2")
+	})
+}
+
+func TestStatRefusesOnlyWhatIsNoPath(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		var w eddy.Stat
+		w.Init(s.Loop, func(_, _ eddy.FileState) { s.note("changed") })
+		for _, path := range []string{"", "a\x00b"} {
+			wantError(t, w.Start(path, 0), fs.ErrInvalid)
+			wantState(t, &w, "stopped")
+		}
+		must(t, w.Start(s.at(strings.Repeat("long/", 2000)), 0))
+		if state := w.State(); state.Err == nil || state.Info != nil {
+			t.Errorf("the state is %v", state)
+		}
+		s.quiet()
+	})
+}
+
+func TestStatHasTheCommonLifecycle(t *testing.T) {
+	s := newSite(t)
+	wantPanic(t, "Stat.Start: Init must come first", func() { _ = new(eddy.Stat).Start("f", 0) })
+	w := s.stat("f")
+	must(t, w.Start(s.at("f"), time.Hour))
+	wantPanic(t, "active on another path", func() { _ = w.Start(s.at("g"), 0) })
+	w.Feed()
+	w.Refresh()
+	s.step("absent>absent")
+	w.Feed()
+	equal(t, "cleared", w.Clear(), true)
+	s.step("")
+	w.SetKeepAlive(false)
+	s.run("")
+	w.Feed()
+	w.Stop()
+	s.run("")
+	wantPanic(t, "Stat.Refresh: the watcher must be active", w.Refresh)
+	must(t, w.Start(s.at("g"), 0))
+	must(t, s.Close())
+	wantState(t, w, "stopped")
+	wantError(t, w.Start(s.at("g"), 0), eddy.ErrClosed)
+}
+
+func TestTenThousandStatsOnOneLoop(t *testing.T) {
+	const n = 10000
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		loop := newFastLoop(t, eddy.Config{})
+		watchers, left := make([]eddy.Stat, n), 0
+		before, most := runtime.NumGoroutine(), 0
+		for i := range watchers {
+			w := &watchers[i]
+			w.Init(loop, func(previous, current eddy.FileState) {
+				equal(t, "the change", fmt.Sprint(i%10, brief(previous), brief(current)), "0absent0")
+				most = max(most, runtime.NumGoroutine())
+				w.Stop()
+				if left--; left == 0 {
+					loop.Stop()
+				}
+			})
+			must(t, w.Start(s.at(strconv.Itoa(i)), max(s.interval, 100*ms)))
+		}
+		for i := 0; i < n; i += 10 {
+			s.write(strconv.Itoa(i), "")
+			left++
+		}
+		wantError(t, loop.Run(patient(t)), eddy.ErrStopped)
+		if extra := most - before; extra > 10 {
+			t.Errorf("the watchers took %d goroutines", extra)
+		}
+	})
+}
