@@ -1,26 +1,28 @@
 package stream_test
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"testing"
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
 )
 
 // A stillRig has a clock that moves only when it is told to, however long the kernel takes.
 type stillRig struct {
 	*streamtest.Rig
-	clock *eddytest.Clock
+	clock *virtual.Clock
 	kind  streamtest.Kind
 }
 
 func newStillRig(t *testing.T, kind streamtest.Kind) stillRig {
-	r, clock := newVirtualRig(t)
+	r, clock := streamtest.NewFastRig(t, eddy.Config{}), virtual.New(int64(time.Second), time.Time{})
+	virtual.Attach(r.Loop, clock)
 	anchor := new(eddy.Timer) // always due, so that the loop never skips ahead
 	anchor.Init(r.Loop, func() { anchor.Start(0) })
 	anchor.Start(0)
@@ -34,6 +36,7 @@ func onStillKinds(t *testing.T, test func(*testing.T, stillRig)) {
 }
 
 func (r stillRig) connect(config stream.Config) (a, b *streamtest.End) {
+	config.CloseTimeout = cmp.Or(config.CloseTimeout, 1e6*time.Hour) // the clock can outrun the kernel
 	near, far := r.kind.Connect(r.T, r.Loop, config)
 	a, b = r.Watch(near), r.Watch(far)
 	r.rest()
@@ -69,7 +72,9 @@ func (r stillRig) passUntil(what string, step time.Duration, done func() bool) {
 	r.T.Helper()
 	for i := 0; !done(); i++ {
 		if r.pass(step); i == 1000 {
-			r.T.Fatalf("no %s after %v", what, r.clock.Elapsed())
+			r.T.Fatalf("no %s after %d steps", what, i)
+		} else if i > 20 {
+			time.Sleep(time.Millisecond)
 		}
 	}
 }
@@ -93,7 +98,7 @@ func (r stillRig) alarm(e *streamtest.End, timeouts stream.Timeouts) *alarm {
 func (a *alarm) silentFor(d time.Duration) {
 	a.T.Helper()
 	if a.pass(d); len(a.rung) > 0 {
-		a.T.Fatalf("timeouts %v by %v", a.rung, a.clock.Elapsed())
+		a.T.Fatalf("early timeouts: %v", a.rung)
 	}
 }
 
@@ -102,7 +107,7 @@ func (a *alarm) ringsIn(d time.Duration, want stream.Direction) {
 	a.T.Helper()
 	a.silentFor(d - 1)
 	if a.pass(1); !slices.Equal(a.rung, []stream.Direction{want}) {
-		a.T.Fatalf("timeouts %v at %v, want %v", a.rung, a.clock.Elapsed(), want)
+		a.T.Fatalf("the timeouts are %v, want %v", a.rung, want)
 	}
 	a.rung = nil
 }
@@ -250,7 +255,7 @@ func TestTimeoutWithoutAHandlerClosesTheStream(t *testing.T) {
 			a.AwaitClosed(os.ErrDeadlineExceeded)
 			b.AwaitClosed(nil)
 		}
-		a, b := r.connect(stream.Config{CloseTimeout: 1000 * time.Hour})
+		a, b := r.connect(stream.Config{})
 		b.Pause(stream.Reading)
 		a.SetTimeouts(stream.Timeouts{Write: time.Minute})
 		a.Write(streamtest.Noise(streamtest.Flood))

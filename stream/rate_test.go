@@ -218,7 +218,8 @@ func TestRateBeneathAFilterIsNoTimeout(t *testing.T) {
 
 func TestCloseWaitsOutTheRate(t *testing.T) {
 	onMeteredKinds(t, func(_ *testing.T, r stillRig) {
-		m := r.metered(stream.Writing)
+		from, to := r.connect(stream.Config{CloseTimeout: time.Minute})
+		m := metered{r, stream.Writing, from, from, to}
 		m.limit(stream.Rate{Bytes: 100, Tick: time.Hour})
 		m.to.OnEOF = m.to.Close
 		m.from.Write(streamtest.Noise(250))

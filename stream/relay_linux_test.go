@@ -5,7 +5,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
@@ -27,7 +26,7 @@ func openPipeEnds(t *testing.T) (n int) {
 func withAndWithoutSplice(t *testing.T, test func(*testing.T, *relayed)) {
 	for name, x := range map[string]struct{ maxRead, pipeEnds int }{"splice": {0, 2}, "copy": {16 << 10, 0}} {
 		t.Run(name, func(t *testing.T) {
-			c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{MaxRead: x.maxRead, CloseTimeout: time.Hour}).join()
+			c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{MaxRead: x.maxRead}).join()
 			before := openPipeEnds(t)
 			sendAcross(c.from, c.to, string(streamtest.Noise(1<<20)))
 			equal(t, "the pipe ends opened", openPipeEnds(t)-before, x.pipeEnds)

@@ -37,7 +37,7 @@ func TestRelayDeliversTheAnswerOfAPeerThatResetsAnUpload(t *testing.T) {
 	if !sock.CountsUnacknowledged {
 		t.Skip("the system drops what it has received when a reset arrives")
 	}
-	c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{CloseTimeout: time.Hour}).join()
+	c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{}).join()
 	c.to.Pause(stream.Reading)
 	c.from.Produce(streamtest.Noise(streamtest.Flood), nil)
 	c.rest()
@@ -61,7 +61,7 @@ func TestRelayResetsOnlyOnceTheBytesAreSafe(t *testing.T) {
 }
 
 func TestRelayStopsWaitingForAPeerThatIsGone(t *testing.T) {
-	c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{CloseTimeout: 1000 * time.Hour}).join()
+	c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{}).join()
 	c.to.Pause(stream.Reading)
 	c.to.CloseWrite()
 	c.from.Await("eof")

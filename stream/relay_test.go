@@ -60,9 +60,8 @@ func (c *relayed) awaitReset(e *streamtest.End) {
 // relayBothWays runs a test with each stream as the first of the relay, on every kind.
 func relayBothWays(t *testing.T, test func(*testing.T, *relayed)) {
 	onStillKinds(t, func(t *testing.T, r stillRig) {
-		config := stream.Config{CloseTimeout: 1000 * time.Hour}
-		test(t, r.unjoined(config).join())
-		c := r.unjoined(config).join()
+		test(t, r.unjoined(stream.Config{}).join())
+		c := r.unjoined(stream.Config{}).join()
 		c.from, c.near, c.beyond, c.to = c.to, c.beyond, c.near, c.from
 		test(t, c)
 	})
@@ -139,7 +138,7 @@ func TestRelayFeedsAFilterThatNeverDrains(t *testing.T) {
 }
 
 func TestRelayWaitsForAStalledReaderAfterBothEndsOfFile(t *testing.T) {
-	c := newStillRig(t, streamtest.Pair).unjoined(stream.Config{}).join()
+	c := newStillRig(t, streamtest.Pair).unjoined(stream.Config{CloseTimeout: time.Minute}).join()
 	c.to.Pause(stream.Reading)
 	c.to.CloseWrite()
 	c.from.WriteString("the whole answer")
