@@ -140,7 +140,9 @@ func (s *Stream) runClocks() {
 			c.read.run(s.wantsRead() && !s.awaitsRefill(Reading), s.Loop())
 			c.write.run(s.mayWrite() && s.Buffered() > 0 && !s.awaitsRefill(Writing), s.Loop())
 			c.idle.run(!s.is(connecting), s.Loop())
-			c.ringBy(min(c.read.deadline, c.write.deadline, c.idle.deadline))
+			if !c.rang { // ringing again would put off the step that is to judge
+				c.ringBy(min(c.read.deadline, c.write.deadline, c.idle.deadline))
+			}
 		}
 	}
 }

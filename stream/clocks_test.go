@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
@@ -283,6 +284,24 @@ func TestReadinessBeatsATimeoutInTheSameIteration(t *testing.T) {
 		alarm.silentFor(0)
 		a.AwaitText("in time")
 	}
+}
+
+func TestTimeoutOfAFilterFiresOnALoopThatRunsOneStepAtATime(t *testing.T) {
+	loop, _ := eddytest.NewVirtualLoop(t, eddy.Config{MaxBatch: 1})
+	s, _, err := stream.Pair(loop, stream.Config{})
+	must(t, err)
+	for range 3 {
+		s, err = stream.Stack(s, stream.Filter{})
+		must(t, err)
+	}
+	s.SetPriority(1) // so that the timer, at the default, has its turn between any two steps
+	fired := false
+	s.SetHandler(&stream.Handler{Timeout: func(*stream.Stream, stream.Direction) { fired = true }})
+	s.SetTimeouts(stream.Timeouts{Idle: time.Second})
+	for i := 0; i < 100 && !fired; i++ {
+		must(t, loop.RunOnce(t.Context()))
+	}
+	equal(t, "whether the timeout fired", fired, true)
 }
 
 func TestPartOfAFiltersUnitIsProgress(t *testing.T) {

@@ -166,7 +166,7 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 	a := &attempt{peer: peer}
 	a.Init(d.s.Loop(), func(eddy.Events) { d.settle(a) })
 	if err := a.Start(fd, eddy.Write); err != nil {
-		_ = sock.Close(fd)
+		sock.Abandon(fd)
 		return err
 	}
 	d.attempts = append(d.attempts, a)
@@ -187,7 +187,7 @@ func (d *dialer) settle(a *attempt) {
 	a.Stop()
 	d.attempts = slices.DeleteFunc(d.attempts, func(other *attempt) bool { return other == a })
 	if err != nil {
-		_ = sock.Close(a.FD())
+		sock.Abandon(a.FD())
 		d.err = cmp.Or(d.err, err)
 		d.tryNext()
 		return
@@ -215,7 +215,6 @@ func (a *attempt) outcome() (reset, err error) {
 	// If nobody listens on a local port, the kernel may choose it as the source, and TCP then connects
 	// the socket to itself.
 	if local, ok := sock.LocalAddr(a.FD()).(*net.TCPAddr); ok && local.AddrPort() == remote.AddrPort() {
-		sock.ResetOnClose(a.FD()) // which frees the port at once
 		return nil, os.NewSyscallError("connect", syscall.ECONNREFUSED)
 	}
 	return nil, nil
@@ -241,7 +240,7 @@ func (d *dialer) fail(err error) {
 	}
 }
 
-func (d *dialer) close(ending) {
+func (d *dialer) close(how ending) {
 	d.over = true
 	if d.unwatch != nil {
 		d.unwatch()
@@ -252,7 +251,9 @@ func (d *dialer) close(ending) {
 	d.timeout.Stop()
 	d.next.Stop()
 	for _, a := range d.attempts {
-		a.Stop()
+		if a.Stop(); how != endInOrder {
+			sock.ResetOnClose(a.FD()) // the peer may have accepted already
+		}
 		_ = sock.Close(a.FD())
 	}
 	d.attempts = nil

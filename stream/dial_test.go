@@ -3,6 +3,7 @@ package stream_test
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"runtime"
 	"strconv"
@@ -91,6 +92,24 @@ func TestCloseWhileConnectingStillSends(t *testing.T) {
 	e.AwaitClosed(nil)
 	server.AwaitClosed(nil)
 	server.AwaitText("fire and forget")
+}
+
+func TestAbortWhileConnectingResetsAPeerThatHasAccepted(t *testing.T) {
+	r := newRig(t)
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer ln.Close()
+	e := beginDial(t.Context(), r, "tcp", ln.Addr().String(), stream.DialConfig{})
+	e.WriteString("never sent")
+	must(t, r.RunNoWait()) // begins the attempt; its outcome is for the next poll
+	peer, err := ln.Accept()
+	must(t, err)
+	defer peer.Close()
+	e.Abort(nil)
+	e.AwaitClosed(stream.ErrAborted)
+	if _, err := io.ReadAll(peer); err == nil && !streamtest.UnderWine {
+		t.Error("the peer took the abort for an empty message")
+	}
 }
 
 func TestRefusedDialReportsTheUnsentBytes(t *testing.T) {

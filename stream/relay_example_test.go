@@ -3,7 +3,6 @@ package stream_test
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	"example.com/eddy"
@@ -14,13 +13,13 @@ import (
 func ExampleRelay() {
 	loop, err := eddy.New(eddy.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	defer loop.Close()
 
 	backend, err := stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	backend.Serve(func(s *stream.Stream) {
 		s.WriteString("hello from the backend")
@@ -30,19 +29,19 @@ func ExampleRelay() {
 
 	user, client, err := stream.Pair(loop, stream.Config{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	user.SetHandler(&stream.Handler{Data: func(_ *stream.Stream, in stream.Input) { fmt.Printf("%s", in.Next(in.Len())) }})
 
 	upstream, err := stream.Dial(context.Background(), loop, "tcp", backend.Addr().String(), stream.DialConfig{})
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	client.SetTimeouts(stream.Timeouts{Idle: time.Minute})
 	stream.Relay(client, upstream, func(err error) { fmt.Println("\ndone:", err) })
 
 	if err := loop.Run(context.Background()); err != nil {
-		log.Print(err)
+		panic(err)
 	}
 	// Output:
 	// hello from the backend
