@@ -114,7 +114,7 @@ func (b *branch) admit(a arrival) {
 	defer srv.accepting.done()
 	s, err := newDescriptorStream(b.settings, a.fd, srv.sockets[0].kind, a.peer)
 	if err != nil {
-		_ = sock.Close(a.fd)
+		sock.Abandon(a.fd)
 		srv.freeSeat()
 		b.refused(a.dealer, err)
 		return
