@@ -125,7 +125,7 @@ func (ln *Listener) acceptOne() error {
 	}
 	s, err := newDescriptorStream(ln.settings, fd, ln.socket.kind, peer)
 	if err != nil {
-		_ = sock.Close(fd)
+		sock.Abandon(fd)
 		return err
 	}
 	ln.accept(s)
