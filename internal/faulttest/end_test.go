@@ -1,0 +1,326 @@
+//go:build faults && linux
+
+package faulttest
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"syscall"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/buffer"
+	"example.com/eddy/internal/sock"
+	"example.com/eddy/stream"
+)
+
+// An end is one of the two streams that a program drives, and what it must have seen so far.
+type end struct {
+	*run
+	name string
+	peer *end
+	s    *stream.Stream // nil until it is accepted
+
+	// replies says that its Data callback may write. If both did, each could wait for the other to
+	// read, as two programs that block would.
+	replies bool
+	inData  bool
+	steps   int // how many it may still take
+
+	sent []byte
+	got  int
+	err  error
+
+	paused                        stream.Direction
+	connected, eof, closed        bool
+	writeClosed, closing, settled bool
+}
+
+func (e *end) String() string { return e.name }
+
+func (e *end) begin(s *stream.Stream) {
+	e.s, e.steps = s, e.size(40)
+	h := &stream.Handler{Connected: e.onConnected, Data: e.onData, EOF: e.onEOF, Closed: e.onClosed}
+	if e.chance(0.7) {
+		h.Drained = func(*stream.Stream) { e.enter("Drained"); e.react() }
+	}
+	if !e.rough || e.chance(0.7) {
+		h.Timeout = e.onTimeout
+	}
+	s.SetHandler(h)
+	e.react()
+	e.loop.After(e.delay(), e.tick)
+}
+
+// tick takes the steps that no callback has, and after the last lets the stream run to its end.
+func (e *end) tick() {
+	for range e.size(4) {
+		e.step()
+	}
+	if e.steps > 0 {
+		e.loop.After(e.delay(), e.tick)
+		return
+	}
+	e.note("%s settles", e)
+	e.settled = true
+	e.s.SetTimeouts(stream.Timeouts{})
+	e.resume(stream.Reading | stream.Writing)
+	e.consume(e.s.Input().Len())
+	if e.chance(0.15) || e.eof && e.chance(0.5) {
+		e.close()
+	} else {
+		e.closeWrite()
+	}
+}
+
+// react takes steps from inside a callback, on either stream.
+func (e *end) react() {
+	for e.chance(0.3) {
+		oneOf(e.dice, e, e, e.peer).step()
+	}
+}
+
+func (e *end) step() {
+	if e.steps == 0 {
+		return
+	}
+	e.steps--
+	direction := oneOf(e.dice, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
+	switch n := e.IntN(100); {
+	case n < 55:
+		e.write()
+	case n < 62:
+		e.note("%s pauses %d", e, direction)
+		e.paused |= direction
+		e.s.Pause(direction)
+	case n < 74:
+		e.resume(direction)
+	case n < 78:
+		low, high := oneOf(e.dice, 0, e.size(e.bulk)), oneOf(e.dice, 0, e.bulk/50+e.size(e.bulk))
+		e.note("%s sets read marks %d, %d", e, low, high)
+		e.s.SetReadMarks(low, high)
+	case n < 82:
+		low, high := oneOf(e.dice, 0, e.size(e.bulk)), oneOf(e.dice, 0, e.size(e.bulk))
+		e.note("%s sets write marks %d, %d", e, low, high)
+		e.s.SetWriteMarks(low, high)
+	case n < 85:
+		if e.s.Handler().Timeout == nil {
+			e.harm("a timeout with no callback")
+		}
+		e.s.SetTimeouts(e.timeouts())
+	case n < 88:
+		e.limitRate(e.name, e.s)
+	case n < 89:
+		e.note("%s removes its rate %d", e, direction)
+		e.s.RemoveRate(direction)
+	case n < 91:
+		e.note("%s flushes", e)
+		e.s.Flush()
+	case n < 92:
+		p := eddy.Priority(e.IntN(3) - 1)
+		e.note("%s takes priority %d", e, p)
+		e.s.SetPriority(p)
+	case n < 95:
+		e.consume(e.IntN(e.s.Input().Len() + 1))
+	case n < 97:
+		e.closeWrite()
+	case n < 98:
+		e.close()
+	case !e.rough:
+	case e.chance(0.8):
+		e.note("%s aborts", e)
+		e.harm("an abort")
+		e.writeClosed, e.closing = true, true
+		e.s.Abort(nil)
+	default:
+		e.note("%s stops the loop", e)
+		e.harm("closing the loop")
+		e.loop.Stop()
+	}
+}
+
+func (r *run) timeouts() stream.Timeouts {
+	t := stream.Timeouts{Read: r.delay(), Write: r.delay(), Idle: r.delay()}
+	r.note("timeouts %+v", t)
+	return t
+}
+
+func (r *run) limitRate(who string, s *stream.Stream) {
+	d := oneOf(r.dice, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
+	rate := stream.Rate{Bytes: 50 + r.bulk/20 + r.size(r.bulk), Tick: time.Duration(r.size(100)) * time.Millisecond}
+	r.note("%s limits %d to %+v", who, d, rate)
+	if r.chance(0.5) {
+		must(0, s.SetRate(d, rate))
+		return
+	}
+	if r.group == nil {
+		r.group = stream.NewRateGroup(r.loop)
+	}
+	must(0, r.group.SetRate(d, rate))
+	s.SetRateGroup(r.group)
+}
+
+func (e *end) resume(d stream.Direction) {
+	e.note("%s resumes %d", e, d)
+	e.paused &^= d
+	e.s.Resume(d)
+}
+
+func (e *end) closeWrite() {
+	e.note("%s closes for writing", e)
+	e.writeClosed = true
+	e.s.CloseWrite()
+}
+
+func (e *end) close() {
+	if e.note("%s closes", e); !e.connected {
+		e.harm("giving up on connecting")
+	}
+	e.writeClosed, e.closing = true, true
+	e.s.Close()
+}
+
+func (e *end) write() {
+	if e.inData && !e.replies {
+		return
+	}
+	n := oneOf(e.dice, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
+	at := e.IntN(len(e.text) - n)
+	p := e.text[at : at+n]
+	var b buffer.Buffer
+	defer b.Reset()
+	var err error
+	how := oneOf(e.dice, "plain", "plain", "shared", "borrowed", "file")
+	switch how {
+	case "plain":
+		_, err = e.s.Write(p)
+	case "shared":
+		b.Write(p)
+		err = e.s.WriteShared(&b)
+	case "borrowed":
+		own := bytes.Clone(p)
+		e.owed++
+		b.AppendRef(own, func() { e.owed--; clear(own) })
+		err = e.s.WriteBuffer(&b)
+	case "file":
+		e.owed++
+		r := buffer.NewFileRange(e.file, int64(at), int64(n), func() { e.owed-- })
+		must(0, b.AppendFile(r))
+		r.Release()
+		err = e.s.WriteBuffer(&b)
+	}
+	e.wrote(how, p, err)
+}
+
+func (e *end) wrote(how string, p []byte, err error) {
+	e.note("%s writes %d, %s: %v", e, len(p), how, err)
+	switch {
+	case e.writeClosed && !errors.Is(err, net.ErrClosed), e.closed && err == nil:
+		e.failf("%s wrote after closing, with the result %v", e, err)
+	case err == nil:
+		e.sent = append(e.sent, p...)
+	case !e.writeClosed && e.harmed == "":
+		e.failf("nothing harmed %s, yet a write failed: %w", e, err)
+	}
+}
+
+// consume takes n bytes of input in one of several ways, and checks them.
+func (e *end) consume(n int) {
+	if n == 0 {
+		return
+	}
+	if e.got+n > len(e.peer.sent) {
+		e.failf("%s received %d bytes, of %d written", e, e.got+n, len(e.peer.sent))
+		return
+	}
+	in, want := e.s.Input(), e.peer.sent[e.got:e.got+n]
+	e.note("%s consumes %d at %d", e, n, e.got)
+	if e.replies && !e.writeClosed && len(e.sent) < 4*e.bulk && e.chance(0.5) {
+		err := in.Forward(e.s, n) // the peer checks these
+		if e.wrote("forwarded", want, err); err == nil {
+			e.got += n
+			return
+		}
+	}
+	if in.Len() < n {
+		return // a limit has ended the stream
+	}
+	var p []byte
+	if e.chance(0.5) {
+		p = in.Next(n)
+	} else {
+		p = e.scratch[:n]
+		_, _ = in.Read(p)
+	}
+	if !bytes.Equal(p, want) {
+		e.failf("%s received wrong bytes among the %d from %d", e, n, e.got)
+	}
+	e.got += n
+}
+
+// enter checks that a callback other than Closed may run.
+func (e *end) enter(callback string) {
+	e.note("%s is told %s", e, callback)
+	if e.closing || e.closed {
+		e.failf("%s was told %s after closing", e, callback)
+	}
+}
+
+func (e *end) onConnected(*stream.Stream) {
+	if e.enter("Connected"); e.connected || e.got > 0 || e.eof {
+		e.failf("%s was told Connected late, or twice", e)
+	}
+	e.connected = true
+	e.react()
+}
+
+func (e *end) onData(s *stream.Stream, in stream.Input) {
+	if e.enter("Data"); e.eof || e.paused&stream.Reading != 0 || in.Len() < s.Config().ReadLow {
+		e.failf("%s was shown %d bytes after end of file, during a pause or below its low mark", e, in.Len())
+	}
+	e.inData, e.polls = true, 0
+	e.react()
+	if e.settled || e.chance(0.7) {
+		e.consume(in.Len())
+	} else {
+		e.consume(e.IntN(in.Len() + 1))
+	}
+	e.react()
+	e.inData = false
+}
+
+func (e *end) onEOF(s *stream.Stream) {
+	if e.enter("EOF"); e.eof {
+		e.failf("%s was told EOF twice", e)
+	}
+	if !e.peer.writeClosed && e.harmed == "" {
+		e.failf("%s was told EOF before its peer had closed", e)
+	}
+	want := e.got + s.Input().Len()
+	e.consume(s.Input().Len())
+	e.eof = e.got == want // or else a limit has ended the stream
+	e.react()
+}
+
+func (e *end) onTimeout(_ *stream.Stream, d stream.Direction) {
+	e.enter("Timeout")
+	if e.paused |= d; e.chance(0.5) {
+		e.resume(d)
+	}
+	e.react()
+}
+
+func (e *end) onClosed(_ *stream.Stream, err error) {
+	e.note("%s is told Closed: %v", e, err)
+	if e.closed {
+		e.failf("%s was told Closed twice", e)
+	}
+	if errors.Is(err, sock.ErrAgain) || errors.Is(err, syscall.EINTR) {
+		e.failf("%s ended with %w", e, err)
+	}
+	e.closed, e.err = true, err
+	if !errors.Is(err, eddy.ErrClosed) {
+		e.react()
+	}
+}

@@ -1,0 +1,255 @@
+//go:build faults && linux
+
+package faulttest
+
+import (
+	"errors"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"syscall"
+	"testing/synctest"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/poller"
+)
+
+// A repertoire is how a call can fail.
+type repertoire struct {
+	passing []syscall.Errno // must not disturb a stream
+	fatal   []syscall.Errno // may end one
+}
+
+type errnos = []syscall.Errno
+
+var repertoires = map[fault.Call]repertoire{
+	fault.Read:      {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.ENOMEM, unix.ENOBUFS, unix.ETIMEDOUT}},
+	fault.Write:     {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM, unix.ENOBUFS}},
+	fault.ReadFile:  {errnos{unix.EINTR}, errnos{unix.ENOMEM}},
+	fault.Accept:    {errnos{unix.EINTR, unix.EAGAIN, unix.ECONNABORTED, unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM}, nil},
+	fault.Socket:    {nil, errnos{unix.EMFILE, unix.ENOBUFS, unix.ENOMEM}},
+	fault.Connect:   {errnos{unix.EINTR}, errnos{unix.EAGAIN, unix.ECONNREFUSED, unix.ECONNRESET, unix.ENOBUFS}},
+	fault.Shutdown:  {nil, errnos{unix.ENOTCONN, unix.ECONNRESET, unix.ENOBUFS}},
+	fault.Pipe:      {errnos{unix.EMFILE, unix.ENOMEM}, nil},
+	fault.SpliceIn:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.ENOMEM}},
+	fault.SpliceOut: {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM, unix.ENOBUFS}},
+	fault.SendFile:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
+	register:        {nil, errnos{unix.ENOMEM, unix.ENOSPC}},
+	openBackend:     {errnos{unix.EMFILE}, nil},
+	wait:            {errnos{unix.EINTR, unix.ENOMEM}, nil},
+}
+
+// The calls of a backend, which needs no seam: a test can wrap its driver.
+const (
+	register    fault.Call = "register"
+	openBackend fault.Call = "open backend"
+	wait        fault.Call = "wait"
+)
+
+var errPoll = os.NewSyscallError("poll", unix.ENOMEM)
+
+// A kernel stands between a run and the real one.
+type kernel struct {
+	*run
+	dice                  // its own, so that a fault more or less does not change the program
+	short, passing, fatal float64
+	sendBuffer            int
+	tcp                   []int // descriptors that are, or were, TCP sockets
+}
+
+func newKernel(r *run) *kernel {
+	k := &kernel{run: r, dice: dice{rand.New(rand.NewPCG(r.seed, 1))}}
+	k.short, k.passing = oneOf(k.dice, 0, 0.05, 0.3, 0.6), oneOf(k.dice, 0, 0.05, 0.3)
+	if r.rough {
+		k.fatal = oneOf(k.dice, 0, 0.002, 0.01, 0.04)
+	}
+	k.sendBuffer = oneOf(k.dice, 4<<10, 32<<10, 200<<10)
+	return k
+}
+
+func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
+	if call == fault.Connect {
+		k.meet(fd)
+	}
+	fatal := k.fatal
+	if call != fault.Read && call != fault.Write && call != register {
+		fatal *= 5 // these come less often
+	}
+	var errno syscall.Errno
+	switch can := repertoires[call]; {
+	case can.fatal != nil && k.chance(fatal):
+		errno = oneOf(k.dice, can.fatal...)
+		k.harm("a fatal error")
+	case can.passing != nil && k.chance(k.passing):
+		errno = oneOf(k.dice, can.passing...)
+	case n > 1 && k.chance(k.short):
+		n = oneOf(k.dice, k.size(n-1), 1+k.IntN(n-1))
+		k.note("  %s %d is cut to %d", call, fd, n)
+		k.injected[injection{call, 0}]++
+		return n, 0
+	default:
+		if call != wait {
+			k.note("  %s %d, %d", call, fd, n)
+		}
+		return n, 0
+	}
+	k.note("  %s %d fails: %v", call, fd, errno)
+	k.injected[injection{call, errno}]++
+	return 0, errno
+}
+
+// meet fixes a socket's buffer, which TCP would otherwise size by the times that it measures.
+func (k *kernel) meet(fd int) {
+	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, k.sendBuffer)
+	if steady(fd) == nil && !slices.Contains(k.tcp, fd) {
+		k.tcp = append(k.tcp, fd)
+	}
+}
+
+// steady keeps real time out of a TCP socket's flow control. It fails for any other descriptor.
+func steady(fd int) error {
+	if err := unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno"); err != nil {
+		return err
+	}
+	// A lone segment of full size is acknowledged late, so it must not be enough to fill a buffer.
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_MAXSEG, 2000)
+	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 128<<10)
+}
+
+// hurry has TCP send the acknowledgements that it is holding back.
+func (k *kernel) hurry() {
+	k.tcp = slices.DeleteFunc(k.tcp, func(fd int) bool {
+		return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) != nil
+	})
+}
+
+// inFlight reports whether TCP holds bytes for a socket that has nothing to read, which real time
+// alone will change.
+func (k *kernel) inFlight() bool {
+	for _, from := range k.tcp {
+		if held, _ := unix.IoctlGetUint32(from, unix.SIOCOUTQ); held <= 1 { // a FIN counts as one
+			continue
+		}
+		for _, to := range k.tcp {
+			if unread, err := unix.IoctlGetUint32(to, unix.SIOCINQ); err == nil && unread == 0 && joined(from, to) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func joined(a, b int) bool {
+	port := func(address unix.Sockaddr, _ error) int {
+		if address, ok := address.(*unix.SockaddrInet4); ok {
+			return address.Port
+		}
+		return -1
+	}
+	return port(unix.Getsockname(a)) == port(unix.Getpeername(b)) && port(unix.Getpeername(a)) == port(unix.Getsockname(b))
+}
+
+// wrap returns a driver whose backends misbehave as far as their contract allows.
+func (k *kernel) wrap(d poller.Driver) poller.Driver {
+	open := d.Open
+	d.Open = func() (poller.Backend, error) {
+		if k.loop != nil {
+			if _, errno := k.inject(openBackend, -1, 0); errno != 0 {
+				return nil, errno
+			}
+		}
+		inner, err := open()
+		return &backend{Backend: inner, k: k}, err
+	}
+	return d
+}
+
+type backend struct {
+	poller.Backend
+	k          *kernel
+	registered []poller.Event
+}
+
+func (b *backend) Add(fd int, gen uint32, interest poller.Events) error {
+	b.k.meet(fd)
+	return b.register(b.Backend.Add, fd, gen, interest)
+}
+
+func (b *backend) Modify(fd int, gen uint32, interest poller.Events) error {
+	return b.register(b.Backend.Modify, fd, gen, interest)
+}
+
+func (b *backend) register(tell func(int, uint32, poller.Events) error, fd int, gen uint32, interest poller.Events) error {
+	if _, errno := b.k.inject(register, fd, 0); errno != 0 {
+		return errno
+	}
+	b.forget(fd)
+	b.registered = append(b.registered, poller.Event{FD: fd, Gen: gen})
+	return tell(fd, gen, interest)
+}
+
+func (b *backend) Remove(fd int) {
+	b.forget(fd)
+	b.Backend.Remove(fd)
+}
+
+func (b *backend) forget(fd int) {
+	b.registered = slices.DeleteFunc(b.registered, func(e poller.Event) bool { return e.FD == fd })
+}
+
+func (b *backend) Wake() { b.k.woken.Store(true) }
+
+// Wait never blocks. The loop passes a deadline only if it has no timer left, so then to find
+// nothing is to have stalled.
+func (b *backend) Wait(deadline int64) ([]poller.Event, error) {
+	k := b.k
+	synctest.Wait() // for the handshakes
+	if err := k.checkProgress(); err != nil {
+		return nil, err
+	}
+	switch _, errno := k.inject(wait, -1, 0); errno {
+	case unix.EINTR:
+		return nil, k.loop.Remote().Post(func() {}) // or the clock would take it for a sleep
+	case unix.ENOMEM:
+		return nil, errPoll
+	}
+	stuck := !k.woken.Swap(false) && deadline != poller.NoWait
+	for patience := 1000; ; patience-- {
+		k.hurry()
+		due := k.inFlight() // first, or the bytes could arrive between the two looks
+		events, err := b.Backend.Wait(poller.NoWait)
+		switch {
+		case len(events) > 0 || err != nil || !stuck && !due:
+			return b.garble(events), err
+		case patience == 0 && stuck:
+			return nil, errors.New("stalled: the loop is alive, and waits for nothing that will come")
+		case patience == 0:
+			return nil, nil
+		}
+		k.naps++
+		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1e6}, nil)
+	}
+}
+
+// garble reorders events, keeps some for a later call, and adds false ones.
+func (b *backend) garble(events []poller.Event) []poller.Event {
+	k := b.k
+	events = slices.SortedFunc(slices.Values(events), func(a, b poller.Event) int { return a.FD - b.FD })
+	k.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	if len(events) > 1 && k.chance(k.passing) {
+		events = events[:1]
+	}
+	if len(b.registered) > 0 && k.chance(k.passing) {
+		e := oneOf(k.dice, b.registered...)
+		if e.Ready = oneOf(k.dice, poller.Read, poller.Write, poller.Broken); k.chance(0.02) {
+			e.Gen-- // which makes the loop move to a new backend
+		}
+		events = append(events, e)
+	}
+	if len(events) > 0 {
+		k.note("  ready %v", events)
+	}
+	return events
+}
