@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/virtual"
 )
 
 // One seeded script drives a loop and a model of it. The script goes on inside the callbacks, so
@@ -149,12 +150,13 @@ func (w realHook) provoke(_, _ time.Duration) {
 }
 
 func realScript(t *testing.T, config eddy.Config) *script {
-	r := newRigWith(t, config)
+	loop, clock, ctx := newFastLoop(t, config), virtual.New(1, midnight), patient(t)
+	virtual.Attach(loop, clock)
 	s := &script{
-		elapsed: r.clock.Elapsed,
-		advance: r.clock.Advance,
-		iterate: func() { must(t, r.RunNoWait()) },
-		wait:    func() { must(t, r.RunOnce(r.ctx)) },
+		elapsed: func() time.Duration { return clock.Wall().Sub(midnight) },
+		advance: clock.Advance,
+		iterate: func() { must(t, loop.RunNoWait()) },
+		wait:    func() { must(t, loop.RunOnce(ctx)) },
 	}
 	for i, k := range kinds {
 		callback := func() { s.callback(i) }
@@ -162,16 +164,16 @@ func realScript(t *testing.T, config eddy.Config) *script {
 		switch k {
 		case timerKind:
 			timer := new(realTimer)
-			timer.Init(r.Loop, callback)
+			timer.Init(loop, callback)
 			w = timer
 		case idleKind:
-			w = realHook{started[eddy.Idle](r.Loop, 0, callback)}
+			w = realHook{started[eddy.Idle](loop, 0, callback)}
 		case prepareKind:
-			w = realHook{prepare(r.Loop, 0, callback)}
+			w = realHook{prepare(loop, 0, callback)}
 		case checkKind:
-			w = realHook{started[eddy.Check](r.Loop, 0, callback)}
+			w = realHook{started[eddy.Check](loop, 0, callback)}
 		case asyncKind:
-			w = realHook{started[eddy.Async](r.Loop, 0, callback)}
+			w = realHook{started[eddy.Async](loop, 0, callback)}
 		}
 		w.Stop()
 		w.SetKeepAlive(true)
