@@ -30,8 +30,11 @@ func (s FileState) equal(other FileState) bool {
 }
 
 func (s FileState) compare(other FileState) (same, sameAccess bool) {
-	if s.Info != nil && other.Info != nil {
+	switch {
+	case s.Info != nil && other.Info != nil:
 		return pathwatch.Compare(s.Info, other.Info)
+	case s.Info != nil || other.Info != nil:
+		return false, false
 	}
 	return errors.Is(s.Err, cmp.Or(errors.Unwrap(other.Err), other.Err)), true
 }

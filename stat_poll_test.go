@@ -58,6 +58,24 @@ func TestChangeThatNoHintTellsOfIsFoundByPolling(t *testing.T) {
 	s.next("absent>" + syscall.EIO.Error())
 }
 
+func TestChangeThatIsUndoneBeforeItsCallbackIsNotReported(t *testing.T) {
+	s := newSite(t)
+	failLooks(t, syscall.ENOENT, syscall.EIO, syscall.ENOENT)
+	w := s.stat("f")
+	w.SetPriority(eddy.MinPriority)
+	ahead := s.timer(eddy.MinPriority+1, s.Break)
+	for _, pending := range []bool{true, false} {
+		for w.Pending() != pending {
+			s.clock.Advance(time.Minute)
+			ahead.Feed()
+			wantError(t, s.RunNoWait(), eddy.ErrBreak)
+			must(t, s.ctx.Err())
+			time.Sleep(ms)
+		}
+	}
+	s.quiet()
+}
+
 // A gate holds up each look at a path that ends in "slow", once it is shut.
 type gate struct {
 	shut             atomic.Bool

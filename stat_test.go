@@ -291,7 +291,10 @@ func TestStatHasTheCommonLifecycle(t *testing.T) {
 }
 
 func TestTenThousandStatsOnOneLoop(t *testing.T) {
-	const n = 10000
+	n := 10000
+	if runtime.GOOS == "windows" && testing.Short() {
+		n = 500 // Wine reads the whole directory for each name that is missing
+	}
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		loop := newFastLoop(t, eddy.Config{})
 		watchers, left := make([]eddy.Stat, n), 0
