@@ -4,22 +4,23 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"testing"
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/proctest"
 )
 
 // inChildWithOneP reports whether this is the child. If not, it has run the test in one. The
 // parent keeps the time, because a child that is starved cannot.
 func inChildWithOneP(t *testing.T) bool {
-	const mark = "EDDY_TEST_CHILD"
+	const mark = "EDDY_TEST_ONE_P"
 	if os.Getenv(mark) != "" {
 		return true
 	}
 	// With no test timeout and no collector, nothing but the loop rouses the runtime.
-	child := exec.CommandContext(patient(t), os.Args[0], "-test.run=^"+t.Name()+"$", "-test.timeout=0")
+	child := proctest.Command(t, "-test.run=^"+t.Name()+"$", "-test.timeout=0")
+	// The environment is this one, so that the child runs the tests and not a role.
 	child.Env = append(os.Environ(), mark+"=1", "GOMAXPROCS=1", "GOGC=off", "GORACE=atexit_sleep_ms=0")
 	if output, err := child.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
