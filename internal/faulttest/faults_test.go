@@ -28,7 +28,7 @@ import (
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
 	seeds     = flag.Uint64("seeds", 500, "how many seeds to run")
-	trace     = flag.Bool("trace", false, "print each step, callback and system call")
+	trace     = flag.Bool("steps", false, "print each step, callback and system call")
 )
 
 func TestRandomProgramsSurviveFaults(t *testing.T) {
@@ -81,7 +81,7 @@ func TestSeedsReplay(t *testing.T) {
 }
 
 func replay(seed uint64) string {
-	command := fmt.Sprintf("go test -tags faults ./internal/faulttest -run Programs -v -trace -seeds 1 -seed %d", seed)
+	command := fmt.Sprintf("go test -tags faults ./internal/faulttest -run Programs -v -steps -seeds 1 -seed %d", seed)
 	if name := os.Getenv("EDDY_BACKEND"); name != "" {
 		command = fmt.Sprintf("EDDY_BACKEND=%q %s", name, command)
 	}

@@ -160,6 +160,8 @@ func (r *run) checkOutcome() {
 			r.failf("nothing harmed %s, yet it never began or it ended with an error: %v", e, e.err)
 		case e.s != nil && e.err == nil && !e.eof && !e.closing:
 			r.failf("%s closed without an error, an end of file or a call of Close", e)
+		case e.eof && e.peer.s == nil && !r.uses("unix"):
+			r.failf("%s saw end of file from a peer that was never accepted", e)
 		case e.eof && e.got < len(e.peer.sent) && !r.mayHideReset(e.peer):
 			r.failf("%s saw end of file after %d of %d bytes", e, e.got, len(e.peer.sent))
 		}
