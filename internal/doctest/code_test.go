@@ -68,7 +68,7 @@ func (b block) source(page string) string {
 	head := "package block\n"
 	file, _ := parser.ParseFile(token.NewFileSet(), "", head+body, 0) // the compiler reports any error
 	for _, pkg := range implied {
-		if slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool { return id.Name == path.Base(pkg) }) { //nolint:staticcheck // exact enough for package names
+		if slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool { return id.Name == path.Base(pkg) }) {
 			head += fmt.Sprintf("import %q\n", pkg)
 		}
 	}
