@@ -6,7 +6,7 @@ package eddy
 // Check watchers run by priority, and then in start order. Each round of [Prepare] watchers is
 // followed by a round of these before the next, even if the run ends in between. They do not
 // prevent the poll from blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless
-// SetKeepAlive says so after Init.
+// SetKeepLoopAlive says so after Init.
 type Check struct {
 	hook
 	callback func()

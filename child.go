@@ -129,7 +129,7 @@ func (w *Child) armPidfd(claim *child.Claim) bool {
 	})
 	exit := new(IO)
 	exit.Init(w.loop, func(Events) { ready() })
-	exit.SetKeepAlive(false)
+	exit.SetKeepLoopAlive(false)
 	exit.SetPriority(MaxPriority)
 	if exit.Start(fd, Read|Once) != nil {
 		release()

@@ -6,7 +6,7 @@ import "slices"
 // loop's watchers, streams and [Local] values are still usable. It is inactive in its callback.
 //
 // Cleanup watchers run by priority, and then in start order. They do not keep the loop alive unless
-// SetKeepAlive says so after Init.
+// SetKeepLoopAlive says so after Init.
 type Cleanup struct {
 	hook
 	callback func()

@@ -15,7 +15,7 @@ func TestResumePostponesTimersAndTimeouts(t *testing.T) {
 	r.After(time.Second, r.stamp("soon"))
 	r.watch("io", near, eddy.Read|eddy.Once, r.stamp("")).SetTimeout(2 * time.Minute)
 	forever := r.After(1<<63-1, r.say("never"))
-	forever.SetKeepAlive(false)
+	forever.SetKeepLoopAlive(false)
 	r.Resume()
 	r.Suspend()
 	r.clock.Advance(time.Hour)

@@ -30,7 +30,7 @@ func (w *Embed) Init(outer *Loop, callback func()) {
 	w.init("Embed.Init", outer, true)
 	w.callback = callback
 	w.io.Init(outer, func(Events) {})
-	w.io.SetKeepAlive(false)
+	w.io.SetKeepLoopAlive(false)
 }
 
 // Start embeds inner. If the watcher is active on inner it does nothing. It fails if either loop

@@ -103,7 +103,7 @@ func ExamplePrepare() {
 		lines = lines[:0]
 		flusher.Stop()
 	})
-	flusher.SetKeepAlive(true) // the last lines count too
+	flusher.SetKeepLoopAlive(true) // the last lines count too
 	for _, line := range []string{"a", "b", "c"} {
 		loop.After(0, func() {
 			lines = append(lines, line)
@@ -227,7 +227,7 @@ func ExampleLoop_Watchers() {
 	var reload eddy.Async
 	reload.Init(loop, func() {})
 	reload.Start()
-	loop.Every(time.Minute, func() {}).SetKeepAlive(false)
+	loop.Every(time.Minute, func() {}).SetKeepLoopAlive(false)
 
 	for _, w := range loop.Watchers() {
 		if w.KeepsAlive {

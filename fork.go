@@ -9,7 +9,7 @@ import (
 // [Prepare] watchers. It is where a library renews kernel objects of its own.
 //
 // Fork watchers run by priority, and then in start order. They do not end [Loop.RunOnce], and do
-// not keep the loop alive unless SetKeepAlive says so after Init.
+// not keep the loop alive unless SetKeepLoopAlive says so after Init.
 type Fork struct {
 	hook
 	callback func()

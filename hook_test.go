@@ -18,7 +18,7 @@ type hook interface {
 	Feed()
 	Clear() bool
 	SetPriority(eddy.Priority)
-	SetKeepAlive(bool)
+	SetKeepLoopAlive(bool)
 }
 
 // started returns an active watcher of a kind whose callback takes nothing.
@@ -154,7 +154,7 @@ func TestPrepareIsShownThePlannedWait(t *testing.T) {
 	var w eddy.Prepare
 	w.Init(r.Loop, func(wait time.Duration) { r.say(fmt.Sprint(wait), r.Stop)() })
 	w.Start()
-	w.SetKeepAlive(true)
+	w.SetKeepLoopAlive(true)
 	r.runTo(eddy.ErrStopped, time.Duration(math.MaxInt64).String())
 	r.After(time.Minute, nothing)
 	r.clock.Advance(time.Second)

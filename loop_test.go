@@ -50,14 +50,14 @@ func TestRunReturnsWhenNothingKeepsItAlive(t *testing.T) {
 func TestExcusedWatcherFiresButDoesNotKeepTheLoopAlive(t *testing.T) {
 	r := newRig(t)
 	tick := r.Every(time.Second, r.stamp("tick"))
-	tick.SetKeepAlive(false)
-	tick.SetKeepAlive(false)
+	tick.SetKeepLoopAlive(false)
+	tick.SetKeepLoopAlive(false)
 	r.run("")
 	r.After(2500*ms, r.say("end"))
 	r.run("tick@1s tick@2s end")
 
-	tick.SetKeepAlive(true)
-	r.After(time.Second, tick.Stop).SetKeepAlive(false)
+	tick.SetKeepLoopAlive(true)
+	r.After(time.Second, tick.Stop).SetKeepLoopAlive(false)
 	r.run("tick@3s")
 }
 
@@ -65,7 +65,7 @@ func TestExcusedWatcherThatStopsItselfLeavesTheCountRight(t *testing.T) {
 	r := newRig(t)
 	var excused *eddy.Timer
 	excused = r.Every(time.Second, r.say("excused", func() { excused.Stop() }))
-	excused.SetKeepAlive(false)
+	excused.SetKeepLoopAlive(false)
 	r.After(time.Minute, r.say("kept"))
 	r.run("excused kept")
 }

@@ -50,7 +50,7 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 		"Local.Get":            func() { r.local("local").Get(r.Loop) },
 		"Layer.Method":         func() { r.AssertOwner("Layer.Method") },
 		"SetPriority":          func() { w.SetPriority(1) },
-		"SetKeepAlive":         func() { w.SetKeepAlive(false) },
+		"SetKeepLoopAlive":     func() { w.SetKeepLoopAlive(false) },
 		"Clear":                func() { timer.Clear() },
 		"Timer.Init":           func() { timer.Init(r.Loop, nothing) },
 		"Timer.Start":          func() { timer.Start(0) },

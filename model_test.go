@@ -35,7 +35,7 @@ type puppet interface {
 	Feed()
 	Clear() bool
 	SetPriority(eddy.Priority)
-	SetKeepAlive(bool)
+	SetKeepLoopAlive(bool)
 	start(delay time.Duration)
 	provoke(delay, repeat time.Duration) // resets a timer, or sends to an async watcher
 }
@@ -73,7 +73,7 @@ func (s *script) act() {
 			w.SetPriority(eddy.Priority(s.random.IntN(5) - 2))
 		}
 	case 10:
-		w.SetKeepAlive(s.random.IntN(2) == 0)
+		w.SetKeepLoopAlive(s.random.IntN(2) == 0)
 	case 11:
 		s.advance(s.duration() / 10)
 	}
@@ -176,7 +176,7 @@ func realScript(t *testing.T, config eddy.Config) *script {
 			w = realHook{started[eddy.Async](loop, 0, callback)}
 		}
 		w.Stop()
-		w.SetKeepAlive(true)
+		w.SetKeepLoopAlive(true)
 		s.puppets = append(s.puppets, w)
 	}
 	return s

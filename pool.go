@@ -61,7 +61,7 @@ func NewPool(config PoolConfig) (*Pool, error) {
 // gets the error of ctx; one that has begun sees the cancellation. If the loop closes first, the
 // job is cancelled and done gets ErrClosed, without waiting for work to return. The context
 // that work is given has ended by the time done runs, so the result must not depend on it.
-func Submit[T any](ctx context.Context, pool *Pool, loop *Loop, work func(context.Context) (T, error), done func(T, error)) error {
+func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(context.Context) (T, error), done func(T, error)) error {
 	loop.AssertOwner("Submit")
 	if work == nil || done == nil {
 		misuse("Submit", "work and done must not be nil")

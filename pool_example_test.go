@@ -23,7 +23,7 @@ func ExampleSubmit() {
 	defer loop.Close()
 
 	ctx := context.Background()
-	err = eddy.Submit(ctx, pool, loop,
+	err = eddy.Submit(ctx, loop, pool,
 		func(context.Context) ([]byte, error) { // on a worker
 			return pbkdf2.Key(sha256.New, "password", []byte("salt"), 4096, 8)
 		},

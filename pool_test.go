@@ -27,7 +27,7 @@ func newPoolRig(t *testing.T, config eddy.PoolConfig) poolRig {
 
 // submit has the job's outcome logged, as the result or else the error.
 func (r poolRig) submit(ctx context.Context, work func(context.Context) (string, error), rest ...func()) error {
-	return eddy.Submit(ctx, r.pool, r.Loop, work, func(result string, err error) {
+	return eddy.Submit(ctx, r.Loop, r.pool, work, func(result string, err error) {
 		r.AssertOwner("done")
 		if err != nil {
 			result = "(" + err.Error() + ")"
@@ -77,7 +77,7 @@ func TestJobsRunInOrderAndSurviveEachOthersFailures(t *testing.T) {
 
 func TestJobsPanicComesBackWithItsValue(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{})
-	must(t, eddy.Submit(r.ctx, r.pool, r.Loop, func(context.Context) (int, error) { panic(42) }, func(_ int, err error) {
+	must(t, eddy.Submit(r.ctx, r.Loop, r.pool, func(context.Context) (int, error) { panic(42) }, func(_ int, err error) {
 		if p, ok := errors.AsType[*eddy.PanicError](err); ok {
 			r.note(fmt.Sprint(p.Value))
 		}
@@ -140,7 +140,7 @@ func TestJobsRacingCancelAndCloseAreAnsweredOnce(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		var answers [20]int
 		for i := range answers {
-			must(t, eddy.Submit(ctx, pool, loop, jobReturning(""), func(string, error) { answers[i]++ }))
+			must(t, eddy.Submit(ctx, loop, pool, jobReturning(""), func(string, error) { answers[i]++ }))
 		}
 		go cancel()
 		must(t, loop.RunNoWait())
@@ -174,7 +174,7 @@ func TestLoopsShareAPoolWithinItsBound(t *testing.T) {
 			}
 		}
 		for range jobs {
-			must(t, loop.Remote().Post(func() { wantError(t, eddy.Submit(t.Context(), pool, loop, work, done), nil) }))
+			must(t, loop.Remote().Post(func() { wantError(t, eddy.Submit(t.Context(), loop, pool, work, done), nil) }))
 		}
 	}
 	answered.Wait()

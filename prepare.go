@@ -10,7 +10,7 @@ import (
 // or feeds, and Stop and Break.
 //
 // Prepare watchers run by priority, and then in start order. They do not prevent the poll from
-// blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepAlive says so
+// blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive says so
 // after Init. [Check] is their counterpart.
 type Prepare struct {
 	hook

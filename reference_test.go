@@ -34,7 +34,7 @@ func without(list []*figure, w *figure) []*figure {
 func (w *figure) Active() bool                { return slices.Contains(w.m.active, w) }
 func (w *figure) Pending() bool               { return slices.Contains(w.m.queue, w) }
 func (w *figure) SetPriority(p eddy.Priority) { w.priority = p }
-func (w *figure) SetKeepAlive(keep bool)      { w.excused = !keep }
+func (w *figure) SetKeepLoopAlive(keep bool)  { w.excused = !keep }
 func (w *figure) Feed()                       { w.enqueue(true) }
 
 func (w *figure) enqueue(fed bool) {

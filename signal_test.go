@@ -54,7 +54,7 @@ func TestSignalHasTheCommonLifecycle(t *testing.T) {
 	r.run("")
 
 	must(t, w.Start(syscall.SIGTERM))
-	w.SetKeepAlive(false)
+	w.SetKeepLoopAlive(false)
 	r.run("")
 	must(t, r.Close())
 	wantState(t, &w, "stopped")

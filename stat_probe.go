@@ -26,7 +26,7 @@ func openLookout(l *Loop) *lookout {
 	}
 	read := l.chore(hints.Read)
 	o.hinted.Init(l, func(Events) { read() })
-	o.hinted.SetKeepAlive(false)
+	o.hinted.SetKeepLoopAlive(false)
 	if o.hinted.Start(hints.FD(), Read) != nil {
 		hints.Close()
 		return o
@@ -64,7 +64,7 @@ func newProbe(w *Stat, name, path string, interval time.Duration) *probe {
 	p := &probe{lookout: lookouts.Get(w.loop), owner: w, name: name, interval: interval}
 	p.subject.Path, p.subject.Hint = path, p.hint
 	p.timer.Init(w.loop, w.loop.chore(func() { p.look(false) }))
-	p.timer.SetKeepAlive(false)
+	p.timer.SetKeepLoopAlive(false)
 	return p
 }
 

@@ -278,7 +278,7 @@ func TestStatHasTheCommonLifecycle(t *testing.T) {
 	w.Feed()
 	equal(t, "cleared", w.Clear(), true)
 	s.step("")
-	w.SetKeepAlive(false)
+	w.SetKeepLoopAlive(false)
 	s.run("")
 	w.Feed()
 	w.Stop()

@@ -63,10 +63,10 @@ func (w *watcher) SetPriority(p Priority) {
 	w.priority = p
 }
 
-// SetKeepAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as it does
+// SetKeepLoopAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as it does
 // by default. One that does not still fires for as long as the loop runs.
-func (w *watcher) SetKeepAlive(keep bool) {
-	w.assertOwner("SetKeepAlive")
+func (w *watcher) SetKeepLoopAlive(keep bool) {
+	w.assertOwner("SetKeepLoopAlive")
 	w.setState(excused, !keep)
 }
 

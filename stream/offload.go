@@ -32,7 +32,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 		j.answer = func() { answer(result, err) }
 		s.touch()
 	}
-	if err := eddy.Submit(q.ctx, pool, s.Loop(), work, done); err != nil {
+	if err := eddy.Submit(q.ctx, s.Loop(), pool, work, done); err != nil {
 		var none T
 		done(none, err)
 	}

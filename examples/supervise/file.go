@@ -30,7 +30,7 @@ type name struct {
 func watchFile(loop *eddy.Loop, path string, changed func()) error {
 	n := &name{path: path, saved: new(eddy.Timer)}
 	n.saved.Init(loop, changed)
-	n.saved.SetKeepAlive(false)
+	n.saved.SetKeepLoopAlive(false)
 	if err := n.start(); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (n *name) start() error {
 			n.saved.Start(settle)
 		}
 	})
-	n.stat.SetKeepAlive(false)
+	n.stat.SetKeepLoopAlive(false)
 	if err := n.stat.Start(n.path, poll); err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func run(command []string) error {
 		}
 		w := new(eddy.Signal)
 		w.Init(loop, s.signalled)
-		w.SetKeepAlive(false)
+		w.SetKeepLoopAlive(false)
 		if err := w.Start(sig); err != nil {
 			return err
 		}
