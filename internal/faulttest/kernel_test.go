@@ -74,8 +74,12 @@ func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
 		k.meet(fd)
 	}
 	fatal := k.fatal
-	if call != fault.Read && call != fault.Write && call != register {
-		fatal *= 5 // these come less often
+	switch call { // the rarer a call, the likelier it must be to fail
+	case fault.Read, fault.Write, register:
+	case fault.SpliceIn, fault.SpliceOut, fault.ReadFile:
+		fatal = min(100*fatal, 0.25)
+	default:
+		fatal *= 5
 	}
 	var errno syscall.Errno
 	switch can := repertoires[call]; {
