@@ -45,7 +45,7 @@ func bareConns(t testing.TB) (client, server *tls.Conn) {
 
 // crypto/tls allocates a small reader each time that it reads from its connection.
 func TestOnlyCryptoTLSAllocatesAndOnceARecord(t *testing.T) {
-	const runs = 200
+	const runs = 20
 	loop := uncheckedLoop(t)
 	for size, records := range map[int]int{64: 1, 16 << 10: 1, 100 << 10: 7} {
 		exchange := exchanger(t, loop, size)

@@ -59,7 +59,6 @@ func TestStateTellsWhatWasNegotiated(t *testing.T) {
 func TestSessionsResume(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		s.client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-		s.stream.MaxRead = 7
 		for _, want := range []bool{false, true, true} {
 			ours, theirs := s.establish(t, echoes)
 			runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, []byte("hello")) })

@@ -143,7 +143,7 @@ type setup struct {
 
 func newSetup(weServe bool, version uint16) setup {
 	s := setup{weServe: weServe, client: cert.Client(), server: cert.Server()}
-	s.client.MaxVersion = version
+	s.client.MaxVersion, s.config.HandshakeTimeout = version, patience
 	return s
 }
 

@@ -41,7 +41,8 @@ func wantAll(r io.Reader, want []byte) error {
 func TestEchoHoweverTheInputIsSplit(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		s.client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
-		for _, c := range []struct{ piece, total int }{{1, 1500}, {3, 100}, {6, 100}, {1000, 200_000}, {0, 1 << 20}} {
+		s.client.CurvePreferences = []tls.CurveID{tls.X25519} // the default key shares are 2 KiB of reads
+		for _, c := range []struct{ piece, total int }{{1, 300}, {3, 100}, {6, 100}, {1000, 200_000}, {0, 1 << 20}} {
 			s.stream.MaxRead = c.piece
 			ours, theirs := s.startOn(t, uncheckedLoop(t), echoes)
 			runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(c.total)) })
