@@ -120,7 +120,14 @@ func TestSymbolicLinksAreFollowed(t *testing.T) {
 	s.await("up v3")
 }
 
+func needFailingExec(t *testing.T) {
+	if os.Getenv("EDDY_TEST_EXEC") != "" {
+		t.Skip("under the emulator, a forked process whose exec fails never exits")
+	}
+}
+
 func TestCommandThatGoesMissingIsTriedAgain(t *testing.T) {
+	needFailingExec(t)
 	t.Parallel()
 	link := filepath.Join(t.TempDir(), "app")
 	must(t, os.Symlink("/bin/sh", link))
@@ -132,9 +139,14 @@ func TestCommandThatGoesMissingIsTriedAgain(t *testing.T) {
 	s.await("exit status 0")
 }
 
-func TestPathsThatCannotWorkAreRefusedInOneLine(t *testing.T) {
+func TestFileThatCannotBeExaminedIsRefusedInOneLine(t *testing.T) {
 	t.Parallel()
 	path := newFile(t)
 	proctest.Refuses(t, 1, "not a directory", "-watch", filepath.Join(path, "below"), "--", "true")
-	proctest.Refuses(t, 1, "permission denied", "--", path)
+}
+
+func TestCommandThatIsNotExecutableIsRefusedInOneLine(t *testing.T) {
+	needFailingExec(t)
+	t.Parallel()
+	proctest.Refuses(t, 1, "permission denied", "--", newFile(t))
 }
