@@ -17,7 +17,7 @@ func TestWatchersStaySmall(t *testing.T) {
 		t.Skip("the sizes are those of 64-bit systems")
 	}
 	equal(t, "the size of an IO", reflect.TypeFor[eddy.IO]().Size(), 48)
-	equal(t, "the size of a Timer", reflect.TypeFor[eddy.Timer]().Size(), 80)
+	equal(t, "the size of a Timer", reflect.TypeFor[eddy.Timer]().Size(), 64)
 }
 
 func TestWatchersAndPostsAllocateNothing(t *testing.T) {

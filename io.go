@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"example.com/eddy/internal/poller"
-	"example.com/eddy/internal/wheel"
 )
 
 // Events is a set of conditions on a descriptor, and of ways to watch for them.
@@ -58,9 +57,8 @@ type IO struct {
 
 // ioRare is what few watchers need.
 type ioRare struct {
-	node    wheel.Node[expirer]
-	timeout time.Duration
-	err     error
+	timer Timer // its repeat is the timeout
+	err   error
 }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
@@ -153,7 +151,7 @@ func (w *IO) SetTimeout(d time.Duration) {
 	}
 	w.events &^= Timeout
 	if d > 0 || w.rare != nil {
-		w.needRare().timeout = d
+		w.needRare().timer.repeat = d
 		w.restartTimeout()
 	}
 }
@@ -164,7 +162,7 @@ func (w *IO) Stop() {
 	if w.stop("IO.Stop") {
 		w.loop.detach(w)
 		if w.rare != nil {
-			w.loop.timers.Remove(&w.rare.node)
+			w.loop.timers.Remove(&w.rare.timer.node)
 		}
 	}
 }
@@ -195,7 +193,8 @@ func (w *IO) Err() error {
 func (w *IO) needRare() *ioRare {
 	if w.rare == nil {
 		w.rare = new(ioRare)
-		w.rare.node.Owner = w
+		t := &w.rare.timer
+		t.state, t.callback, t.node.Owner = timeout, w.expire, t
 	}
 	return w.rare
 }
@@ -203,10 +202,10 @@ func (w *IO) needRare() *ioRare {
 func (w *IO) restartTimeout() {
 	switch {
 	case !w.Active():
-	case w.rare.timeout > 0:
-		w.loop.timers.Set(&w.rare.node, int64(w.loop.Clock().Add(w.rare.timeout)))
+	case w.rare.timer.repeat > 0:
+		w.loop.timers.Set(&w.rare.timer.node, int64(w.loop.Clock().Add(w.rare.timer.repeat)))
 	default:
-		w.loop.timers.Remove(&w.rare.node)
+		w.loop.timers.Remove(&w.rare.timer.node)
 	}
 }
 

@@ -49,7 +49,7 @@ func (l *Loop) Watchers() []WatcherInfo {
 		add(&w.watcher, fmt.Sprintf("descriptor %d for %v", w.fd, w.interest), w)
 	}
 	for n := range l.timers.All() {
-		if w, ok := n.Owner.(*Timer); ok {
+		if w := n.Owner; w.Active() {
 			add(&w.watcher, w.describe(), w)
 		}
 	}

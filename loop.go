@@ -38,7 +38,6 @@ type Loop struct {
 
 	pending pendingQueue
 	files   fileTable
-	timers  wheel.Wheel[expirer]
 	posts   postRunner
 	remote  Remote
 
@@ -49,6 +48,8 @@ type Loop struct {
 	couch       poller.Backend // see openCouch
 	suspended   bool
 	suspendedAt Instant
+
+	timers wheel.Wheel[*Timer] // last, for it is large
 }
 
 // New returns a loop, which the caller must close.

@@ -94,14 +94,19 @@ func (n *lane) makeRoom() {
 }
 
 func (q *pendingQueue) remove(w *watcher) {
-	i := w.lane()
-	n := &q.lanes[i]
-	*n.at(w.place) = queued{}
-	w.state &^= pending | ahead
-	w.events = 0
+	q.vacate(w.lane(), w.place)
+	w.state, w.events = w.state&^(pending|ahead), 0
+}
+
+func (q *pendingQueue) vacate(lane int, place uint32) {
+	n := &q.lanes[lane]
+	*n.at(place) = queued{}
+	if place == n.head {
+		n.head++
+	}
 	q.count--
 	if n.count--; n.count == 0 {
-		q.busy &^= 1 << i
+		q.busy &^= 1 << lane
 		n.head = n.tail
 		if len(n.ring) > keptRing {
 			n.ring = nil
@@ -155,8 +160,8 @@ func (q *pendingQueue) pop() (firer, Events) {
 		n.fedLeft--
 	}
 	events := e.events
-	n.head++
-	q.remove(e.watcher)
+	q.vacate(i, n.head)
+	e.state, e.events = e.state&^(pending|ahead), 0
 	return e.self, events
 }
 

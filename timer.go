@@ -13,18 +13,12 @@ import (
 // Any delay works. With one of zero or less the timer fires in the next iteration, after a poll.
 type Timer struct {
 	watcher
-	node     wheel.Node[expirer]
+	node     wheel.Node[*Timer]
 	callback func()
 	repeat   time.Duration
 }
 
-// An expirer owns a deadline in the loop's wheel.
-type expirer interface {
-	expire() // must only queue: the wheel is in the middle of a batch
-	Stop()
-}
-
-func (l *Loop) queueTimers() { l.timers.Expire(int64(l.now), expirer.expire) }
+func (l *Loop) queueTimers() { l.timers.Expire(int64(l.now), (*Timer).expire) }
 
 // After starts and returns a timer that calls fn once, after delay.
 func (l *Loop) After(delay time.Duration, fn func()) *Timer {
@@ -134,6 +128,10 @@ func (t *Timer) schedule(deadline Instant) {
 }
 
 func (t *Timer) expire() {
+	if t.state&timeout != 0 {
+		t.callback() // which only queues its IO
+		return
+	}
 	t.queue(t, 0)
 	if t.repeat <= 0 {
 		t.setState(active, false)

@@ -27,6 +27,7 @@ const (
 	pending
 	excused // from keeping the loop alive
 	ahead   // pending in the hooks' lane
+	timeout // a Timer that is part of an IO, and is never active or pending itself
 )
 
 // A firer is a watcher of some kind, as the pending queue sees it.

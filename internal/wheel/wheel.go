@@ -1,9 +1,9 @@
 // Package wheel orders deadlines in a hierarchical timing wheel.
 //
 // Time is cut into ticks of about 4 µs, and a tick number is read as digits in base 64. A node
-// sits on the level of the highest digit in which its tick differs from the wheel's, in the slot
-// that this digit names. So every slot of a level ends before the first slot of the next begins,
-// and a node moves down at most once for each level.
+// is placed on the level of the highest digit in which its tick differs from the wheel's, in the
+// slot that this digit names. So every slot of a level ends before the first slot of the next
+// begins, and a node moves down at most once for each level.
 //
 // Ticks only decide where a node waits. Expiry compares exact deadlines.
 package wheel
@@ -22,63 +22,57 @@ const Never = math.MaxInt64
 const (
 	tickBits  = 12
 	digitBits = 6
-	slots     = 1 << digitBits
+	digits    = 1 << digitBits
 	levels    = (63 - tickBits + digitBits - 1) / digitBits
+	slotBits  = 10 // hold levels × digits
 
-	keptBatch = 1 << 14 // a larger sorting area is dropped after use
+	keptDue = 1 << 14 // a larger sorting area is dropped after use
 )
 
-// A Node is one deadline. Its owner embeds it, so the wheel allocates nothing for it.
+// A Node is one deadline. Its owner embeds it.
 type Node[T any] struct {
-	next     *Node[T]
-	link     **Node[T] // the pointer that points here; nil outside the wheel
+	at       **Node[T] // its place in a slot; nil outside the wheel
 	deadline int64
-	order    uint64
+	stamp    uint64 // the number of its slot, and above that the order in which it was set
 	Owner    T
 }
 
 // Deadline returns the deadline that was last set.
 func (n *Node[T]) Deadline() int64 { return n.deadline }
 
+func (n *Node[T]) slot() uint64 { return n.stamp % (1 << slotBits) }
+
 // A Wheel holds nodes. The zero value is empty. It must not be copied once in use.
 type Wheel[T any] struct {
 	tick   uint64
-	order  uint64
-	inUse  uint16 // a bit for each level that may have used slots
-	levels [levels]level[T]
-
-	// Working memory of Expire.
-	lists []*Node[T]
-	due   []dueNode[T]
-}
-
-type level[T any] struct {
-	used  uint64 // a bit for each slot that may hold nodes; removal leaves it set
-	slots [slots]slot[T]
-}
-
-type slot[T any] struct {
-	head     *Node[T]
-	earliest int64 // no node here is due sooner
+	stamp  uint64
+	inUse  uint16         // a bit for each level that may have used slots
+	used   [levels]uint64 // a bit for each slot that may hold nodes; removal leaves it set
+	spares spares[T]
+	due    []dueNode[T] // working memory of Expire
+	slots  [levels * digits]slot[T]
 }
 
 // dueNode repeats the sort key, so that sorting chases no pointers.
 type dueNode[T any] struct {
 	deadline int64
-	order    uint64
+	stamp    uint64
 	node     *Node[T]
 }
 
-// Set adds n, or moves it, to the given deadline. A node that is only postponed stays where it
-// is until its old slot comes up, which makes the usual timeout reset two stores.
+// Set adds n, or moves it, to the given deadline. A node stays where it is unless it becomes the
+// first of its slot, and is placed anew when that slot comes up. So the usual reset of a timeout is
+// two stores.
 func (w *Wheel[T]) Set(n *Node[T], deadline int64) {
-	postponed := n.link != nil && deadline >= n.deadline
-	w.order++
-	n.deadline, n.order = deadline, w.order
-	if !postponed {
+	w.stamp += 1 << slotBits
+	n.deadline, n.stamp = deadline, w.stamp|n.slot()
+	if n.at != nil {
+		if deadline >= w.slots[n.slot()].earliest {
+			return
+		}
 		w.Remove(n)
-		w.place(n)
 	}
+	w.place(n)
 }
 
 // Postpone moves every deadline later by d, which is not negative, and keeps their order.
@@ -90,31 +84,26 @@ func (w *Wheel[T]) Postpone(d int64) {
 
 // Remove takes n out, if it is in.
 func (w *Wheel[T]) Remove(n *Node[T]) {
-	if n.link == nil {
-		return
+	if n.at != nil {
+		w.slots[n.slot()].remove(n, &w.spares)
 	}
-	*n.link = n.next
-	if n.next != nil {
-		n.next.link = n.link
-	}
-	n.next, n.link = nil, nil
 }
 
 func (w *Wheel[T]) place(n *Node[T]) {
 	tick := max(tickOf(n.deadline), w.tick)
-	height := (bits.Len64(tick^w.tick|1) - 1) / digitBits
-	digit := tick >> (height * digitBits) % slots
-	lv := &w.levels[height]
-	s := &lv.slots[digit]
-	if s.head == nil {
-		s.earliest = n.deadline
-		lv.used |= 1 << digit
-		w.inUse |= 1 << height
-	} else {
-		s.earliest = min(s.earliest, n.deadline)
-		s.head.link = &n.next
+	level := uint64(bits.Len64(tick^w.tick|1)-1) / digitBits
+	digit := tick >> (level * digitBits % 64) % digits
+	s := &w.slots[level*digits+digit]
+	if s.top == nil {
+		s.earliest = Never
+		w.used[level] |= 1 << digit
+		w.inUse |= 1 << level
 	}
-	n.next, n.link, s.head = s.head, &s.head, n
+	if s.room == 0 {
+		s.grow(&w.spares)
+	}
+	n.stamp += level*digits + digit - n.slot()
+	s.add(n)
 }
 
 func tickOf(t int64) uint64 { return uint64(max(t, 0)) >> tickBits }
@@ -122,15 +111,15 @@ func tickOf(t int64) uint64 { return uint64(max(t, 0)) >> tickBits }
 // first returns the earliest slot that holds a node, and the tick at which it begins.
 func (w *Wheel[T]) first() (*slot[T], uint64) {
 	for w.inUse != 0 {
-		height := bits.TrailingZeros16(w.inUse)
-		for lv := &w.levels[height]; lv.used != 0; lv.used &= lv.used - 1 {
-			digit := bits.TrailingZeros64(lv.used)
-			if s := &lv.slots[digit]; s.head != nil {
-				shift := height * digitBits
-				return s, (w.tick>>shift&^(slots-1) | uint64(digit)) << shift
+		level := bits.TrailingZeros16(w.inUse)
+		for used := &w.used[level]; *used != 0; *used &= *used - 1 {
+			digit := bits.TrailingZeros64(*used)
+			if s := &w.slots[level*digits+digit]; s.top != nil {
+				shift := level * digitBits
+				return s, (w.tick>>shift&^(digits-1) | uint64(digit)) << shift
 			}
 		}
-		w.inUse &^= 1 << height
+		w.inUse &^= 1 << level
 	}
 	return nil, 0
 }
@@ -144,71 +133,66 @@ func (w *Wheel[T]) Next() int64 {
 	return Never
 }
 
-// Expire removes the nodes that are due at now, then calls expired for the owner of each: by
-// deadline, and among equals in the order they were set. Nodes that expired sets wait for the
-// next call. The time must not go back between calls.
+// Expire removes the nodes that are due at now, and calls expired for the owner of each: by
+// deadline, and among equals in the order they were set. That function may set the node again, to a
+// time after now, but must leave the others alone. The time must not go back between calls.
+//
+// The wheel turns slot by slot, and so sorts by radix. Only the nodes of one tick are compared.
 func (w *Wheel[T]) Expire(now int64, expired func(T)) {
-	tick := tickOf(now)
-	// Take the slots out first, so that a node that is not due can go straight to its new place:
-	// walking a list is mostly cache misses, and this way each is walked once.
-	for s, begins := w.first(); s != nil && begins <= tick; s, begins = w.first() {
-		w.lists, s.head = append(w.lists, s.head), nil
+	last := tickOf(now)
+	for s, begins := w.first(); s != nil && begins <= last; s, begins = w.first() {
+		w.tick = min(max(begins, tickOf(s.earliest)), last)
+		w.scatter(s, min(now, int64(w.tick<<tickBits|(1<<tickBits-1))))
+		if w.deliver(expired); w.tick == last {
+			break
+		}
 	}
-	w.tick = tick
-	for _, n := range w.lists {
-		sorted := len(w.due)
-		for n != nil {
-			next := n.next
-			if n.deadline <= now {
-				n.next, n.link = nil, nil
-				w.due = append(w.due, dueNode[T]{n.deadline, n.order, n})
+	w.tick = last
+}
+
+// scatter empties a slot. Its nodes are due by the given time, or are placed anew.
+func (w *Wheel[T]) scatter(s *slot[T], dueBy int64) {
+	taken := *s
+	*s = slot[T]{}
+	for ; taken.top != nil; taken.shrink(&w.spares) {
+		nodes := taken.top.nodes[taken.room:]
+		var deadlines [blockSize]int64
+		for i, n := range nodes { // a loop this short has many cache misses under way at once
+			deadlines[i] = n.deadline
+		}
+		for i, n := range nodes {
+			if deadlines[i] <= dueBy {
+				n.at, w.due = nil, append(w.due, dueNode[T]{n.deadline, n.stamp, n})
 			} else {
 				w.place(n)
 			}
-			n = next
 		}
-		slices.SortFunc(w.due[sorted:], compare)
-	}
-	clear(w.lists)
-	w.lists = w.lists[:0]
-	if len(w.due) > 0 {
-		w.deliver(expired)
+		clear(nodes)
 	}
 }
 
 func (w *Wheel[T]) deliver(expired func(T)) {
-	// Each slot's share is in order already. Only a postponed node can be out of place.
-	if !slices.IsSortedFunc(w.due, compare) {
-		slices.SortFunc(w.due, compare)
-	}
+	slices.SortFunc(w.due, func(a, b dueNode[T]) int {
+		if a.deadline != b.deadline {
+			return cmp.Compare(a.deadline, b.deadline)
+		}
+		return cmp.Compare(a.stamp, b.stamp)
+	})
 	for _, d := range w.due {
 		expired(d.node.Owner)
 	}
 	clear(w.due)
-	if w.due = w.due[:0]; cap(w.due) > keptBatch {
+	if w.due = w.due[:0]; cap(w.due) > keptDue {
 		w.due = nil
 	}
-}
-
-func compare[T any](a, b dueNode[T]) int {
-	if a.deadline != b.deadline {
-		return cmp.Compare(a.deadline, b.deadline)
-	}
-	return cmp.Compare(a.order, b.order)
 }
 
 // All yields every node, in no particular order. The node just yielded may be removed.
 func (w *Wheel[T]) All() iter.Seq[*Node[T]] {
 	return func(yield func(*Node[T]) bool) {
-		for height := range w.levels {
-			for digit := range slots {
-				for n := w.levels[height].slots[digit].head; n != nil; {
-					next := n.next
-					if !yield(n) {
-						return
-					}
-					n = next
-				}
+		for i := range w.slots {
+			if !w.slots[i].each(yield) {
+				return
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func (w *twins) expire(now int64, bits int) {
 	}
 	w.wheel.Expire(now, func(id int) {
 		if got = append(got, id); w.random.IntN(4) == 0 {
-			w.set(id, w.someDeadline(bits))
+			w.set(id, max(w.someDeadline(bits), now+1))
 		}
 	})
 	if !slices.Equal(got, want) {

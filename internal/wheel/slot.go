@@ -1,0 +1,75 @@
+package wheel
+
+const (
+	blockSize  = 63      // which makes a block 512 bytes
+	keptBlocks = 1 << 10 // more spare ones are left to the collector
+)
+
+// A slot is a stack of blocks of nodes, all full but the top one. A linked list would need no blocks,
+// but to walk it is one cache miss after another, and with many timers those are most of the cost.
+type slot[T any] struct {
+	top      *block[T]
+	room     int   // how many of the top block's first places are free
+	earliest int64 // no node here is due sooner
+}
+
+type block[T any] struct {
+	nodes [blockSize]*Node[T]
+	below *block[T]
+}
+
+// spares is a stack of empty blocks.
+type spares[T any] struct {
+	top   *block[T]
+	count int
+}
+
+// add needs room.
+func (s *slot[T]) add(n *Node[T]) {
+	s.room--
+	n.at, s.earliest = &s.top.nodes[s.room], min(s.earliest, n.deadline)
+	*n.at = n
+}
+
+// remove fills the gap with the newest node.
+func (s *slot[T]) remove(n *Node[T], spares *spares[T]) {
+	newest := s.top.nodes[s.room]
+	*n.at, newest.at = newest, n.at
+	s.top.nodes[s.room], n.at = nil, nil
+	if s.room++; s.room == blockSize {
+		s.shrink(spares)
+	}
+}
+
+func (s *slot[T]) grow(spares *spares[T]) {
+	b := spares.top
+	if b == nil {
+		b = new(block[T])
+	} else {
+		spares.top, spares.count = b.below, spares.count-1
+	}
+	s.top, s.room, b.below = b, blockSize, s.top
+}
+
+// shrink lets go of the top block, which is empty.
+func (s *slot[T]) shrink(spares *spares[T]) {
+	b := s.top
+	s.top, s.room = b.below, 0
+	if spares.count < keptBlocks {
+		b.below, spares.top, spares.count = spares.top, b, spares.count+1
+	}
+}
+
+// each goes from the newest node to the oldest, so a removal moves only one that it has seen.
+func (s *slot[T]) each(yield func(*Node[T]) bool) bool {
+	for b, from := s.top, s.room; b != nil; from = 0 {
+		nodes := b.nodes[from:]
+		b = b.below
+		for _, n := range nodes {
+			if !yield(n) {
+				return false
+			}
+		}
+	}
+	return true
+}
