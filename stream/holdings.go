@@ -9,13 +9,11 @@ const spareHoldings = 1024
 type holdings struct {
 	in, out buffer.Buffer
 	entry   int // in the ledger
+	miss    miss
 
 	// replies is how far the stream's own Data callbacks are ahead of the transport. Any byte sent
 	// pays it off, which bounds the output without tracking whose bytes those were.
 	replies int
-
-	sought   []byte // a copy of what Input.Index last looked for
-	searched int    // it does not begin within so many bytes of in
 
 	callback uint64 // the last one that wrote
 	leftOver int    // the output that was waiting when it began
@@ -91,8 +89,8 @@ func (s *Stream) dropInput() {
 		h.loan = nil
 	}
 	if s.held != nil {
+		s.held.miss.shift(s.held.in.Len())
 		s.held.in.Reset()
-		s.held.searched = 0
 		s.account()
 	}
 }
@@ -140,7 +138,7 @@ func (s *Stream) releaseHoldings() {
 	l.entries[last] = ledgerEntry{}
 	l.entries, s.held = l.entries[:last], nil
 	if len(l.spare) < spareHoldings {
-		held.replies, held.leftOver, held.searched = 0, 0, 0
+		held.replies, held.leftOver, held.miss.from, held.miss.to = 0, 0, 0, 0
 		l.spare = append(l.spare, held)
 	}
 }

@@ -80,12 +80,12 @@ func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 	return in.Next(next)[:length:length], true
 }
 
-// Index returns the position of the first sep that begins at or after from, or -1. A search that
-// finds nothing is remembered, so asking again for the same sep looks only at the bytes since.
+// Index returns the position of the first sep that begins at or after from, or -1. The last search
+// to find nothing is remembered, so asking again for the same sep looks only at the bytes since.
 func (in Input) Index(sep []byte, from int) int {
 	loan, b := in.locate("Input.Index", from)
 	if b != nil {
-		return in.s.held.index(sep, from)
+		return in.s.held.miss.index(b, sep, from)
 	}
 	if from <= len(loan) {
 		if i := bytes.Index(loan[from:], sep); i >= 0 {
@@ -95,16 +95,26 @@ func (in Input) Index(sep []byte, from int) int {
 	return -1
 }
 
-func (h *holdings) index(sep []byte, from int) int {
-	if !bytes.Equal(h.sought, sep) {
-		h.sought, h.searched = append(h.sought[:0], sep...), 0
+// A miss is the last search of a stream's input that found nothing.
+type miss struct {
+	sep      []byte // a copy
+	from, to int    // it begins nowhere between these
+}
+
+func (m *miss) index(b *buffer.Buffer, sep []byte, from int) int {
+	start := from
+	if m.from <= from && from <= m.to && bytes.Equal(m.sep, sep) {
+		from, start = m.from, m.to
 	}
-	i := h.in.Index(sep, max(from, h.searched), max(from, h.in.Len()))
-	if i < 0 && from <= h.searched {
-		h.searched = max(h.in.Len()-len(sep)+1, 0)
+	i := b.Index(sep, start, max(start, b.Len()))
+	if i < 0 {
+		*m = miss{append(m.sep[:0], sep...), from, max(start, b.Len()-len(sep)+1)}
 	}
 	return i
 }
+
+// shift follows n bytes that left the front of the input.
+func (m *miss) shift(n int) { m.from, m.to = max(m.from-n, 0), max(m.to-n, 0) }
 
 // Discard consumes n bytes, and returns how many there were.
 func (in Input) Discard(n int) int {
@@ -175,7 +185,7 @@ func (s *Stream) unread() int {
 
 // consumed follows up on n bytes that were taken from the buffered input.
 func (s *Stream) consumed(n int) {
-	s.held.searched = max(s.held.searched-n, 0)
+	s.held.miss.shift(n)
 	s.inputChanged()
 }
 

@@ -132,6 +132,24 @@ func TestIndexAgreesWithASliceHoweverTheInputChanges(t *testing.T) {
 	}
 }
 
+// The test breaks the rule for borrowed bytes: a separator that it plants behind the search is found
+// only if those bytes are searched again.
+func TestIndexThatFindsNothingLooksOnlyAtNewBytes(t *testing.T) {
+	for _, from := range []int{0, 5} {
+		a, b := newRig(t).Connect(streamtest.Pair, stream.Config{})
+		b.Hoard()
+		in, sep := b.Input(), []byte(";")
+		a.WriteString("head:body")
+		b.AwaitInput(9)
+		equal(t, "the first search", in.Index(sep, from), -1)
+		equal(t, "a search for something else", in.Index([]byte(":"), 0), 4)
+		in.Peek(9)[7] = ';'
+		a.WriteString(";")
+		b.AwaitInput(10)
+		equal(t, "the second search", in.Index(sep, from), 9)
+	}
+}
+
 // All the streams read into the same memory, and more forward at once than one batch holds.
 func TestForwardedBytesSurviveOtherStreamsReads(t *testing.T) {
 	r := newFastRig(t, eddy.Config{})
