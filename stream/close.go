@@ -169,7 +169,8 @@ func (s *Stream) closeDescriptor(how ending) {
 }
 
 // closeWithLoop sends what the transport takes at once, and ends the stream. If that was all, the
-// kernel delivers it. If not, the peer is reset, so that it does not take a part for the whole.
+// kernel delivers it. If there is more, or more was to come, the peer is reset, so that it does not
+// take a part for the whole.
 func (s *Stream) closeWithLoop() {
 	for left := -1; !s.is(ended) && s.Buffered() != left; {
 		left = s.Buffered()
@@ -180,7 +181,8 @@ func (s *Stream) closeWithLoop() {
 	}
 	switch {
 	case s.is(ended):
-	case s.queued() > 0 || s.is(broken|resetting|connecting):
+	case s.queued() > 0 || s.is(broken|resetting|connecting),
+		!s.is(writeClosed) && (s.relay() != nil || s.hasJobs()):
 		s.abort(eddy.ErrClosed)
 	default:
 		s.discardArrived()

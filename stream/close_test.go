@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -53,6 +54,31 @@ func TestCloseGivesUpOnlyAfterThirtySecondsWithoutProgress(t *testing.T) {
 	a.AwaitClosed(stream.ErrCloseTimeout)
 	equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*29+30)*time.Second)
 	equal(t, "the error", a.Err.Error(), stream.ErrCloseTimeout.Error()+" (60 bytes unsent)")
+}
+
+// The kernel counts the FIN among what the peer has not acknowledged.
+func TestEndOfFileIsNoUnsentByte(t *testing.T) {
+	if !sock.CountsUnacknowledged {
+		t.Skip("this system does not tell what the peer has acknowledged")
+	}
+	r := newFastRig(t, eddy.Config{})
+	e, _ := acceptNet(r, stream.Config{})
+	fd := stream.Descriptor(e.Stream)
+	for sock.Unacknowledged(fd) < 128<<10 && e.Buffered() == 0 {
+		e.Write(streamtest.Noise(32 << 10))
+		r.Settle()
+	}
+	if e.Buffered() > 0 {
+		t.Skip("this system's send buffer is too small to hold a FIN back")
+	}
+	e.CloseWrite()
+	r.Settle()
+	withFIN := sock.Unacknowledged(fd) // which can only fall from here on
+	e.Abort(nil)
+	e.AwaitClosed(stream.ErrAborted)
+	if e.Unsent() >= max(withFIN, 1) {
+		t.Errorf("%d bytes are unsent, but the kernel held %d with the FIN", e.Unsent(), withFIN)
+	}
 }
 
 func TestClosedStreamNeverTouchesItsOldDescriptor(t *testing.T) {
@@ -177,6 +203,37 @@ func TestClosingTheLoopResetsAPeerThatWouldGetOnlyAPart(t *testing.T) {
 	equal(t, "whether a loss is reported", e.Unsent() > 0, true)
 	if sock.CountsUnacknowledged {
 		equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
+	}
+}
+
+func TestClosingTheLoopResetsAPeerThatIsOwedMore(t *testing.T) {
+	if streamtest.TCP.NoReset {
+		t.Skip("this system hides resets")
+	}
+	for name, owe := range map[string]func(*streamtest.Rig, *stream.Stream){
+		"by a relay": func(r *streamtest.Rig, s *stream.Stream) {
+			upstream, _ := acceptNet(r, stream.Config{})
+			stream.Relay(s, upstream.Stream, nil)
+		},
+		"by a job": func(r *streamtest.Rig, s *stream.Stream) {
+			pool, err := eddy.NewPool(eddy.PoolConfig{})
+			must(r.T, err)
+			endless := func(ctx context.Context) (int, error) {
+				<-ctx.Done()
+				return 0, nil
+			}
+			stream.Offload(s, pool, endless, func(int, error) {})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			e, peer := acceptNet(r, stream.Config{})
+			owe(r, e.Stream)
+			r.Settle()
+			must(t, r.Close())
+			_, err := io.ReadAll(peer)
+			equal(t, "whether the peer saw a clean end", err == nil, false)
+		})
 	}
 }
 
