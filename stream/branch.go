@@ -123,15 +123,8 @@ func (b *branch) admit(a arrival) {
 	srv.work.add()
 	b.accepted.Add(1)
 	b.open.Add(1)
-	returned := false
-	defer func() {
-		if !returned && s.handler == &noHandler {
-			s.abort(ErrAborted) // after a panic, nobody would ever close it
-		}
-		b.catchUp(s)
-	}()
-	a.accept(s)
-	returned = true
+	defer b.catchUp(s)
+	s.handOver(a.accept)
 }
 
 // refused tells the dealer's listener that this loop could not take a connection.

@@ -22,7 +22,7 @@ type stillRig struct {
 }
 
 func newStillRig(t *testing.T, kind streamtest.Kind) stillRig {
-	r, clock := streamtest.NewFastRig(t, eddy.Config{}), virtual.New(int64(time.Second), time.Time{})
+	r, clock := newFastRig(t, eddy.Config{}), virtual.New(int64(time.Second), time.Time{})
 	virtual.Attach(r.Loop, clock)
 	anchor := new(eddy.Timer) // always due, so that the loop never skips ahead
 	anchor.Init(r.Loop, func() { anchor.Start(0) })
@@ -31,9 +31,7 @@ func newStillRig(t *testing.T, kind streamtest.Kind) stillRig {
 }
 
 func onStillKinds(t *testing.T, test func(*testing.T, stillRig)) {
-	for name, kind := range streamKinds {
-		t.Run(name, func(t *testing.T) { test(t, newStillRig(t, kind)) })
-	}
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) { test(t, newStillRig(t, kind)) })
 }
 
 func (r stillRig) connect(config stream.Config) (a, b *streamtest.End) {

@@ -21,8 +21,9 @@ type Config struct {
 
 	// WriteHigh is how much output makes the stream Full. Reading pauses while the stream's own Data
 	// callbacks are that far ahead of what has been sent, which stops a peer that asks and does not
-	// listen. Other output does not count: that would deadlock two peers that both send in bulk. The
-	// default is 256 KiB. A higher WriteLow raises it.
+	// listen. Other output does not count: that would deadlock two peers that both send in bulk. Two
+	// that both answer at length from Data can still hold each other up; a write timeout ends that.
+	// The default is 256 KiB. A higher WriteLow raises it.
 	WriteHigh int
 
 	// MaxInput is how much unconsumed input, with no ReadHigh, ends the stream with ErrInputLimit.
@@ -94,9 +95,13 @@ type settings struct {
 }
 
 // Config returns the stream's marks and limits, with the defaults filled in.
-func (s *Stream) Config() Config { return s.settings.Config }
+func (s *Stream) Config() Config {
+	s.assertOwner("Stream.Config")
+	return s.settings.Config
+}
 
-// SetReadMarks changes [Config.ReadLow] and [Config.ReadHigh] for this stream.
+// SetReadMarks changes [Config.ReadLow] and [Config.ReadHigh] for this stream. As there, zero is the
+// default: for high, no mark.
 func (s *Stream) SetReadMarks(low, high int) {
 	s.ownSettings("Stream.SetReadMarks", low, high)
 	withheld := s.unread() < s.settings.ReadLow
@@ -107,7 +112,8 @@ func (s *Stream) SetReadMarks(low, high int) {
 	s.touch()
 }
 
-// SetWriteMarks changes [Config.WriteLow] and [Config.WriteHigh] for this stream.
+// SetWriteMarks changes [Config.WriteLow] and [Config.WriteHigh] for this stream. As there, zero is
+// the default: for high, 256 KiB.
 func (s *Stream) SetWriteMarks(low, high int) {
 	s.ownSettings("Stream.SetWriteMarks", low, high)
 	s.settings.setWriteMarks(low, high)

@@ -46,8 +46,4 @@ var streamKinds = map[string]streamtest.Kind{
 	"two filters on tcp": streamtest.TCP.Filtered(transparent, 0).Filtered(records, recordSize),
 }
 
-func TestConformance(t *testing.T) {
-	for name, kind := range streamKinds {
-		t.Run(name, func(t *testing.T) { streamtest.Run(t, kind) })
-	}
-}
+func TestConformance(t *testing.T) { onEveryKind(t, streamtest.Run) }

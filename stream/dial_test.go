@@ -172,7 +172,7 @@ func TestCancelledDialNeverConnects(t *testing.T) {
 }
 
 func TestManyDialsAreCancelledAmidCollections(t *testing.T) {
-	r := streamtest.NewFastRig(t, eddy.Config{})
+	r := newFastRig(t, eddy.Config{})
 	for range 10 {
 		ln, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{Backlog: 1})
 		if errors.Is(err, errors.ErrUnsupported) { // the dials are then pending only briefly

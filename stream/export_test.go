@@ -1,6 +1,13 @@
 package stream
 
-import "example.com/eddy"
+import (
+	"context"
+	"net"
+	"net/netip"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/sock"
+)
 
 // Holdings returns how many of a loop's streams have buffers, and how much memory is in those.
 func Holdings(loop *eddy.Loop) (holders, bytes int) {
@@ -10,3 +17,32 @@ func Holdings(loop *eddy.Loop) (holders, bytes int) {
 
 // Descriptor returns the number of a stream's descriptor.
 func Descriptor(s *Stream) int { return s.io.FD() }
+
+// TimerDeadline returns when the timer of the stream's timeouts is set to fire.
+func (s *Stream) TimerDeadline() eddy.Instant {
+	return s.Loop().Clock().Add(s.rare.clocks.timer.Remaining())
+}
+
+// IsPlain reports whether the stream holds none of the state of optional features.
+func (s *Stream) IsPlain() bool { return s.rare == nil }
+
+// Untried returns how many addresses the stream's dial has yet to try.
+func (s *Stream) Untried() int { return len(s.link().(*dialer).untried) }
+
+// OutcomeOfAttempt returns what a dial would make of a TCP socket.
+func OutcomeOfAttempt(loop *eddy.Loop, fd int) error {
+	var a attempt
+	a.peer, _ = sock.AddrOf(sock.RemoteAddr(fd).(*net.TCPAddr).AddrPort())
+	a.Init(loop, func(eddy.Events) {})
+	if err := a.Start(fd, eddy.Write); err != nil {
+		return err
+	}
+	defer a.Stop()
+	_, err := a.outcome()
+	return err
+}
+
+// LookUp returns the addresses that a dial would try, in order.
+func LookUp(ctx context.Context, resolver *net.Resolver, host string) ([]netip.AddrPort, error) {
+	return target{network: "tcp", host: host, port: "1"}.lookUp(ctx, resolver)
+}

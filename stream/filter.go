@@ -46,7 +46,7 @@ const (
 // From then on lower belongs to the new stream: closing that closes both, and pauses, backpressure
 // and errors pass between them. Input that lower holds goes through the filter; output does not.
 func Stack(lower *Stream, f Filter) (*Stream, error) {
-	set, err := newSettings("Stack", lower.Loop(), lower.Config())
+	set, err := newSettings("Stack", lower.Loop(), lower.settings.Config)
 	switch {
 	case err != nil:
 		return nil, err

@@ -391,3 +391,11 @@ func TestFailedHandshakeSendsItsLastWordsAndNoOutput(t *testing.T) {
 	equal(t, "the unsent bytes", upper.Unsent(), len("secret"))
 	peer.AwaitText("refused")
 }
+
+func TestHandshakeThatPanicsEndsItsStreams(t *testing.T) {
+	r := newFastRig(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}})
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	upper := stackOn(r, a, stream.Filter{Handshake: func(*stream.Stream, func(error)) { panic("in Handshake") }})
+	r.Settle()
+	equal(t, "the events", upper.Events()+" "+b.Events(), "closed closed")
+}

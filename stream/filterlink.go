@@ -25,13 +25,14 @@ type filterLink struct {
 	finished bool // Out has had its last call
 }
 
-func (f *filterLink) begin(*Stream) {
-	if f.handshake == nil {
+func (f *filterLink) begin(lower *Stream) {
+	handshake := f.handshake
+	if f.handshake = nil; handshake == nil {
 		f.open(nil)
-	} else {
-		f.handshake(f.lower, f.open)
+		return
 	}
-	f.handshake = nil
+	lower.SetHandler(nil)
+	lower.handOver(func(*Stream) { handshake(lower, f.open) })
 }
 
 func (f *filterLink) open(err error) {

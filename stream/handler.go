@@ -27,7 +27,7 @@ type Handler struct {
 
 	// Timeout runs when one of the stream's Timeouts has passed and paused the directions in d.
 	// Nothing is lost, and Resume goes on. Without it the stream closes with
-	// os.ErrDeadlineExceeded.
+	// os.ErrDeadlineExceeded, or is aborted if its output is what has not moved.
 	Timeout func(s *Stream, d Direction)
 
 	// Closed runs exactly once, last. The error is nil after an orderly close, and otherwise the
@@ -38,7 +38,10 @@ type Handler struct {
 var noHandler Handler
 
 // Handler returns the stream's handler, which is never nil.
-func (s *Stream) Handler() *Handler { return s.handler }
+func (s *Stream) Handler() *Handler {
+	s.assertOwner("Stream.Handler")
+	return s.handler
+}
 
 // SetHandler replaces the stream's handler, and offers the new one any input that is buffered. The
 // handler must not be changed while a stream has it.
@@ -51,4 +54,17 @@ func (s *Stream) SetHandler(h *Handler) {
 		s.handler = h
 		s.offerAgain()
 	}
+}
+
+// handOver gives a stream that has no handler to fn. If that panics before it has set one, the
+// stream is aborted, for nobody would ever close it.
+func (s *Stream) handOver(fn func(*Stream)) {
+	returned := false
+	defer func() {
+		if !returned && s.handler == &noHandler {
+			s.abort(ErrAborted)
+		}
+	}()
+	fn(s)
+	returned = true
 }

@@ -63,6 +63,9 @@ func TestCallFromAnotherGoroutinePanicsUnderDebug(t *testing.T) {
 			defer close(done)
 			wantPanic(t, "Stream.Write", func() { a.Write(nil) })
 			wantPanic(t, "Stream.Close", a.Close)
+			wantPanic(t, "Stream.Paused", func() { a.Paused() })
+			wantPanic(t, "Stream.Handler", func() { a.Handler() })
+			wantPanic(t, "Stream.Config", func() { a.Config() })
 			wantPanic(t, "Input.Len", func() { a.Input().Len() })
 		}()
 		<-done
@@ -148,6 +151,16 @@ func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
 		if _, memory := stream.Holdings(r.Loop); memory > 2<<20 || b.Buffered() > 1<<20 || a.Buffered() == 0 {
 			t.Errorf("the loop holds %d bytes; the echo has %d to send, its peer %d", memory, b.Buffered(), a.Buffered())
 		}
+	})
+}
+
+func TestForwardedAndWrittenRepliesAddUp(t *testing.T) {
+	inBothForms(t, "sixteen bytes in", func(t *testing.T, e *streamtest.End, in stream.Input) {
+		e.SetWriteMarks(0, 20)
+		must(t, in.Forward(e.Stream, in.Len()))
+		equal(t, "Paused below the mark", e.Paused(), false)
+		e.WriteString("and more")
+		equal(t, "Paused above it", e.Paused(), true)
 	})
 }
 

@@ -35,7 +35,8 @@ func newListener(set *settings, socket *listenSocket, config ListenConfig) *List
 }
 
 // Serve begins accepting, and calls accept with each new stream, which has no handler yet. It
-// replaces an earlier function; nil stops accepting.
+// replaces an earlier function; nil stops accepting. If accept panics before it has set a handler,
+// the stream is aborted.
 func (ln *Listener) Serve(accept func(*Stream)) {
 	ln.io.Loop().AssertOwner("Listener.Serve")
 	ln.accept = accept
@@ -70,7 +71,7 @@ func (ln *Listener) Close() error {
 	ln.update()
 	delete(ln.settings.hub.listeners, ln)
 	if b := ln.settings.branch; b != nil {
-		defer b.server.finishWork()
+		defer b.server.accepting.done()
 	}
 	return ln.socket.close()
 }
@@ -128,7 +129,7 @@ func (ln *Listener) acceptOne() error {
 		sock.Abandon(fd)
 		return err
 	}
-	ln.accept(s)
+	s.handOver(ln.accept)
 	return nil
 }
 

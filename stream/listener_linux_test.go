@@ -28,3 +28,17 @@ func TestDeferredAcceptWaitsForTheFirstBytes(t *testing.T) {
 	fmt.Fprint(peer, "x")
 	awaitAccepts(r, accepted, 1)
 }
+
+func TestListenerWithNoHostTakesBothFamiliesUnlessItIsForIPv6(t *testing.T) {
+	needIPv6Loopback(t)
+	for network, alone := range map[string]bool{"tcp": false, "tcp6": true} {
+		ln, err := stream.Listen(newRig(t).Loop, network, ":0", stream.ListenConfig{})
+		must(t, err)
+		f, err := ln.File()
+		must(t, err)
+		onDescriptor(t, f, func(fd int) {
+			equal(t, "IPV6_V6ONLY for "+network, isOptionOn(t, fd, syscall.IPPROTO_IPV6, syscall.IPV6_V6ONLY), alone)
+		})
+		must(t, f.Close())
+	}
+}

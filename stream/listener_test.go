@@ -211,3 +211,13 @@ func TestListenerThatCannotBeAdoptedStaysOpen(t *testing.T) {
 	_, err = stream.AdoptListener(r.Loop, original, stream.ListenConfig{})
 	wantError(t, err, net.ErrClosed)
 }
+
+func TestListenerDropsAClientWhoseAcceptPanics(t *testing.T) {
+	r := newFastRig(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}})
+	ln := listen(r, "tcp", stream.ListenConfig{})
+	accepted := serveCounting(ln, func() { panic("in accept") })
+	dialNet(t, ln.Addr())
+	awaitAccepts(r, accepted, 1)
+	_, err := (*accepted)[0].Write(nil)
+	wantError(t, err, net.ErrClosed)
+}

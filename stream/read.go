@@ -18,7 +18,7 @@ func (s *Stream) wantsRead() bool {
 	}
 	// Input that is due to be offered goes first. Otherwise a handler that takes one message at a
 	// time, between pauses, would fall behind by a whole read each time.
-	return !s.Paused() && !s.is(offered) && s.handler.Data != nil && s.room() > 0
+	return !s.paused() && !s.is(offered) && s.handler.Data != nil && s.room() > 0
 }
 
 // salvaging reports whether a failed write has left the stream to read what its transport still
@@ -108,7 +108,7 @@ func (s *Stream) offerAgain() {
 	s.touch()
 }
 
-func (s *Stream) mayDeliver() bool { return s.is(offered) && !s.Paused() && s.handler.Data != nil }
+func (s *Stream) mayDeliver() bool { return s.is(offered) && !s.paused() && s.handler.Data != nil }
 
 // deliver runs Data, if it is due.
 func (s *Stream) deliver() {
@@ -133,14 +133,14 @@ func (s *Stream) deliver() {
 
 // limitInput ends a stream whose handler has seen too much input, and is still waiting for more.
 func (s *Stream) limitInput() {
-	if s.settings.ReadHigh == 0 && s.unread() >= s.settings.MaxInput && !s.Paused() && !s.is(offered) {
+	if s.settings.ReadHigh == 0 && s.unread() >= s.settings.MaxInput && !s.paused() && !s.is(offered) {
 		s.abort(ErrInputLimit)
 	}
 }
 
 // reportEOF tells of the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
-	if !s.is(eofSeen) || s.is(eofReported|justConnected) || s.Paused() || s.mayDeliver() {
+	if !s.is(eofSeen) || s.is(eofReported|justConnected) || s.paused() || s.mayDeliver() {
 		return
 	}
 	if s.handler.EOF == nil && s.hasJobs() && !s.is(broken) {

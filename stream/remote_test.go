@@ -16,15 +16,9 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
-
-func remoteUnsent(err error) int {
-	if unsent, ok := errors.AsType[*stream.UnsentError](err); ok {
-		return unsent.Bytes
-	}
-	return 0
-}
 
 // writeUntilRefused returns how many bytes were accepted, and why no more were.
 func writeUntilRefused(w io.Writer, p []byte) (total int, err error) {
@@ -113,7 +107,7 @@ func TestRemoteOutlivesItsLoop(t *testing.T) {
 
 	must(t, loop.Close())
 	equal(t, "the functions that ran", ran, 1)
-	equal(t, "the unsent bytes", remoteUnsent(closed), 18)
+	equal(t, "the unsent bytes", streamtest.Unsent(closed), 18)
 	_, err = remote.Write([]byte("late"))
 	wantError(t, err, net.ErrClosed)
 	wantError(t, remote.Do(count), net.ErrClosed)
@@ -231,7 +225,7 @@ func TestRemoteWritesRacingAResetAreRefusedOrCounted(t *testing.T) {
 		writers.Wait()
 		err := farmAwait(f, g.closed)
 		sent := int(f.Stats().BytesWritten - before)
-		if unsent, n := remoteUnsent(err), int(accepted.Load()); err == nil || sent+unsent < n || unsent > n {
+		if unsent, n := streamtest.Unsent(err), int(accepted.Load()); err == nil || sent+unsent < n || unsent > n {
 			t.Errorf("%d bytes were accepted and %d sent, and Closed was told %v", n, sent, err)
 		}
 	}
@@ -263,7 +257,7 @@ func TestRemoteWritersOfAStalledLoopAreToldAtTheLimit(t *testing.T) {
 		n, err := int(accepted.Load()), farmAwait(f, g.closed)
 		wantError(t, err, want)
 		equal(t, "the writers told why", told.Load(), 1)
-		if sent := int(f.Stats().BytesWritten); n < limit/4 || n > limit+size || sent+remoteUnsent(err) < n {
+		if sent := int(f.Stats().BytesWritten); n < limit/4 || n > limit+size || sent+streamtest.Unsent(err) < n {
 			t.Errorf("%d bytes were accepted and %d sent, and Closed was told %v", n, sent, err)
 		}
 	}
@@ -285,7 +279,7 @@ func TestRemoteCountsTheStreamsOwnOutputAgainstTheLimit(t *testing.T) {
 	n, err := writeUntilRefused(g, make([]byte, 1))
 	wantError(t, err, stream.ErrOutputLimit)
 	equal(t, "the bytes accepted", n, 11)
-	equal(t, "the bytes unsent", remoteUnsent(farmAwait(f, g.closed)), 101)
+	equal(t, "the bytes unsent", streamtest.Unsent(farmAwait(f, g.closed)), 101)
 }
 
 func TestRemoteCloseDoesNotWaitForTheRunningCallback(t *testing.T) {
@@ -335,5 +329,5 @@ func TestRemoteLeavesNoGapWhenTheLoopClosesTheStreamFirst(t *testing.T) {
 	resume()
 	f.expectLast(g.peer, "first ")
 	g.peer.Close()
-	equal(t, "the unsent bytes", remoteUnsent(farmAwait(f, g.closed)), len("third"))
+	equal(t, "the unsent bytes", streamtest.Unsent(farmAwait(f, g.closed)), len("third"))
 }

@@ -267,6 +267,3 @@ func (c *tally) done() {
 		}
 	}
 }
-
-// finishWork is called once one of the server's listeners has closed.
-func (srv *Server) finishWork() { srv.accepting.done() }

@@ -57,6 +57,9 @@ const (
 )
 
 // A Stream is a buffered two-way connection. It keeps its loop alive until it has closed.
+//
+// Closing the loop ends it with [eddy.ErrClosed], after sending what the transport takes at once.
+// The peer is reset if that is not all, or if a [Relay] or an [Offload] had more to come.
 type Stream struct {
 	io        eddy.IO // a stream without a descriptor only feeds it
 	state     state
@@ -269,7 +272,12 @@ func pausesOf(d Direction) (pauses state) {
 // have passed the write high mark, too many jobs are unanswered, or it is closing. A Data callback
 // that handles many messages should return when this is true. It is shown the rest as soon as the
 // stream goes on.
-func (s *Stream) Paused() bool { return s.is(readPaused | throttled | heldUp | busy | closing | ended) }
+func (s *Stream) Paused() bool {
+	s.assertOwner("Stream.Paused")
+	return s.paused()
+}
+
+func (s *Stream) paused() bool { return s.is(readPaused | throttled | heldUp | busy | closing | ended) }
 
 // Loop returns the stream's loop. Any goroutine may call it.
 func (s *Stream) Loop() *eddy.Loop { return s.io.Loop() }

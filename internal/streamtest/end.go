@@ -24,6 +24,7 @@ var endTests = []func(*testing.T, trial){
 	closeOverridesPauses,
 	closeDoesNotWaitForEverForThePeer,
 	closeGivesUpOnAPeerThatNeverReads,
+	timeoutPausesOrElseCloses,
 	abortResetsThePeer,
 	writingToAPeerThatIsGoneFails,
 	writesFailAfterAnyClose,
@@ -176,6 +177,27 @@ func (x trial) wantReset(e *End) {
 	if !x.kind.NoReset && (e.Err == nil || e.Count("eof") > 0) {
 		x.T.Fatalf("no reset: the events are %q, and the error is %v", e.Events(), e.Err)
 	}
+}
+
+func timeoutPausesOrElseCloses(t *testing.T, x trial) {
+	a, b := x.connect(stream.Config{})
+	a.OnEOF = a.Close
+	var late stream.Direction
+	b.Change(func(h *stream.Handler) { h.Timeout = func(_ *stream.Stream, d stream.Direction) { late = d } })
+	b.SetTimeouts(stream.Timeouts{Read: time.Millisecond})
+	x.Until("the timeout", func() bool { return late != 0 })
+	equal(t, "its direction", late, stream.Reading)
+	a.WriteString("late")
+	x.Settle()
+	equal(t, "the events", b.Events(), "")
+	b.SetTimeouts(stream.Timeouts{})
+	b.Resume(stream.Reading)
+	b.AwaitText("late")
+
+	b.Change(func(h *stream.Handler) { h.Timeout = nil })
+	b.SetTimeouts(stream.Timeouts{Idle: time.Millisecond})
+	b.AwaitClosed(os.ErrDeadlineExceeded)
+	a.AwaitClosed(nil)
 }
 
 func abortResetsThePeer(t *testing.T, x trial) {

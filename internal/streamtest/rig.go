@@ -204,8 +204,11 @@ func (e *End) AwaitClosed(want error) {
 }
 
 // Unsent returns how many bytes Closed was told were lost.
-func (e *End) Unsent() int {
-	if unsent, ok := errors.AsType[*stream.UnsentError](e.Err); ok {
+func (e *End) Unsent() int { return Unsent(e.Err) }
+
+// Unsent returns how many bytes err says were lost.
+func Unsent(err error) int {
+	if unsent, ok := errors.AsType[*stream.UnsentError](err); ok {
 		return unsent.Bytes
 	}
 	return 0

@@ -15,7 +15,8 @@ var (
 	ErrMalformed = errors.New("frame: malformed")
 )
 
-// Config holds a framer's settings. The zero value is the right one for most programs.
+// Config holds a framer's settings. The zero value is the right one for most programs. A
+// framer's arguments are constants of a protocol, so a bad one panics.
 type Config struct {
 	// MaxSize is the length of the longest frame, without its prefix or terminator. The default is
 	// 16 MiB. A frame that is read must also fit the stream's input: its ReadHigh, or else its MaxInput.
