@@ -113,7 +113,13 @@ func (e *End) note(event string, then func()) {
 }
 
 // Take consumes up to n bytes into Got.
-func (e *End) Take(n int) { e.Got = append(e.Got, e.Input().Next(min(n, e.Input().Len()))...) }
+func (e *End) Take(n int) {
+	p := e.Input().Next(min(n, e.Input().Len()))
+	if len(e.Got)+len(p) > cap(e.Got) {
+		e.Got = slices.Grow(e.Got, 3*len(e.Got)) // append alone would copy a flood five times over
+	}
+	e.Got = append(e.Got, p...)
+}
 
 // Hoard makes Data consume nothing.
 func (e *End) Hoard() { e.OnData = func(stream.Input) {} }
