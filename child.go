@@ -30,7 +30,7 @@ type Child struct {
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Child) Init(l *Loop, callback func(ChildStatus)) {
 	w.init("Child.Init", l, callback != nil)
-	w.callback = callback
+	w.callback, w.news = callback, nil
 }
 
 // SetTrace says whether the watcher is also told when the child is stopped or continued. The system
@@ -69,10 +69,9 @@ func (w *Child) StartPid(pid int) error {
 }
 
 func (w *Child) start(call string, pid int, reap, plausible bool) error {
-	if w.loop != nil && w.loop.closed {
-		return ErrClosed
+	if err := w.usable(call); err != nil {
+		return err
 	}
-	w.assertUsable(call)
 	if w.Active() {
 		if pid != w.claim.Pid {
 			misuse(call, "the watcher is active on another process")
@@ -92,8 +91,8 @@ func (w *Child) start(call string, pid int, reap, plausible bool) error {
 
 func (w *Child) stake(claim *child.Claim) error {
 	// Any loop may be the one to collect a status. Posting them all keeps them in order.
-	l := w.loop
-	claim.Tell = func(s child.Status) { l.postChore(func() { w.hear(claim, s) }) }
+	chores := choreQueues.Get(w.loop)
+	claim.Tell = func(s child.Status) { chores.post(func() { w.hear(claim, s) }) }
 	if err := child.Add(claim); err != nil {
 		return err
 	}
@@ -111,7 +110,7 @@ func (w *Child) arm(claim *child.Claim) (err error) {
 	case child.Signal == nil:
 		w.disarm, err = child.Await(claim.Pid, func() { child.Collect(claim.Pid) })
 	case claim.Pid == AnyChild || claim.Trace || !w.armPidfd(claim):
-		w.disarm = sweepers.Get(w.loop).add(claim)
+		w.disarm = sweepers.Get(w.loop).add(w, claim)
 	}
 	return err
 }
@@ -124,13 +123,12 @@ func (w *Child) armPidfd(claim *child.Claim) bool {
 	ready := w.loop.chore(func() {
 		if !child.Collect(claim.Pid) { // a debugger may hold the status back, or the poll has failed
 			w.disarm()
-			w.disarm = sweepers.Get(w.loop).add(claim)
+			w.disarm = sweepers.Get(w.loop).add(w, claim)
 		}
 	})
 	exit := new(IO)
 	exit.Init(w.loop, func(Events) { ready() })
-	exit.SetKeepLoopAlive(false)
-	exit.SetPriority(MaxPriority)
+	exit.forChores()
 	if exit.Start(fd, Read|Once) != nil {
 		release()
 		return false

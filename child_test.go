@@ -18,11 +18,15 @@ func eachWayToWait(t *testing.T, test func(*testing.T, *rig)) {
 		return
 	}
 	t.Run("no pidfd", func(t *testing.T) {
-		open := child.Open
-		child.Open = func(int) (int, func(), error) { return -1, nil, syscall.EPERM }
-		t.Cleanup(func() { child.Open = open })
+		doWithoutPidfds(t)
 		test(t, newRealRig(t, eddy.Config{}))
 	})
+}
+
+func doWithoutPidfds(t *testing.T) {
+	open := child.Open
+	child.Open = func(int) (int, func(), error) { return -1, nil, syscall.EPERM }
+	t.Cleanup(func() { child.Open = open })
 }
 
 func TestChildReportsTheExitAndLeavesTheStatusToItsOwner(t *testing.T) {
@@ -103,6 +107,21 @@ func TestStoppedChildWatcherNeitherReportsNorReaps(t *testing.T) {
 		r.expect("")
 		equal(t, "the owner's exit code", k.wait(), 6)
 		wantError(t, w.StartPid(k.pid()), eddy.ErrClosed)
+	})
+}
+
+func TestStatusOnItsWayDoesNotReachAWatcherThatHasMovedOn(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		old, next := spawn(t, 1), spawn(t, 2)
+		old.exit()
+		r.awaitEnd(old)
+		w := r.child("w")
+		must(t, w.Start(old.Process))
+		child.Collect(old.pid()) // as another loop may
+		w.Stop()
+		must(t, w.Start(next.Process))
+		next.exit()
+		r.run("w:exit status 2")
 	})
 }
 
@@ -188,6 +207,16 @@ func TestFedStatusesDoNotMerge(t *testing.T) {
 	w.Stop()
 	w.Feed(exited(4))
 	r.run("w:exit status 4")
+}
+
+func TestStatusLeftByAClosedLoopDoesNotFollowTheWatcher(t *testing.T) {
+	old, r := newRig(t), newRig(t)
+	w := old.child("old")
+	w.Feed(eddy.ChildStatus{State: eddy.ChildContinued})
+	must(t, old.Close())
+	w.Init(r.Loop, func(s eddy.ChildStatus) { r.note(s.String()) })
+	w.Feed(eddy.ChildStatus{State: eddy.ChildExited})
+	r.run("exit status 0")
 }
 
 func TestChildMisusePanics(t *testing.T) {

@@ -105,6 +105,23 @@ func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
 	equal(t, "the number reaped", reaped, 3)
 }
 
+func TestAnyChildThatStopsAtOnceReapsOneHoweverOftenItIsPrompted(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	first, second, living := spawn(t, 1), spawn(t, 1), spawn(t, 0)
+	for _, k := range []*kid{first, second} {
+		k.exit()
+		r.awaitEnd(k)
+	}
+	all, tracer := new(eddy.Child), r.child("tracer")
+	all.Init(r.Loop, func(eddy.ChildStatus) { r.say("any", all.Stop, tracer.Stop)() })
+	all.SetPriority(eddy.MinPriority)
+	must(t, all.StartPid(eddy.AnyChild))
+	tracer.SetTrace(true)
+	r.timer(eddy.MinPriority, func() { must(t, tracer.Start(living.Process)) }).Feed() // as good as a SIGCHLD
+	r.run("any")
+	equal(t, "the status left for its owner", max(first.wait(), second.wait()), 1)
+}
+
 func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		other := newRealRig(t, eddy.Config{})

@@ -40,12 +40,13 @@ func (w *Embed) Start(inner *Loop) error {
 	if inner == nil {
 		misuse("Embed.Start", "the inner loop must not be nil")
 	}
-	if inner.closed || w.loop != nil && w.loop.closed {
-		return ErrClosed
+	if err := w.usable("Embed.Start"); err != nil {
+		return err
 	}
-	w.assertUsable("Embed.Start")
 	inner.AssertOwner("Embed.Start")
 	switch {
+	case inner.closed:
+		return ErrClosed
 	case inner.host == w:
 		return nil
 	case w.Active():

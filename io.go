@@ -73,10 +73,9 @@ func (w *IO) Init(l *Loop, callback func(Events)) {
 // It fails, changing nothing, if fd is bad, if the backend lacks a feature that is needed
 // ([errors.ErrUnsupported]), or if it would mix edge and level triggering on one descriptor.
 func (w *IO) Start(fd int, interest Events) error {
-	if w.loop != nil && w.loop.closed {
-		return ErrClosed
+	if err := w.usable("IO.Start"); err != nil {
+		return err
 	}
-	w.assertUsable("IO.Start")
 	switch {
 	case interest&^(conditions|Edge|Once) != 0:
 		misuse("IO.Start", "only Read, Write, PeerClosed, Edge and Once can be asked for")

@@ -44,10 +44,9 @@ func (w *Signal) Init(l *Loop, callback func(os.Signal)) {
 // It fails if sig is no signal of this system, or one that a Go program cannot catch, such as
 // SIGKILL, SIGSTOP or SIGSEGV. The error matches [errors.ErrUnsupported].
 func (w *Signal) Start(sig os.Signal) error {
-	if w.loop != nil && w.loop.closed {
-		return ErrClosed
+	if err := w.usable("Signal.Start"); err != nil {
+		return err
 	}
-	w.assertUsable("Signal.Start")
 	if err := catchable(sig); err != nil {
 		return fmt.Errorf("eddy: watch signal %q: %w", fmt.Sprint(sig), err)
 	}
@@ -110,7 +109,8 @@ func (l *Loop) subscribe(sig os.Signal, heard func()) (cancel func()) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, sig)
 
-	var posted atomic.Bool // so that a flood of signals is one post
+	chores := choreQueues.Get(l)
+	var posted atomic.Bool // so that a flood of signals is one chore
 	hear := func() {
 		posted.Store(false)
 		heard()
@@ -118,7 +118,7 @@ func (l *Loop) subscribe(sig os.Signal, heard func()) (cancel func()) {
 	go func() {
 		for range signals {
 			if !posted.Swap(true) {
-				l.postChore(hear)
+				chores.post(hear)
 			}
 		}
 	}()
@@ -127,14 +127,3 @@ func (l *Loop) subscribe(sig os.Signal, heard func()) (cancel func()) {
 		close(signals)
 	}
 }
-
-// chore returns fn as a callback that is not the program's, and so does not end [Loop.RunOnce].
-func (l *Loop) chore(fn func()) func() {
-	return func() {
-		l.callbacks--
-		fn()
-	}
-}
-
-// postChore runs fn on the loop, unless that has closed. Any goroutine may call it.
-func (l *Loop) postChore(fn func()) { _ = l.remote.Deliver(l.chore(fn)) }

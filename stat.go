@@ -84,10 +84,9 @@ func (w *Stat) Init(l *Loop, callback func(previous, current FileState)) {
 // Start fails if path is empty or holds a NUL. One that is missing or cannot be examined is watched
 // like any other, and [Stat.State] says what is wrong with it.
 func (w *Stat) Start(path string, interval time.Duration) error {
-	if w.loop != nil && w.loop.closed {
-		return ErrClosed
+	if err := w.usable("Stat.Start"); err != nil {
+		return err
 	}
-	w.assertUsable("Stat.Start")
 	if w.Active() {
 		if path != w.probe.name {
 			misuse("Stat.Start", "the watcher is active on another path")

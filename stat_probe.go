@@ -9,6 +9,7 @@ import (
 
 // A lookout is what a loop's Stat watchers share.
 type lookout struct {
+	chores *choreQueue
 	files  pathwatch.FileSystem
 	lanes  pathwatch.Lanes
 	hints  *pathwatch.Hints // nil if there are none to be had
@@ -19,14 +20,14 @@ var lookouts = NewLocal(openLookout, (*lookout).close)
 
 // openLookout does without hints if the system has none, or none to spare.
 func openLookout(l *Loop) *lookout {
-	o := &lookout{files: pathwatch.System}
+	o := &lookout{chores: choreQueues.Get(l), files: pathwatch.System}
 	hints, err := o.files.OpenHints()
 	if err != nil {
 		return o
 	}
 	read := l.chore(hints.Read)
 	o.hinted.Init(l, func(Events) { read() })
-	o.hinted.SetKeepLoopAlive(false)
+	o.hinted.forChores()
 	if o.hinted.Start(hints.FD(), Read) != nil {
 		hints.Close()
 		return o
@@ -64,7 +65,7 @@ func newProbe(w *Stat, name, path string, interval time.Duration) *probe {
 	p := &probe{lookout: lookouts.Get(w.loop), owner: w, name: name, interval: interval}
 	p.subject.Path, p.subject.Hint = path, p.hint
 	p.timer.Init(w.loop, w.loop.chore(func() { p.look(false) }))
-	p.timer.SetKeepLoopAlive(false)
+	p.timer.forChores()
 	return p
 }
 
@@ -95,7 +96,7 @@ func (p *probe) hint() {
 func (p *probe) look(renew bool) {
 	p.timer.Stop()
 	p.looking, p.again, p.outdated = true, false, false
-	l, volume := p.timer.loop, p.volume
+	volume := p.volume
 	p.lanes.Go(volume, func() {
 		if p.stopped.Load() {
 			return
@@ -107,7 +108,7 @@ func (p *probe) look(renew bool) {
 			}
 		}
 		state := p.examine()
-		l.postChore(func() { p.looked(state, volume, renew) })
+		p.chores.post(func() { p.looked(state, volume, renew) })
 	})
 }
 

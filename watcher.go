@@ -64,8 +64,8 @@ func (w *watcher) SetPriority(p Priority) {
 	w.priority = p
 }
 
-// SetKeepLoopAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as it does
-// by default. One that does not still fires for as long as the loop runs.
+// SetKeepLoopAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as most
+// kinds do by default. One that does not still fires for as long as the loop runs.
 func (w *watcher) SetKeepLoopAlive(keep bool) {
 	w.assertOwner("SetKeepLoopAlive")
 	w.setState(excused, !keep)
@@ -105,6 +105,15 @@ func (w *watcher) assertUsable(call string) {
 	if w.loop.closed {
 		misuse(call, "the loop is closed")
 	}
+}
+
+// usable is assertUsable for a call that can return an error.
+func (w *watcher) usable(call string) error {
+	if w.loop != nil && w.loop.closed {
+		return ErrClosed
+	}
+	w.assertUsable(call)
+	return nil
 }
 
 // setState sets or clears a flag, and keeps the loop's counts of active watchers.
