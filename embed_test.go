@@ -95,6 +95,21 @@ func TestInnerChangesTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
 	r.once("inner")
 }
 
+func TestChangesTwoLoopsDownTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
+	r := newRig(t)
+	middle, inner := r.nestable()
+	embed(t, r.Loop, middle, nil)
+	embed(t, middle, inner, nil)
+	near, far := socketPair(t)
+	w := r.watchIn(inner, near)
+	w.Modify(0)
+	must(t, inner.RunNoWait())
+	far.send("x")
+	r.sleeps()
+	w.Modify(eddy.Read)
+	r.runFor(time.Hour, "inner")
+}
+
 func TestInnerPrepareWatchersRunBeforeTheOuterLoopBlocks(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
@@ -103,6 +118,14 @@ func TestInnerPrepareWatchersRunBeforeTheOuterLoopBlocks(t *testing.T) {
 	inner.After(time.Second, r.say("write"))
 	r.After(time.Hour, r.Stop)
 	r.runTo(eddy.ErrStopped, "flush@0s flush@1s write flush@1s")
+}
+
+func TestInnerPrepareWatcherStartedFromOutsideRunsBeforeTheOuterLoopBlocks(t *testing.T) {
+	r := newRig(t)
+	inner := r.embeddable()
+	embed(t, r.Loop, inner, nil)
+	r.After(time.Second, func() { prepare(inner, 0, r.stamp("flush")) })
+	r.runFor(time.Hour, "flush@1s")
 }
 
 func TestInnerDeadlinesWakeTheOuterLoop(t *testing.T) {

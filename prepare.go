@@ -10,8 +10,8 @@ import (
 // or feeds, and Stop and Break.
 //
 // Prepare watchers run by priority, and then in start order. They do not prevent the poll from
-// blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive says so
-// after Init. [Check] is their counterpart.
+// blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive says
+// so after Init. [Check] is their counterpart.
 type Prepare struct {
 	hook
 	callback func(time.Duration)
@@ -29,6 +29,9 @@ func (w *Prepare) Init(l *Loop, callback func(wait time.Duration)) {
 // Start makes the watcher active.
 func (w *Prepare) Start() {
 	w.assertUsable("Prepare.Start")
+	if host := w.loop.host; host != nil && !w.Active() {
+		host.again = true
+	}
 	w.join(&w.loop.hooks.prepare, w)
 }
 
