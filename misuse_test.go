@@ -1,6 +1,7 @@
 package eddy_test
 
 import (
+	"os"
 	"testing"
 	"time"
 
@@ -34,6 +35,11 @@ func TestMistakesPanicNamingTheCall(t *testing.T) {
 func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 	r := newRig(t)
 	w, timer, release := r.io("io"), r.timer(0, nothing), r.Hold()
+	periodic, signal, child := r.periodic(eddy.Schedule{}), r.signal("signal"), r.child("child")
+	periodic.Stop()
+	stat, embed := new(eddy.Stat), new(eddy.Embed)
+	stat.Init(r.Loop, func(_, _ eddy.FileState) {})
+	embed.Init(r.Loop, nil)
 	calls := map[string]func(){
 		"Loop.After":           func() { r.After(0, nothing) },
 		"Loop.Every":           func() { r.Every(ms, nothing) },
@@ -68,6 +74,25 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 		"IO.Feed":              func() { w.Feed(0) },
 		"IO.Clear":             func() { w.Clear() },
 		"IO.Stop":              w.Stop,
+		"Periodic.Start":       func() { periodic.Start(eddy.Schedule{}) },
+		"Periodic.Reset":       func() { periodic.Reset(eddy.Schedule{}) },
+		"Periodic.SetSchedule": func() { periodic.SetSchedule(eddy.Schedule{}) },
+		"Periodic.Next":        func() { periodic.Next() },
+		"Periodic.Stop":        periodic.Stop,
+		"Signal.Start":         func() { _ = signal.Start(os.Interrupt) },
+		"Signal.Stop":          signal.Stop,
+		"Child.StartPid":       func() { _ = child.StartPid(-1) },
+		"Child.SetTrace":       func() { child.SetTrace(true) },
+		"Child.Feed":           func() { child.Feed(eddy.ChildStatus{}) },
+		"Child.Stop":           child.Stop,
+		"Stat.Start":           func() { _ = stat.Start("", 0) },
+		"Stat.State":           func() { stat.State() },
+		"Stat.Refresh":         stat.Refresh,
+		"Stat.Feed":            stat.Feed,
+		"Stat.Stop":            stat.Stop,
+		"Embed.Start":          func() { _ = embed.Start(r.Loop) },
+		"Embed.Sweep":          func() { _ = embed.Sweep() },
+		"Embed.Stop":           embed.Stop,
 	}
 	for name, w := range everyHook(r.Loop, nothing) {
 		w.Stop()

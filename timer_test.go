@@ -125,6 +125,13 @@ func TestMissedRepeatsAreNotReplayed(t *testing.T) {
 	r.run("tick@550ms tick@650ms tick@750ms")
 }
 
+func TestRepeatThatIsMissedExactlyIsNotReplayed(t *testing.T) {
+	r := newRig(t)
+	r.After(350*ms, r.Every(100*ms, r.stamp("tick")).Stop)
+	r.clock.Advance(200 * ms)
+	r.run("tick@200ms tick@300ms")
+}
+
 func TestStartLeavesAnActiveTimerAlone(t *testing.T) {
 	r := newRig(t)
 	w := r.After(time.Second, r.stamp("timer"))

@@ -105,3 +105,14 @@ func TestFindLineSeesPrependedBytesAndOtherStyles(t *testing.T) {
 	_, next, _ = b.FindLine(buffer.LF)
 	equal(t, "after Prepend", next, 1)
 }
+
+func TestDiscardedCRIsNoPartOfALaterLineEnd(t *testing.T) {
+	var b buffer.Buffer
+	b.WriteString("a\r")
+	_, ok := b.ReadLine(nil, buffer.CRLF)
+	equal(t, "a line before its end has come", ok, false)
+	appendFile(t, &b, tempFile(t, []byte("\nb\r\n")), 0, 4) // keeps the search's state from being dropped
+	b.Discard(2)
+	line, _ := b.ReadLine(nil, buffer.CRLF)
+	equal(t, "the line", string(line), "\nb")
+}
