@@ -5,10 +5,12 @@
 // # Goroutines
 //
 // A [Loop] and everything on it belong to one goroutine at a time: during a run, the one that
-// called Run. They take no locks. Other goroutines reach the loop through its [Remote].
+// called Run. They take no locks. Other goroutines reach the loop through its [Remote]. This holds
+// for every call that does not say otherwise.
 //
 // Callbacks run one at a time, and only inside a run, [Embed.Sweep] or [Loop.Close], never inside
-// any other call that the program makes. A callback that blocks holds up the whole loop.
+// any other call that the program makes. A callback that blocks holds up the whole loop: give such
+// work to a [Pool]. To use more cores, run a [Group] of loops.
 //
 // # Watchers
 //
@@ -21,10 +23,20 @@
 //	Clear   cancels a queued callback and leaves it active
 //	Stop    makes it inactive and cancels a queued callback; it is always harmless
 //
+// Every kind also has these, which "go doc" lists only with -all:
+//
+//	Active, Pending         tell its state
+//	Loop                    returns the loop that it was given in Init
+//	Priority, SetPriority   say how urgent its callback is
+//	SetKeepLoopAlive        says whether Run may return while it is active
+//
 // A watcher is active from Start to Stop, and pending while its callback is queued. The two are
 // independent: a timer that has just expired is pending but not active. A watcher is queued at
 // most once, however many causes it has, and stops being pending just before its callback, which
 // may therefore start, stop or discard it.
+//
+// Closing the loop stops its watchers. To start or feed one afterwards panics, unless the call
+// returns an error: that is then [ErrClosed].
 //
 // The kinds, by what they wait for:
 //

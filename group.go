@@ -45,8 +45,9 @@ func NewGroup(n int, config Config) (*Group, error) {
 func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 
 // Run runs every loop as [Loop.RunForever] does. When one returns, Run stops the others and waits
-// for them. It returns nil after a Stop, and otherwise the first failure or the error of ctx. A
-// panic that [Config.OnPanic] does not take is returned as a [*PanicError].
+// for them. A Stop, of the group or of any loop, is the only orderly end that a group has, so Run
+// then returns nil and not [ErrStopped]. Otherwise it returns the first failure or the error of ctx.
+// A panic that [Config.OnPanic] does not take is returned as a [*PanicError].
 func (g *Group) Run(ctx context.Context) error {
 	together, stopAll := context.WithCancel(ctx)
 	defer stopAll()
@@ -135,10 +136,6 @@ func (g *Group) Close() error {
 	}
 	return errors.Join(errs...)
 }
-
-// AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics
-// if [Config.Debug] is set and the calling goroutine is running the loop.
-func (l *Loop) AssertNotOwner(call string) { l.assertStranger(call) }
 
 var errGoexit = errors.New("eddy: runtime.Goexit was called")
 

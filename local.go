@@ -11,7 +11,8 @@ type Local[T any] struct {
 type localKey struct{ _ byte } // not empty, so that each has its own address
 
 // NewLocal returns a Local whose value is made by open, when a loop first asks for it. If close is
-// not nil, [Loop.Close] calls it while the loop is still usable, on the newest value first.
+// not nil, [Loop.Close] calls it while the loop is still usable, on the newest value first. Any
+// goroutine may call NewLocal.
 func NewLocal[T any](open func(*Loop) T, close func(T)) *Local[T] { //nolint:revive // the natural name
 	if open == nil {
 		misuse("NewLocal", "open must not be nil")

@@ -17,7 +17,8 @@ type Schedule struct {
 
 	// Func, if set, overrides both. It returns the next time to fire, which must be after now. It is
 	// asked at the start, before each callback, and when the wall clock jumps or the loop resumes.
-	// It must leave the loop and its watchers alone.
+	// Unlike a callback it runs inside calls such as Start, so it must leave the loop and its
+	// watchers alone.
 	Func func(now time.Time) time.Time
 }
 

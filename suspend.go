@@ -14,7 +14,8 @@ func (l *Loop) Suspend() {
 // [Loop.Suspend]. A repeating [Periodic] skips the occurrences in between. The clock itself goes on
 // as before, so an [Instant] that the program has kept does not move.
 //
-// It takes time in proportion to the number of timers. If the loop is not suspended it does nothing.
+// It takes time in proportion to the number of timers, and does not reach an embedded loop. If the
+// loop is not suspended it does nothing.
 func (l *Loop) Resume() {
 	l.AssertOwner("Loop.Resume")
 	if !l.suspended {
