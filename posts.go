@@ -1,22 +1,19 @@
 package eddy
 
-const keptPosts = 1 << 16 // a longer list is dropped once it has run
-
 // postRunner is the watcher that runs posted functions. It swaps its list for the remote's inbox,
 // so it takes the lock for a batch, not for each function.
 type postRunner struct {
 	watcher
-	batch []func()
-	next  int
+	batch postList
 }
 
-func (p *postRunner) left() int { return len(p.batch) - p.next }
+func (p *postRunner) left() int { return p.batch.count }
 
 // postsLeft returns how many posted functions have not begun.
 func (l *Loop) postsLeft() int {
 	l.remote.mu.Lock()
 	defer l.remote.mu.Unlock()
-	return l.posts.left() + len(l.remote.inbox)
+	return l.posts.left() + l.remote.inbox.count
 }
 
 // queueRemote queues what other goroutines have sent and posted.
@@ -39,23 +36,22 @@ func (p *postRunner) refill() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.left() == 0 {
-		if cap(p.batch) > keptPosts {
-			p.batch = nil
-		}
-		p.batch, r.inbox, p.next = r.inbox, p.batch[:0], 0
+		p.batch, r.inbox = r.inbox, p.batch
+		p.batch.rewind()
+		r.inbox.rewind()
 	}
 	r.taken = p.left()
-	if len(r.inbox)+r.taken < p.loop.config.MaxPosts {
+	if r.inbox.count+r.taken < p.loop.config.MaxPosts {
 		r.announceRoom()
 	}
 }
 
 func (p *postRunner) fire(Events) {
 	p.loop.callbacks-- // the functions count, not their runner
-	defer p.refill()   // also after a panic: functions that rang during this batch will not ring again
+	defer p.refill()   // also after a panic: functions that were posted during this batch have not rung
 	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
 		if p.loop.accounted {
-			p.loop.account(p.priority, p.batch[p.next], p.runNext)
+			p.loop.account(p.priority, *p.batch.current(), p.runNext)
 		} else {
 			p.runNext()
 		}
@@ -67,11 +63,8 @@ func (p *postRunner) fire(Events) {
 }
 
 func (p *postRunner) runNext() {
-	fn := p.batch[p.next]
-	p.batch[p.next] = nil
-	p.next++
 	p.loop.callbacks++
-	fn()
+	p.batch.pop()()
 }
 
 // runAll runs what is left once the remote has closed.

@@ -12,6 +12,7 @@ import (
 // A posted function is either refused with an error or runs exactly once on the loop, at the
 // latest in [Loop.Close]. Those from one goroutine run in order, and see what it wrote before.
 type Remote struct {
+	_    cacheLine
 	loop *Loop
 
 	// A sender sets rung and then reads asleep; the loop sets asleep and then reads rung. So at
@@ -20,14 +21,20 @@ type Remote struct {
 	asleep atomic.Bool
 	stop   atomic.Uint32
 
+	_ cacheLine // the loop reads stop after every callback, while senders write what follows
+
 	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
 	closed bool       // only the loop's goroutine writes it, and so may read it without the lock
-	inbox  []func()
+	inbox  postList
 	taken  int           // posts that the loop has taken from the inbox and not yet run
 	room   chan struct{} // closed when it is worth trying again; nil if nobody waits
 
 	senders []*Sender // whose marks were set since the loop last looked
+
+	_ cacheLine
 }
+
+type cacheLine [64]byte
 
 const (
 	stopRequested = 1 << iota
@@ -128,16 +135,17 @@ func (r *Remote) post(call string, fn func(), policy whenFull) (room <-chan stru
 	switch {
 	case r.closed:
 		err = ErrClosed
-	case policy == exceed || len(r.inbox)+r.taken < r.loop.config.MaxPosts:
-		r.inbox = append(r.inbox, fn)
+	case policy == exceed || r.inbox.count+r.taken < r.loop.config.MaxPosts:
+		r.inbox.push(fn)
 	default:
 		if policy == wait && r.room == nil {
 			r.room = make(chan struct{})
 		}
 		room, err = r.room, ErrFull
 	}
+	underWay := r.taken > 0 // the loop looks at the inbox when it is done with those
 	r.mu.Unlock()
-	if err == nil {
+	if err == nil && !underWay {
 		r.ring()
 	}
 	return room, err
@@ -159,7 +167,7 @@ func (r *Remote) ring() {
 func (r *Remote) backlog() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.inbox) + r.taken
+	return r.inbox.count + r.taken
 }
 
 // The rest is the loop's side.
