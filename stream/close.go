@@ -33,12 +33,15 @@ func (s *Stream) CloseWrite() {
 // which would destroy the bytes in flight. The close ends at the peer's end of file, or
 // [Config.Linger] after the peer has everything. It gives up after [Config.CloseTimeout] in which
 // no output moved.
-func (s *Stream) Close() { s.CloseWithError(nil) }
+func (s *Stream) Close() {
+	s.assertOwner("Stream.Close")
+	s.CloseWithError(nil)
+}
 
 // CloseWithError is like Close, but Closed is told err, unless something failed before. The peer
 // sees no difference.
 func (s *Stream) CloseWithError(err error) {
-	s.assertOwner("Stream.Close")
+	s.assertOwner("Stream.CloseWithError")
 	if s.is(closing | ended) {
 		return
 	}

@@ -63,6 +63,8 @@ func TestCallFromAnotherGoroutinePanicsUnderDebug(t *testing.T) {
 			defer close(done)
 			wantPanic(t, "Stream.Write", func() { a.Write(nil) })
 			wantPanic(t, "Stream.Close", a.Close)
+			wantPanic(t, "Stream.CloseWithError", func() { a.CloseWithError(nil) })
+			wantPanic(t, "Stream.Full", func() { a.Full() })
 			wantPanic(t, "Stream.Paused", func() { a.Paused() })
 			wantPanic(t, "Stream.Handler", func() { a.Handler() })
 			wantPanic(t, "Stream.Config", func() { a.Config() })

@@ -67,7 +67,10 @@ func (s *Stream) Buffered() int {
 
 // Full reports whether the output is above the write high mark. A producer should then wait for
 // Drained.
-func (s *Stream) Full() bool { return s.Buffered() > s.settings.WriteHigh }
+func (s *Stream) Full() bool {
+	s.assertOwner("Stream.Full")
+	return s.Buffered() > s.settings.WriteHigh
+}
 
 // admit decides whether a write may go ahead.
 func (s *Stream) admit(call string) error {
