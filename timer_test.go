@@ -127,9 +127,9 @@ func TestMissedRepeatsAreNotReplayed(t *testing.T) {
 
 func TestRepeatThatIsMissedExactlyIsNotReplayed(t *testing.T) {
 	r := newRig(t)
-	r.After(350*ms, r.Every(100*ms, r.stamp("tick")).Stop)
-	r.clock.Advance(200 * ms)
-	r.run("tick@200ms tick@300ms")
+	r.After(350, r.Every(100, r.stamp("tick")).Stop)
+	r.clock.Advance(200)
+	r.run("tick@200ns tick@300ns")
 }
 
 func TestStartLeavesAnActiveTimerAlone(t *testing.T) {

@@ -111,7 +111,8 @@ func TestDiscardedCRIsNoPartOfALaterLineEnd(t *testing.T) {
 	b.WriteString("a\r")
 	_, ok := b.ReadLine(nil, buffer.CRLF)
 	equal(t, "a line before its end has come", ok, false)
-	appendFile(t, &b, tempFile(t, []byte("\nb\r\n")), 0, 4) // keeps the search's state from being dropped
+	b.WriteString("\nb\r\n")
+	appendFile(t, &b, tempFile(t, []byte("c")), 0, 1) // keeps the search's state from being dropped
 	b.Discard(2)
 	line, _ := b.ReadLine(nil, buffer.CRLF)
 	equal(t, "the line", string(line), "\nb")
