@@ -116,7 +116,7 @@ func (e *End) note(event string, then func()) {
 func (e *End) Take(n int) {
 	p := e.Input().Next(min(n, e.Input().Len()))
 	if len(e.Got)+len(p) > cap(e.Got) {
-		e.Got = slices.Grow(e.Got, 3*len(e.Got)) // append alone would copy a flood five times over
+		e.Got = slices.Grow(e.Got, len(e.Got)) // append alone would copy a flood five times over
 	}
 	e.Got = append(e.Got, p...)
 }
@@ -183,6 +183,7 @@ func (e *End) Await(event string) {
 // AwaitBytes runs the loop until Got is as long as want, and compares them.
 func (e *End) AwaitBytes(want []byte) {
 	e.rig.T.Helper()
+	e.Got = slices.Grow(e.Got, max(len(want)-len(e.Got), 0))
 	e.rig.Until("bytes", func() bool { return len(e.Got) >= len(want) || e.Count("closed") > 0 })
 	if !bytes.Equal(e.Got, want) {
 		e.rig.T.Fatalf("got %d bytes, %.40q; want %d, %.40q (error: %v)", len(e.Got), e.Got, len(want), want, e.Err)
