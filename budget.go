@@ -40,13 +40,13 @@ func (l *Loop) runAccounted(floor Priority) {
 		if next == firer(&l.posts) {
 			next.fire(events) // it accounts for each function
 		} else {
-			l.account(priority, targetOf(next), func() { next.fire(events) })
+			l.account(priority, next.target(), func() { next.fire(events) })
 		}
 	}
 }
 
 // account runs a callback, and charges for it even if it panics.
-func (l *Loop) account(priority Priority, target any, callback func()) {
+func (l *Loop) account(priority Priority, target code, callback func()) {
 	defer l.charge(priority)
 	if l.meter != nil {
 		defer l.meter.time(target, l.Clock())

@@ -37,7 +37,7 @@ func (w *Check) Feed() { w.feed("Check.Feed", w, 0) }
 
 func (w *Check) fire(Events)      { w.callback() }
 func (w *Check) describe() string { return "check" }
-func (w *Check) target() any      { return w.callback }
+func (w *Check) target() code     { return codeOf(w.callback) }
 
 func (l *Loop) runChecks() {
 	l.hooks.unpaired = false

@@ -184,7 +184,7 @@ func (w *Child) fire(Events) {
 	w.callback(status)
 }
 
-func (w *Child) target() any { return w.callback }
+func (w *Child) target() code { return codeOf(w.callback) }
 
 func (w *Child) describe() string {
 	if w.claim.Pid == AnyChild {

@@ -40,7 +40,7 @@ func (w *Cleanup) Feed() { w.feed("Cleanup.Feed", w, 0) }
 
 func (w *Cleanup) fire(Events)      { w.callback() }
 func (w *Cleanup) describe() string { return "cleanup" }
-func (w *Cleanup) target() any      { return w.callback }
+func (w *Cleanup) target() code     { return codeOf(w.callback) }
 
 func (l *Loop) runCleanups() {
 	l.hooks.cleaning = true

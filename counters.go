@@ -122,9 +122,9 @@ func (m *Meter) publish(next activity) {
 }
 
 // time is called as a callback ends.
-func (m *Meter) time(callback any, began Instant) {
+func (m *Meter) time(callback code, began Instant) {
 	if took := m.loop.Clock().Sub(began); took > m.counters.Slowest {
-		name := nameOf(callback)
+		name := callback.String()
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.counters.Slowest, m.counters.SlowestCallback = took, name

@@ -112,7 +112,7 @@ func (w *Embed) fire(Events) {
 }
 
 func (w *Embed) describe() string { return "embedded " + w.inner.driver.Name + " loop" }
-func (w *Embed) target() any      { return w.callback }
+func (w *Embed) target() code     { return codeOf(w.callback) }
 
 func (w *Embed) fail(err error) {
 	w.Stop()

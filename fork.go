@@ -40,7 +40,7 @@ func (w *Fork) Feed() { w.feed("Fork.Feed", w, 0) }
 
 func (w *Fork) fire(Events)      { w.callback() }
 func (w *Fork) describe() string { return "fork" }
-func (w *Fork) target() any      { return w.callback }
+func (w *Fork) target() code     { return codeOf(w.callback) }
 
 // Reinit moves the loop, and those embedded in it, to a new poller and wake-up channel. It leaves
 // the old kernel set unedited, for any other process that shares it. Watchers, timers, queued

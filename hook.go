@@ -9,12 +9,7 @@ import (
 type hook struct {
 	watcher
 	prev, next *hook
-	self       hookKind
-}
-
-type hookKind interface {
-	firer
-	member
+	self       member
 }
 
 // A hookList holds the active hooks of one kind, in start order.
@@ -31,7 +26,7 @@ type hooks struct {
 	calls    uint64        // how many of the loop's callbacks were those of runHooks
 }
 
-func (h *hook) join(list *hookList, self hookKind) {
+func (h *hook) join(list *hookList, self member) {
 	if h.Active() {
 		return
 	}

@@ -32,7 +32,7 @@ func (w *Idle) Feed() { w.feed("Idle.Feed", w, 0) }
 
 func (w *Idle) fire(Events)      { w.callback() }
 func (w *Idle) describe() string { return "idle" }
-func (w *Idle) target() any      { return w.callback }
+func (w *Idle) target() code     { return codeOf(w.callback) }
 
 func (l *Loop) queueIdlers() {
 	top := MinPriority

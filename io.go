@@ -229,4 +229,4 @@ func (w *IO) fire(events Events) {
 	w.callback(events)
 }
 
-func (w *IO) target() any { return w.callback }
+func (w *IO) target() code { return codeOf(w.callback) }

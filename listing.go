@@ -42,8 +42,8 @@ func (l *Loop) Watchers() []WatcherInfo {
 		return nil
 	}
 	var list []WatcherInfo
-	add := func(w *watcher, what string, self any) {
-		list = append(list, WatcherInfo{what, nameOf(targetOf(self)), w.Pending(), w.Pending() || w.state&excused == 0})
+	add := func(w *watcher, what string, self firer) {
+		list = append(list, WatcherInfo{what, self.target().String(), w.Pending(), w.Pending() || w.state&excused == 0})
 	}
 	for w := range l.files.watchers() {
 		add(&w.watcher, fmt.Sprintf("descriptor %d for %v", w.fd, w.interest), w)
@@ -83,22 +83,18 @@ func (l *Loop) Watchers() []WatcherInfo {
 
 func kindOf(w firer) string { return strings.ToLower(reflect.TypeOf(w).Elem().Name()) }
 
-// targetOf returns a watcher's callback, a function of some type, if it can tell.
-func targetOf(w any) any {
-	if w, ok := w.(interface{ target() any }); ok {
-		return w.target()
-	}
-	return nil
-}
+// A code is where a function begins, whatever its type. It is zero for none.
+type code uintptr
 
-// nameOf says which function fn is.
-func nameOf(fn any) string {
-	v := reflect.ValueOf(fn)
-	if !v.IsValid() || v.IsNil() {
+func codeOf[Func any](fn Func) code { return code(reflect.ValueOf(fn).Pointer()) }
+
+// String says which function it is.
+func (c code) String() string {
+	f := runtime.FuncForPC(uintptr(c))
+	if f == nil {
 		return ""
 	}
-	f := runtime.FuncForPC(v.Pointer())
-	file, line := f.FileLine(v.Pointer())
+	file, line := f.FileLine(uintptr(c))
 	return place(f.Name(), file, line)
 }
 

@@ -21,10 +21,7 @@ func (l *Loop) assertOwner(call string) {
 
 // AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics
 // if [Config.Debug] is set and the calling goroutine is running the loop. Any goroutine may call it.
-func (l *Loop) AssertNotOwner(call string) { l.assertStranger(call) }
-
-// assertStranger guards the calls that wait for the loop.
-func (l *Loop) assertStranger(call string) {
+func (l *Loop) AssertNotOwner(call string) {
 	if l.config.Debug && l.owner.Load() == goroutineID() {
 		misuse(call, "called from the loop, which would wait for itself")
 	}

@@ -158,4 +158,4 @@ func (w *Periodic) fire(events Events) {
 }
 
 func (w *Periodic) describe() string { return "periodic due at " + w.next.Format(time.RFC3339Nano) }
-func (w *Periodic) target() any      { return w.callback }
+func (w *Periodic) target() code     { return codeOf(w.callback) }

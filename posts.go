@@ -51,7 +51,7 @@ func (p *postRunner) fire(Events) {
 	defer p.refill()   // also after a panic: functions that were posted during this batch have not rung
 	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
 		if p.loop.accounted {
-			p.loop.account(p.priority, *p.batch.current(), p.runNext)
+			p.loop.account(p.priority, p.target(), p.runNext)
 		} else {
 			p.runNext()
 		}
@@ -61,6 +61,8 @@ func (p *postRunner) fire(Events) {
 		}
 	}
 }
+
+func (p *postRunner) target() code { return codeOf(*p.batch.current()) }
 
 func (p *postRunner) runNext() {
 	p.loop.callbacks++

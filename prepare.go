@@ -47,7 +47,7 @@ func (w *Prepare) Feed() { w.feed("Prepare.Feed", w, 0) }
 
 func (w *Prepare) fire(Events)      { w.callback(w.loop.hooks.planned) }
 func (w *Prepare) describe() string { return "prepare" }
-func (w *Prepare) target() any      { return w.callback }
+func (w *Prepare) target() code     { return codeOf(w.callback) }
 
 func (l *Loop) runPrepares(mode runMode) {
 	if l.hooks.prepare.empty() {

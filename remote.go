@@ -56,7 +56,7 @@ func (r *Remote) PostWait(ctx context.Context, fn func()) error {
 }
 
 func (r *Remote) postWait(ctx context.Context, call string, fn func()) error {
-	r.loop.assertStranger(call)
+	r.loop.AssertNotOwner(call)
 	for ctx.Err() == nil {
 		room, err := r.post(call, fn, wait)
 		if !errors.Is(err, ErrFull) {

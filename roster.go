@@ -1,8 +1,8 @@
 package eddy
 
-// A member is an active watcher that neither the file table nor the wheel knows of. If it also has
-// a method "target() any" that returns its callback, listings and the meter name that.
+// A member is an active watcher that neither the file table nor the wheel knows of.
 type member interface {
+	firer
 	Stop()
 	describe() string // what it waits for, as in "signal interrupt"
 }

@@ -88,7 +88,7 @@ func (w *Signal) Stop() {
 func (w *Signal) Feed() { w.feed("Signal.Feed", w, 0) }
 
 func (w *Signal) fire(Events)      { w.callback(w.signal) }
-func (w *Signal) target() any      { return w.callback }
+func (w *Signal) target() code     { return codeOf(w.callback) }
 func (w *Signal) describe() string { return "signal " + w.signal.String() }
 
 func (a *audience) tell() {

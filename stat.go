@@ -161,5 +161,5 @@ func (w *Stat) dropIfUnchanged() {
 }
 
 func (w *Stat) fire(Events)      { w.callback(w.previous, w.current) }
-func (w *Stat) target() any      { return w.callback }
+func (w *Stat) target() code     { return codeOf(w.callback) }
 func (w *Stat) describe() string { return "path " + w.probe.name }

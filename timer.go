@@ -144,8 +144,8 @@ func (t *Timer) expire() {
 	t.schedule(next)
 }
 
-func (t *Timer) fire(Events) { t.callback() }
-func (t *Timer) target() any { return t.callback }
+func (t *Timer) fire(Events)  { t.callback() }
+func (t *Timer) target() code { return codeOf(t.callback) }
 
 func (t *Timer) describe() string {
 	what := "timer due in " + t.Remaining().String()

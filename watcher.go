@@ -31,7 +31,10 @@ const (
 )
 
 // A firer is a watcher of some kind, as the pending queue sees it.
-type firer interface{ fire(Events) }
+type firer interface {
+	fire(Events)
+	target() code // the callback that fire runs
+}
 
 // noCopy makes go vet object to copies.
 type noCopy struct{}
