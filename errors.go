@@ -16,6 +16,9 @@ var (
 	// ErrFull refuses a post because [Config.MaxPosts] functions are waiting.
 	ErrFull = errors.New("eddy: too many posts waiting")
 
+	// ErrPanicked is what [Remote.Call] returns if its function began and did not return.
+	ErrPanicked = errors.New("eddy: the called function panicked")
+
 	// ErrClosed refuses work because the loop is closed. It matches [net.ErrClosed].
 	ErrClosed error = closedError{}
 )

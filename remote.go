@@ -77,18 +77,20 @@ func (r *Remote) Deliver(fn func()) error {
 	return err
 }
 
-// Call runs fn on the loop and waits for it. If it returns an error, fn has not run and will not:
-// ctx ended before fn began, or the loop is closed. The loop itself must not call it.
+// Call runs fn on the loop and waits for it. If fn panics, the loop deals with that as for any
+// callback, and Call returns [ErrPanicked]. After any other error fn has not run and will not: ctx
+// ended before fn began, or the loop is closed. The loop itself must not call it.
 func (r *Remote) Call(ctx context.Context, fn func()) error {
 	if fn == nil {
 		misuse("Remote.Call", "the function must not be nil")
 	}
 	var decided atomic.Bool
-	done := make(chan struct{})
+	done, result := make(chan struct{}), ErrPanicked
 	err := r.postWait(ctx, "Remote.Call", func() {
 		defer close(done)
 		if decided.CompareAndSwap(false, true) {
 			fn()
+			result = nil
 		}
 	})
 	if err != nil {
@@ -102,7 +104,7 @@ func (r *Remote) Call(ctx context.Context, fn func()) error {
 		}
 		<-done
 	}
-	return nil
+	return result
 }
 
 // Stop makes the run return [ErrStopped] once this iteration's callbacks are done. It does not wait

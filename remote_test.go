@@ -141,6 +141,16 @@ func TestCallThatFailsNeverRuns(t *testing.T) {
 	r.run("")
 }
 
+func TestCallThatPanicsIsNoSuccess(t *testing.T) {
+	var r *rig
+	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.say("recovered", r.Stop)() }})
+	result := make(chan error)
+	go func() { result <- r.Remote().Call(r.ctx, boom) }()
+	wantError(t, r.RunForever(r.ctx), eddy.ErrStopped)
+	r.expect("recovered")
+	wantError(t, <-result, eddy.ErrPanicked)
+}
+
 func TestCallThatHasBegunIsWaitedFor(t *testing.T) {
 	r := newRig(t)
 	background(t, r.Loop)
