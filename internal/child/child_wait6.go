@@ -22,13 +22,16 @@ var at = layout{2, 3, 5}
 // The system call behind waitid is wait6. Its id has 64 bits, which on arm take an even pair of
 // arguments. The kernel writes to info only during the call.
 func waitid(idType, id int, info *siginfo, flags int) (errno syscall.Errno) {
+	var pid uintptr
 	switch runtime.GOARCH {
 	case "386":
-		_, _, errno = syscall.Syscall9(unix.SYS_WAIT6, uintptr(idType), uintptr(id), 0, 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)), 0, 0)
+		pid, _, errno = syscall.Syscall9(unix.SYS_WAIT6, uintptr(idType), uintptr(id), 0, 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)), 0, 0)
 	case "arm":
-		_, _, errno = syscall.Syscall9(unix.SYS_WAIT6, uintptr(idType), 0, uintptr(id), 0, 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)), 0)
+		pid, _, errno = syscall.Syscall9(unix.SYS_WAIT6, uintptr(idType), 0, uintptr(id), 0, 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)), 0)
 	default:
-		_, _, errno = syscall.Syscall6(unix.SYS_WAIT6, uintptr(idType), uintptr(id), 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)))
+		pid, _, errno = syscall.Syscall6(unix.SYS_WAIT6, uintptr(idType), uintptr(id), 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)))
 	}
+	// Only the result says whether there is news: FreeBSD describes even a running child as exited.
+	info.words[at.pid] = int32(pid)
 	return errno
 }
