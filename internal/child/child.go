@@ -79,6 +79,7 @@ func Add(c *Claim) error {
 		return err
 	}
 	claims[c.Pid] = append(claims[c.Pid], c)
+	announce(c)
 	return nil
 }
 
