@@ -114,16 +114,26 @@ func (t *Timer) Remaining() time.Duration {
 
 // Stop makes the timer inactive and cancels a queued callback.
 func (t *Timer) Stop() {
-	if t.stop("Timer.Stop") {
-		t.loop.timers.Remove(&t.node)
+	t.assertOwner("Timer.Stop")
+	if t.state == active { // and no more, as most are
+		t.state = 0
+		t.loop.alive--
+	} else if !t.stop("Timer.Stop") {
+		return
 	}
+	t.loop.timers.Remove(&t.node)
 }
 
 // Feed queues the callback, and leaves the deadline alone.
 func (t *Timer) Feed() { t.feed("Timer.Feed", t, 0) }
 
 func (t *Timer) schedule(deadline Instant) {
-	t.setState(active, true)
+	if t.state == 0 {
+		t.state = active
+		t.loop.alive++
+	} else if !t.Active() {
+		t.setState(active, true)
+	}
 	t.loop.timers.Set(&t.node, int64(deadline))
 }
 

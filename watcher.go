@@ -101,6 +101,12 @@ func (w *watcher) assertOwner(call string) {
 
 // assertUsable guards the calls that start or feed.
 func (w *watcher) assertUsable(call string) {
+	if l := w.loop; l == nil || l.closed || l.config.Debug {
+		w.checkUsable(call) // apart, so that the test above is inlined
+	}
+}
+
+func (w *watcher) checkUsable(call string) {
 	if w.loop == nil {
 		misuse(call, "Init must come first")
 	}

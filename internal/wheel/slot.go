@@ -33,9 +33,11 @@ func (s *slot[T]) add(n *Node[T]) {
 
 // remove fills the gap with the newest node.
 func (s *slot[T]) remove(n *Node[T], spares *spares[T]) {
-	newest := s.top.nodes[s.room]
-	*n.at, newest.at = newest, n.at
-	s.top.nodes[s.room], n.at = nil, nil
+	top := &s.top.nodes[s.room]
+	if newest := *top; newest != nil { // it never is, but the compiler's own check would wait for a load
+		*n.at, newest.at = newest, n.at
+	}
+	*top, n.at = nil, nil
 	if s.room++; s.room == blockSize {
 		s.shrink(spares)
 	}
