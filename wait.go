@@ -58,8 +58,9 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 	if !l.remote.fallAsleep() {
 		deadline = poller.NoWait
 	}
-	defer l.remote.wakeUp()
-	return l.backend.Wait(int64(deadline))
+	events, err := l.backend.Wait(int64(deadline))
+	l.remote.wakeUp()
+	return events, err
 }
 
 // rest lets time pass, deaf to descriptors and other goroutines.

@@ -34,7 +34,7 @@ type epoll struct {
 
 	alarmAt  int64 // when the timerfd fires
 	deadline int64 // of the Wait in progress
-	parkedAt int64 // when that Wait first found nothing; zero before
+	parked   bool  // in that Wait
 	count    int   // of raw events
 	err      error
 
@@ -143,13 +143,13 @@ func (p *epoll) Wake() {
 }
 
 func (p *epoll) Wait(deadline int64) ([]Event, error) {
-	p.deadline, p.parkedAt = deadline, 0
+	p.deadline, p.parked = deadline, false
 	if deadline == NoWait {
 		p.poll(0)
 	} else if err := p.runtime.Read(p.attempt); err != nil {
 		return nil, err
 	}
-	p.manners.resume(p.parkedAt)
+	p.manners.resume(p.parked)
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -162,26 +162,23 @@ func (p *epoll) tryWait(uintptr) bool {
 	if p.poll(0) {
 		return true
 	}
-	if p.parkedAt != 0 {
+	if p.parked {
 		return false
 	}
-	now := Now()
-	if p.deadline <= now {
-		return true
-	}
 	if p.deadline < p.alarmAt {
+		now := Now()
+		if p.deadline <= now {
+			return true
+		}
 		if p.err = p.setAlarm(now); p.err != nil {
 			return true
 		}
 	}
-	if p.manners.mayLinger(now) {
-		if p.poll(lingerMillis) {
-			return true
-		}
-		p.manners.stopLingering()
-		now = Now()
+	if p.manners.mayLinger() && p.poll(lingerMillis) {
+		return true
 	}
-	p.parkedAt = now
+	p.manners.stopLingering()
+	p.parked = true
 	return false
 }
 

@@ -34,6 +34,7 @@ const (
 // fifty times in the next millisecond. So a loop that resumes often keeps a slow timer going
 // instead, until it has been idle for a second.
 type manners struct {
+	resumedAt   int64 // from the last park; the next is timed from there, which spares a clock read
 	lingerUntil int64
 	runnable    [1]metrics.Sample
 
@@ -42,16 +43,18 @@ type manners struct {
 	beats    atomic.Int32 // how many more times the timer fires; zero once it has stopped
 }
 
-func (m *manners) mayLinger(now int64) bool { return now < m.lingerUntil }
+func (m *manners) mayLinger() bool { return m.lingerUntil != 0 && Now() < m.lingerUntil }
 
 func (m *manners) stopLingering() { m.lingerUntil = 0 }
 
-// resume is called as a wait ends, with the time at which it parked, or zero.
-func (m *manners) resume(parkedAt int64) {
-	if parkedAt != 0 {
-		if now := Now(); now-parkedAt >= slowPark && m.contended() {
+// resume is called as a wait ends.
+func (m *manners) resume(parked bool) {
+	if parked {
+		now := Now()
+		if now-m.resumedAt >= slowPark && m.contended() {
 			m.lingerUntil = now + lingerLease
 		}
+		m.resumedAt = now
 	}
 	if beats := m.beats.Load(); beats == 0 || beats != idleBeats && !m.beats.CompareAndSwap(beats, idleBeats) {
 		m.rouseMonitor()
