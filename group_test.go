@@ -120,8 +120,8 @@ func TestGroupStopEndsOneRunOnly(t *testing.T) {
 }
 
 func TestGroupStopRacingTheRunAlwaysEndsIt(t *testing.T) {
-	g, ctx := idleGroup(t, 2), patient(t)
-	for range 10_000 {
+	g := idleGroup(t, 2)
+	for _, ctx := range rounds(t, 10_000) {
 		go g.Stop()
 		must(t, g.Run(ctx))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -52,6 +53,21 @@ func patient(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// rounds counts to n, with a context that ends if the count stalls, however slow the system is.
+func rounds(t *testing.T, n int) iter.Seq2[int, context.Context] {
+	return func(yield func(int, context.Context) bool) {
+		var ctx context.Context
+		for i := range n {
+			if i%100 == 0 {
+				ctx = patient(t)
+			}
+			if !yield(i, ctx) {
+				return
+			}
+		}
+	}
 }
 
 func nothing() {}

@@ -141,9 +141,9 @@ func TestStopBeforeTheRunIsKeptForOneRun(t *testing.T) {
 
 func TestStopRacingTheRunAlwaysEndsIt(t *testing.T) {
 	for _, spin := range []time.Duration{0, time.Microsecond} {
-		loop, ctx := newFastLoop(t, eddy.Config{Spin: spin}), patient(t)
+		loop := newFastLoop(t, eddy.Config{Spin: spin})
 		var stoppers sync.WaitGroup
-		for range 10_000 {
+		for _, ctx := range rounds(t, 10_000) {
 			stoppers.Go(loop.Remote().Stop)
 			if err := loop.RunForever(ctx); !errors.Is(err, eddy.ErrStopped) || ctx.Err() != nil {
 				t.Fatal(err, ctx.Err())

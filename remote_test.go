@@ -47,9 +47,9 @@ func TestManyPostsCostOneWakeUp(t *testing.T) {
 }
 
 func TestPostRacingSleepAlwaysWakesTheLoop(t *testing.T) {
-	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	loop := newFastLoop(t, eddy.Config{})
 	background(t, loop)
-	for i := range 10_000 {
+	for i, ctx := range rounds(t, 10_000) {
 		seen := -1
 		must(t, loop.Remote().Call(ctx, func() { seen = i }))
 		equal(t, "what the call wrote", seen, i)
@@ -58,20 +58,20 @@ func TestPostRacingSleepAlwaysWakesTheLoop(t *testing.T) {
 
 func TestPostsOfEachGoroutineRunInOrder(t *testing.T) {
 	const each = 5000
-	loop, ctx := newFastLoop(t, eddy.Config{MaxPosts: 100, MaxBatch: 7}), patient(t)
+	loop := newFastLoop(t, eddy.Config{MaxPosts: 100, MaxBatch: 7})
 	background(t, loop)
 	var senders sync.WaitGroup
 	for range 8 {
 		senders.Go(func() {
 			next := 0
-			for i := range each {
+			for i, ctx := range rounds(t, each) {
 				wantError(t, loop.Remote().PostWait(ctx, func() {
 					if next == i {
 						next++
 					}
 				}), nil)
 			}
-			wantError(t, loop.Remote().Call(ctx, nothing), nil)
+			wantError(t, loop.Remote().Call(patient(t), nothing), nil)
 			equal(t, "the number that ran in order", next, each)
 		})
 	}

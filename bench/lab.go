@@ -150,9 +150,10 @@ func (l *lab) describe() string {
 		cpu = string(found[1])
 	}
 	kernel := regexp.MustCompile(`^[\d.]+`).FindString(output("uname", "-r"))
+	congestion, _ := os.ReadFile("/proc/sys/net/ipv4/tcp_congestion_control")
 	peers := output("dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}, ", "libev-dev", "libevent-dev", "libuv1-dev", "redis-server", "haproxy") + " " +
 		output("go", "list", "-m", "github.com/panjf2000/gnet/v2", "github.com/lesismal/nbio", "github.com/cloudwego/netpoll")
 	peers = regexp.MustCompile(`1?-dev|github.com/\w+/|/v2`).ReplaceAllString(strings.ReplaceAll(peers, "\n", ", "), "")
-	return fmt.Sprintf("Measured on %s with %d cores (%s), Linux %s and %s.\nPeers: %s.",
-		time.Now().Format(time.DateOnly), runtime.NumCPU(), cpu, kernel, runtime.Version(), peers)
+	return fmt.Sprintf("Measured on %s with %d cores (%s), Linux %s (congestion control: %s) and %s.\nPeers: %s.",
+		time.Now().Format(time.DateOnly), runtime.NumCPU(), cpu, kernel, strings.TrimSpace(string(congestion)), runtime.Version(), peers)
 }

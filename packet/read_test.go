@@ -10,6 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/packet"
 )
 
@@ -218,7 +219,7 @@ func TestAnswerLeavesFromTheAddressAsked(t *testing.T) {
 					}
 					r.write(server, asked.peers[i], host)
 				}
-				if r.expect(answered, hosts...); underWine {
+				if r.expect(answered, hosts...); streamtest.UnderWine {
 					r.Skip("Wine's WSASendMsg lacks control messages, which choose the source address")
 				}
 				for i, host := range hosts {

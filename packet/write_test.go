@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/packet"
 )
 
@@ -162,7 +163,7 @@ func (r *rig) expectRefusal(l *log) {
 }
 
 func TestClosedPortIsReportedAndNotFatal(t *testing.T) {
-	if underWine {
+	if streamtest.UnderWine {
 		t.Skip("Wine lacks ICMP errors for a UDP socket that is being polled: its server takes them")
 	}
 	eachCarrier(t, func(r *rig) {

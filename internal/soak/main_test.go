@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/streamtest"
 )
 
 func TestMain(m *testing.M) {
@@ -19,6 +20,9 @@ func TestMain(m *testing.M) {
 }
 
 func TestShortRunPassesWithEveryKindOfClient(t *testing.T) {
+	if streamtest.UnderWine {
+		t.Skip("Wine shows a reset as end of file")
+	}
 	out, err := proctest.Command(t, "-for", "1s", "-conns", "40", "-loops", "2").CombinedOutput()
 	const some = `[1-9]\d*`
 	want := `passed: ` + some + ` bytes checked on ` + some + ` connections: ` + some + ` with TLS, ` + some + ` slow readers, ` + some + ` resets\n$`

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -81,7 +82,11 @@ func setOption(fd, level, option, value int) error {
 
 func duplicate(fd int) (int, error) {
 	const aboveStandard = 3
-	fd, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, aboveStandard)
+	command := unix.F_DUPFD_CLOEXEC
+	if runtime.GOOS == "solaris" {
+		command = 47 // package unix has the number of illumos
+	}
+	fd, err := unix.FcntlInt(uintptr(fd), command, aboveStandard)
 	return fd, os.NewSyscallError("fcntl", err)
 }
 

@@ -1,5 +1,0 @@
-//go:build unix
-
-package packet_test
-
-const underWine = false
