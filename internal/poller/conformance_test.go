@@ -206,11 +206,11 @@ func TestMoreReadyThanFitInABatch(t *testing.T) {
 			r.must(err)
 			fd := r.own(c)
 			c.Close()
-			if err := r.Add(fd, uint32(fd), Write); errors.Is(err, errors.ErrUnsupported) && len(fds) > 100 {
+			err = r.Add(fd, uint32(fd), Write)
+			if errors.Is(err, errors.ErrUnsupported) && len(fds) > 100 {
 				break // the end of select's set
-			} else {
-				r.must(err)
 			}
+			r.must(err)
 			fds[fd] = true
 		}
 		r.expectAll(fds)
