@@ -87,7 +87,9 @@ func (n *lane) makeRoom() {
 	for place := old.head; place != old.tail; place++ {
 		if e := *old.at(place); e.watcher != nil {
 			*old.at(place) = queued{}
-			*n.at(n.tail), e.place = e, n.tail
+			if *n.at(n.tail) = e; n.tail != place { // or the watcher need not be fetched
+				e.place = n.tail
+			}
 			n.tail++
 		}
 	}

@@ -172,13 +172,12 @@ func (s *Stream) splice(room int) (int, error) {
 	sent, sendErr := pipe.Drain(to.io.FD(), min(n, to.settings.MaxWrite))
 	if sent < n {
 		rest := s.hub().space(n - sent)
-		if err := pipe.Read(rest); err != nil {
-			return 0, err
+		if err = pipe.Read(rest); err == nil {
+			to.Write(rest)
 		}
-		to.Write(rest)
 	}
-	to.sent(sent, sendErr)
+	to.sent(sent, sendErr) // whatever else failed, for a socket tells of its error only once
 	to.touch()
 	r.moved(s, n)
-	return n, nil
+	return n, err
 }

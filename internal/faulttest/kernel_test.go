@@ -56,7 +56,8 @@ type kernel struct {
 	dice                  // its own, so that a fault more or less does not change the program
 	short, passing, fatal float64
 	sendBuffer            int
-	tcp                   []int // descriptors that are, or were, TCP sockets
+	tcp                   []int      // descriptors that are, or were, TCP sockets
+	met                   []portPair // of all that have been
 }
 
 func newKernel(r *run) *kernel {
@@ -110,6 +111,9 @@ func (k *kernel) meet(fd int) {
 	if steady(fd) == nil && !slices.Contains(k.tcp, fd) {
 		k.tcp = append(k.tcp, fd)
 	}
+	if ports := portsOf(fd); !slices.Contains(k.met, ports) {
+		k.met = append(k.met, ports)
+	}
 }
 
 // steady keeps real time out of a TCP socket's flow control. It fails for any other descriptor.
@@ -132,27 +136,34 @@ func (k *kernel) hurry() {
 // inFlight reports whether TCP holds bytes for a socket that has nothing to read, which real time
 // alone will change.
 func (k *kernel) inFlight() bool {
-	for _, from := range k.tcp {
-		if held, _ := unix.IoctlGetUint32(from, unix.SIOCOUTQ); held <= 1 { // a FIN counts as one
-			continue
+	return slices.ContainsFunc(k.tcp, func(to int) bool {
+		ports := portsOf(to)
+		if unread, err := unix.IoctlGetUint32(to, unix.SIOCINQ); err != nil || unread > 0 || ports.peer < 0 {
+			return false
 		}
-		for _, to := range k.tcp {
-			if unread, err := unix.IoctlGetUint32(to, unix.SIOCINQ); err == nil && unread == 0 && joined(from, to) {
-				return true
-			}
+		other := portPair{ports.peer, ports.own}
+		if i := slices.IndexFunc(k.tcp, func(fd int) bool { return portsOf(fd) == other }); i >= 0 {
+			held, _ := unix.IoctlGetUint32(k.tcp[i], unix.SIOCOUTQ)
+			return held > 1 // a FIN counts as one
 		}
-	}
-	return false
+		// A socket that was closed goes on sending, up to its FIN.
+		ended := []unix.PollFd{{Fd: int32(to), Events: unix.POLLRDHUP}}
+		_, _ = unix.Poll(ended, 0)
+		return slices.Contains(k.met, other) && ended[0].Revents == 0
+	})
 }
 
-func joined(a, b int) bool {
+// A portPair tells one end of a TCP connection from all others. It has -1 for no port.
+type portPair struct{ own, peer int }
+
+func portsOf(fd int) portPair {
 	port := func(address unix.Sockaddr, _ error) int {
 		if address, ok := address.(*unix.SockaddrInet4); ok {
 			return address.Port
 		}
 		return -1
 	}
-	return port(unix.Getsockname(a)) == port(unix.Getpeername(b)) && port(unix.Getpeername(a)) == port(unix.Getsockname(b))
+	return portPair{port(unix.Getsockname(fd)), port(unix.Getpeername(fd))}
 }
 
 // wrap returns a driver whose backends misbehave as far as their contract allows.
