@@ -2,14 +2,12 @@ package eddy_test
 
 import (
 	"math/bits"
-	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/virtual"
 )
 
 func TestWatchersStaySmall(t *testing.T) {
@@ -128,85 +126,6 @@ func BenchmarkIteration(b *testing.B) {
 	timer.Start(0)
 	b.ResetTimer()
 	must(b, loop.Run(endless))
-}
-
-const million = 1_000_000
-
-// millionTimers returns timers, and for each a random delay of up to span.
-func millionTimers(loop *eddy.Loop, span time.Duration) ([]eddy.Timer, []time.Duration) {
-	timers, delays := make([]eddy.Timer, million), make([]time.Duration, million)
-	random := rand.New(rand.NewPCG(1, 2))
-	for i := range timers {
-		timers[i].Init(loop, nothing)
-		delays[i] = time.Duration(random.Int64N(int64(span)))
-	}
-	return timers, delays
-}
-
-func reportPerTimer(b *testing.B) {
-	b.ReportMetric(float64(b.Elapsed())/float64(b.N)/million, "ns/timer")
-}
-
-func BenchmarkMillionTimersStartResetStop(b *testing.B) {
-	loop := newFastLoop(b, eddy.Config{})
-	timers, delays := millionTimers(loop, time.Minute)
-	for _, path := range []struct {
-		name         string
-		start, reset func(*eddy.Timer, time.Duration)
-	}{
-		{"delay", (*eddy.Timer).Start, (*eddy.Timer).Reset},
-		{
-			"deadline",
-			func(w *eddy.Timer, d time.Duration) { w.StartAt(loop.Now().Add(d)) },
-			func(w *eddy.Timer, d time.Duration) { w.ResetAt(loop.Now().Add(d)) },
-		},
-	} {
-		b.Run(path.name, func(b *testing.B) {
-			for b.Loop() {
-				for i := range timers {
-					path.start(&timers[i], delays[i])
-				}
-				for i := range timers {
-					path.reset(&timers[i], delays[i]+time.Second)
-				}
-				for i := range timers {
-					timers[i].Stop()
-				}
-			}
-			reportPerTimer(b)
-		})
-	}
-}
-
-// The clock is virtual, so that the time measured holds no waiting. It moves a millisecond between
-// polls.
-func BenchmarkMillionTimersExpire(b *testing.B) {
-	loop, clock := newFastLoop(b, eddy.Config{}), virtual.New(1, time.Time{})
-	virtual.Attach(loop, clock)
-	timers, delays := millionTimers(loop, time.Second)
-	for b.Loop() {
-		b.StopTimer()
-		for i := range timers {
-			timers[i].StartAt(loop.Now().Add(delays[i]))
-		}
-		b.StartTimer()
-		for range time.Second / ms {
-			clock.Advance(ms)
-			must(b, loop.RunNoWait())
-		}
-	}
-	reportPerTimer(b)
-}
-
-func BenchmarkPostFromAnotherGoroutine(b *testing.B) {
-	loop := newFastLoop(b, eddy.Config{})
-	background(b, loop)
-	b.ReportAllocs()
-	b.ResetTimer()
-	for range b.N {
-		must(b, loop.Remote().PostWait(endless, nothing))
-	}
-	must(b, loop.Remote().Call(endless, nothing))
 }
 
 func BenchmarkCallRoundTrip(b *testing.B) {
