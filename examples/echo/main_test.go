@@ -103,15 +103,6 @@ func roundTrip(t *testing.T, c client, size int) {
 	c.Close()
 }
 
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
-
 func TestEveryByteReturnsToAClientThatHalfCloses(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, s server) {
 		for _, size := range []int{0, 1, 8 << 20} {

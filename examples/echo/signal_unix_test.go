@@ -12,6 +12,15 @@ import (
 	"time"
 )
 
+func await(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !condition(); time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting for %s", what)
+		}
+	}
+}
+
 // signal sends sig, and waits until the server has stopped listening.
 func (s server) signal(t *testing.T, sig os.Signal) {
 	t.Helper()

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"testing"
 	"time"
 )
+
+func noise() io.Reader { return rand.NewChaCha8([32]byte{}) }
 
 type counter struct{ atomic.Int64 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"os"
 	"strings"
@@ -66,8 +65,6 @@ func must(t *testing.T, err error) {
 		t.Fatal(err)
 	}
 }
-
-func noise() io.Reader { return rand.NewChaCha8([32]byte{}) }
 
 // pass checks that text gets from one end to the other.
 func pass(t *testing.T, from, to net.Conn, text string) {

@@ -23,9 +23,9 @@ type siginfo struct {
 type layout struct{ code, pid, status int }
 
 // unionAt is the word at which siginfo_t's union begins, after three ints and any padding.
-const unionAt = 2 + pointerSize/4
+const unionAt = 2 + pointerSize/4 //nolint:unused,nolintlint // not on every system
 
-const pointerSize = int(unsafe.Sizeof(uintptr(0)))
+const pointerSize = int(unsafe.Sizeof(uintptr(0))) //nolint:unused,nolintlint // not on every system
 
 // The values of si_code, on which all systems agree.
 const (

@@ -43,7 +43,7 @@ func locate(path string) Volume {
 	// A name with a slash after it is followed, so only a final symbolic link is passed over.
 	for ; path != "" && len(path) <= maxPath; path, _ = split(path) {
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-			return Volume{uint64(info.Sys().(*syscall.Stat_t).Dev), remote(path)} //nolint:unconvert // not on every system
+			return Volume{uint64(info.Sys().(*syscall.Stat_t).Dev), remote(path)} //nolint:unconvert,nolintlint // not on every system
 		}
 	}
 	return Volume{}

@@ -37,5 +37,5 @@ type Subject struct {
 	Path string
 	Hint func() // called by [Hints.Read]
 
-	marks marks
+	marks marks //nolint:unused,nolintlint // only Linux has hints
 }

@@ -171,7 +171,7 @@ func (p *iocp) invalidate(r *request) {
 func (p *iocp) collect(timeout time.Duration) (woken bool, err error) {
 	if ok, _, err := syscall.SyscallN(getCompletions.Addr(), uintptr(p.port), uintptr(unsafe.Pointer(&p.raw)), iocpBatch,
 		uintptr(unsafe.Pointer(&p.count)), uintptr(timeout.Milliseconds()), 0); uint32(ok) == 0 {
-		if p.count = 0; err == windows.Errno(windows.WAIT_TIMEOUT) {
+		if p.count = 0; err == windows.WAIT_TIMEOUT {
 			return false, nil
 		}
 		return false, os.NewSyscallError(getCompletions.Name, err)
