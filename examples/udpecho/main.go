@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
 	"syscall"
 
 	"example.com/eddy"
@@ -40,14 +39,20 @@ func run() error {
 		Closed: func(_ *packet.Socket, err error) { failure = err },
 	})
 
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	remote := loop.Remote()
-	go func() {
-		<-signals
-		signal.Stop(signals)          // a second one ends the process at once
-		_ = remote.Post(socket.Close) // which sends what is queued, and then the loop has no more to do
-	}()
+	var watchers [2]eddy.Signal
+	end := func(os.Signal) {
+		for i := range watchers {
+			watchers[i].Stop() // so a second signal ends the process at once
+		}
+		socket.Close() // which sends what is queued, and then the loop has no more to do
+	}
+	for i, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		watchers[i].Init(loop, end)
+		watchers[i].SetKeepLoopAlive(false)
+		if err := watchers[i].Start(sig); err != nil {
+			return err
+		}
+	}
 
 	fmt.Printf("listening on %s with %s\n", socket.LocalAddr(), loop.Backend().Name)
 	if err := loop.Run(context.Background()); err != nil {
