@@ -22,6 +22,8 @@ const (
 	SpliceIn  Call = "splice in"
 	SpliceOut Call = "splice out"
 	SendFile  Call = "sendfile"
+
+	Undelivered Call = "count undelivered"
 )
 
 // Inject is asked before each call, on the goroutine that makes it. The call is about to move n bytes

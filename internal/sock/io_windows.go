@@ -88,3 +88,24 @@ func PendingError(fd int) error {
 	}
 	return portable(err)
 }
+
+// Undelivered says that the system cannot tell how many bytes the peer has not acknowledged.
+func Undelivered(int) (n int, known bool) { return 0, false }
+
+// Failure returns why nothing can be written to fd any more, or nil. It moves no bytes and does not
+// block. An empty send finds a reset that SO_ERROR does not show.
+func Failure(fd int, kind Kind) error {
+	if !kind.IsSocket() {
+		return nil
+	}
+	if err := PendingError(fd); err != nil {
+		return os.NewSyscallError("write", err)
+	}
+	_, err := Write(fd, kind, nil)
+	for _, lost := range [...]error{windows.WSAECONNRESET, windows.WSAECONNABORTED, windows.WSAENETRESET, windows.WSAETIMEDOUT} {
+		if errors.Is(err, lost) {
+			return err
+		}
+	}
+	return nil
+}

@@ -19,6 +19,9 @@ const (
 
 	// CountsUnacknowledged says that Unacknowledged can tell.
 	CountsUnacknowledged = true
+
+	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
+	CountsFIN = true
 )
 
 func socket(family int) (int, error) {
@@ -81,6 +84,29 @@ func DeferAccept(fd int, d time.Duration) error {
 func Unacknowledged(fd int) int {
 	n, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
 	return int(n)
+}
+
+// Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system
+// can tell. A sandbox that stands in for Linux may not.
+func Undelivered(fd int) (n int, known bool) {
+	if fault.Enabled && fault.Fail(fault.Undelivered, fd) != nil {
+		return 0, false
+	}
+	count, err := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
+	return int(count), err == nil
+}
+
+func socketFailure(fd int, kind Kind) error {
+	events := pollNow(fd, 0)
+	if events&unix.POLLERR != 0 { // without it, SO_ERROR may tell of an ICMP error that TCP outlives
+		if err := PendingError(fd); err != nil {
+			return os.NewSyscallError("write", err)
+		}
+	}
+	if kind == Unix && events&unix.POLLHUP != 0 {
+		return errNoReader
+	}
+	return nil
 }
 
 // SendFile sends up to n bytes of f from offset, and returns zero at the end of the file. It may

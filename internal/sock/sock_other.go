@@ -15,6 +15,9 @@ const (
 
 	// CountsUnacknowledged says that Unacknowledged can tell.
 	CountsUnacknowledged = false
+
+	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
+	CountsFIN = false
 )
 
 // DeferAccept needs Linux.

@@ -4,6 +4,7 @@ package sock
 
 import (
 	"errors"
+	"os"
 	"runtime"
 	"syscall"
 
@@ -39,6 +40,34 @@ func ReusePort(fd int) error {
 		return errReusePort
 	}
 	return setOption(fd, unix.SOL_SOCKET, options.reusePort, 1)
+}
+
+// Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system
+// can tell.
+func Undelivered(fd int) (n int, known bool) {
+	err := errors.ErrUnsupported
+	switch runtime.GOOS {
+	case "darwin":
+		n, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, 0x1024) // SO_NWRITE
+	case "freebsd":
+		n, err = unix.IoctlGetInt(fd, 0x40046677) // FIONWRITE
+	case "netbsd":
+		n, err = unix.IoctlGetInt(fd, 0x40046679) // FIONWRITE
+	}
+	return n, err == nil
+}
+
+// socketFailure tries a Unix socket with an empty send, because poll on macOS takes a half-close for
+// a hang-up.
+func socketFailure(fd int, kind Kind) error {
+	if err := PendingError(fd); err != nil || kind == TCP {
+		return os.NewSyscallError("write", err)
+	}
+	err := unix.Sendto(fd, nil, unix.MSG_DONTWAIT, nil)
+	if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNRESET) {
+		return errNoReader
+	}
+	return nil
 }
 
 func socket(family int) (int, error) {
