@@ -16,6 +16,10 @@ type cycle struct {
 func cycles() []cycle {
 	var b, other buffer.Buffer
 	var pins buffer.Pins
+	var account buffer.Account
+	var counted, alsoCounted buffer.Buffer
+	counted.SetAccount(&account)
+	alsoCounted.SetAccount(&account)
 	slots := make([][]byte, 0, 8)
 	request := []byte("GET / HTTP/1.1\r\nHost: example.com\r\nAccept: */*\r\n\r\n")
 	line := make([]byte, 0, 64)
@@ -31,6 +35,13 @@ func cycles() []cycle {
 			other.Discard(len(other.Views(slots, other.Len())[0]))
 		}},
 		{"Share", func() { b.Write(request); b.ShareTo(&other); b.Reset(); other.Reset() }},
+		{"CountedWriteDiscard64", func() { counted.Write(corpus[:64]); counted.Discard(64) }},
+		{"CountedShare", func() {
+			counted.Write(request)
+			counted.ShareTo(&alsoCounted)
+			counted.Reset()
+			alsoCounted.Reset()
+		}},
 		{"SplitFramePinned", func() {
 			b.Write(request)
 			b.AppendRef(corpus[:1000], nil)

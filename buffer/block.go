@@ -20,8 +20,12 @@ var blockPools [maxShift - minShift + 1]sync.Pool
 // A block is the reference-counted storage behind chunks: memory of ours, a
 // caller's memory, or a file range. Each chunk and each pin holds a reference.
 type block struct {
-	others  atomic.Int64 // references beyond the first, so that zero means one holder
-	mem     []byte       // nil unless the memory is ours
+	others atomic.Int64 // references beyond the first, so that zero means one holder
+	// account is the id of the account that holds the owner chunk, or zero. It is
+	// accessed atomically, except by a sole holder, for whom that would be slow.
+	// Following others aligns it on 32-bit systems.
+	account uint64
+	mem     []byte // nil unless the memory is ours
 	release func()
 	file    *os.File
 	offset  int64 // of the range in file

@@ -12,6 +12,7 @@ type Buffer struct {
 	head, tail *chunk // no linked chunk is empty
 	len        int
 	footprint  int
+	account    *Account
 	extra      *extra // nil while it would say nothing
 }
 
@@ -20,6 +21,7 @@ type extra struct {
 	scan       lineScan
 	reserved   int    // bytes that Commit may still claim
 	spare      *chunk // holds the reservation, if the tail had no room for it
+	sharedLen  int    // bytes in chunks that borrow a block of ours
 	fileLen    int
 	fileChunks int
 	err        error
@@ -35,6 +37,16 @@ func (b *Buffer) Len() int { return b.len }
 // chunk. Memory added by reference, file ranges and chunks received through
 // [Buffer.ShareTo] count only that small cost.
 func (b *Buffer) Footprint() int { return b.footprint }
+
+// Retained is like [Buffer.Footprint], but chunks received through
+// [Buffer.ShareTo] count by their length as well, unless they are memory added
+// by reference or file ranges.
+func (b *Buffer) Retained() int {
+	if b.extra == nil {
+		return b.footprint
+	}
+	return b.footprint + b.extra.sharedLen
+}
 
 // Discard removes up to n bytes from the front and returns how many it removed.
 func (b *Buffer) Discard(n int) int {
@@ -99,7 +111,7 @@ func (b *Buffer) needExtra() *extra {
 
 // tidy gives back the extra state if nothing in it is in use.
 func (b *Buffer) tidy() {
-	if x := b.extra; x != nil && x.scan.searched == 0 && x.reserved == 0 && x.fileChunks == 0 && x.err == nil {
+	if x := b.extra; x != nil && x.scan.searched == 0 && x.reserved == 0 && x.sharedLen == 0 && x.fileChunks == 0 && x.err == nil {
 		*x, b.extra = extra{}, nil
 		extraPool.Put(x)
 	}

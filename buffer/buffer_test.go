@@ -59,7 +59,7 @@ func TestZeroBufferIsEmptyAndSmall(t *testing.T) {
 	equal(t, "ReadByte", err, io.EOF)
 	equal(t, "Front is nil", b.Front() == nil, true)
 	equal(t, "Footprint", b.Footprint(), 0)
-	atMost(t, "size of a Buffer", int(reflect.TypeFor[buffer.Buffer]().Size()), 40)
+	atMost(t, "size of a Buffer", int(reflect.TypeFor[buffer.Buffer]().Size()), 48)
 
 	b.Write(corpus)
 	must(t, iotest.TestReader(&b, corpus))

@@ -57,6 +57,9 @@ func (c *chunk) len() int      { return c.end - c.start }
 func (c *chunk) isFile() bool  { return c.mem == nil }
 func (c *chunk) bytes() []byte { return c.mem[c.start:c.end:c.end] }
 
+// shared reports whether c borrows a block of ours.
+func (c *chunk) shared() bool { return !c.owner && c.block != nil && c.block.mem != nil }
+
 // room returns the writable space after the content. c may be nil.
 func (c *chunk) room() []byte {
 	if c == nil || !c.owner {

@@ -19,7 +19,8 @@
 // Memory follows content. An empty buffer holds none, and a chunk that is tiny
 // or mostly unused is copied rather than handed on or buried behind others.
 // Only the chunks at the two ends can be much larger than what they hold, and
-// [Buffer.Compact] trims those.
+// [Buffer.Compact] trims those. An [Account] adds up the memory of many buffers,
+// and counts what they share once.
 //
 // A buffer that is dropped while it holds bytes is left to the garbage
 // collector, and its release callbacks never run: call [Buffer.Reset] first.

@@ -5,6 +5,27 @@ import (
 	"fmt"
 )
 
+// Recount returns what an account of exactly these buffers should total.
+func Recount(buffers ...*Buffer) int {
+	total, seen := 0, map[*block]bool{nil: true}
+	add := func(c *chunk) {
+		total += chunkCost
+		if !seen[c.block] {
+			seen[c.block] = true
+			total += cap(c.block.mem)
+		}
+	}
+	for _, b := range buffers {
+		for c := b.head; c != nil; c = c.next {
+			add(c)
+		}
+		if b.extra != nil && b.extra.spare != nil {
+			add(b.extra.spare)
+		}
+	}
+	return total
+}
+
 // Check recomputes the buffer's totals from its chunks and reports the first
 // broken invariant.
 func (b *Buffer) Check() error {
@@ -12,7 +33,7 @@ func (b *Buffer) Check() error {
 	if b.extra != nil {
 		x = *b.extra
 	}
-	var length, footprint, fileLen, fileChunks int
+	var length, footprint, shared, fileLen, fileChunks int
 	var last *chunk
 	cursorFound := x.scan.cursor == cursor{}
 	for c := b.head; c != nil; last, c = c, c.next {
@@ -26,6 +47,8 @@ func (b *Buffer) Check() error {
 		footprint += chunkCost
 		if c.owner {
 			footprint += cap(c.block.mem)
+		} else if c.block != nil && len(c.block.mem) > 0 {
+			shared += c.len()
 		}
 		if c.isFile() {
 			fileLen += c.len()
@@ -36,8 +59,8 @@ func (b *Buffer) Check() error {
 	if x.spare != nil {
 		footprint += chunkCost + cap(x.spare.mem)
 	}
-	got := [...]int{b.len, b.footprint, x.fileLen, x.fileChunks}
-	want := [...]int{length, footprint, fileLen, fileChunks}
+	got := [...]int{b.len, b.footprint, b.Retained(), x.fileLen, x.fileChunks}
+	want := [...]int{length, footprint, footprint + shared, fileLen, fileChunks}
 	switch {
 	case got != want:
 		return fmt.Errorf("totals are %v, chunks add up to %v", got, want)

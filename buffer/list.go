@@ -38,20 +38,33 @@ func (b *Buffer) popFront() *chunk {
 // count adds c to the totals, or with a negative sign takes it out.
 func (b *Buffer) count(c *chunk, sign int) {
 	b.len += sign * c.len()
-	b.footprint += sign * c.cost()
-	if c.isFile() {
+	b.footprint += sign * c.cost() // countMemory, which is too large to be inlined
+	if b.account != nil {
+		b.account.count(c, sign)
+	}
+	if c.shared() {
+		b.needExtra().sharedLen += sign * c.len()
+	} else if c.isFile() {
 		x := b.needExtra()
 		x.fileLen += sign * c.len()
 		x.fileChunks += sign
 	}
 }
 
+// countMemory is the part of count that does not depend on the content of c.
+func (b *Buffer) countMemory(c *chunk, sign int) {
+	b.footprint += sign * c.cost()
+	if b.account != nil {
+		b.account.count(c, sign)
+	}
+}
+
 // pushBack is linkBack, but does not bury a wasteful tail.
 func (b *Buffer) pushBack(c *chunk) {
 	if t := b.tail; t != nil && t.owner && t.sparse() {
-		b.footprint -= t.cost()
+		b.countMemory(t, -1)
 		t.shrink()
-		b.footprint += t.cost()
+		b.countMemory(t, +1)
 	}
 	b.linkBack(c)
 }
@@ -77,7 +90,9 @@ func (b *Buffer) trim(n int) {
 	}
 	c.start += n
 	b.len -= n
-	if c.isFile() {
+	if c.shared() {
+		b.extra.sharedLen -= n
+	} else if c.isFile() {
 		b.extra.fileLen -= n
 	}
 }

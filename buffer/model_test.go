@@ -55,7 +55,8 @@ func (s *script) text() []byte {
 // A subject is a buffer beside the plain slice that it must behave like.
 type subject struct {
 	buffer.Buffer
-	want []byte
+	want    []byte
+	account *buffer.Account
 }
 
 type pinned struct{ view, want []byte }
@@ -65,6 +66,7 @@ type model struct {
 	t        *testing.T
 	file     *os.File // holds corpus
 	subjects [3]subject
+	accounts [2]buffer.Account
 	pins     buffer.Pins
 	pinned   []pinned
 	releases []*int
@@ -76,7 +78,7 @@ func runModel(t *testing.T, file *os.File, choices []byte) {
 	ops := []func(s, other *subject){
 		m.write, m.write, m.prepend, m.appendRef, m.appendFile, m.reserve, m.share,
 		m.consume, m.consume, m.move, m.move, m.contiguous, m.views, m.copyOut,
-		m.index, m.line, m.line, m.pin, m.compact,
+		m.index, m.line, m.line, m.pin, m.compact, m.setAccount,
 	}
 	for len(m.script) > 0 {
 		s, other := &m.subjects[m.pick(3)], &m.subjects[m.pick(3)]
@@ -102,6 +104,7 @@ func (m *model) verify(s *subject) {
 	if err := errors.Join(s.Check(), s.Err()); err != nil {
 		m.t.Fatal(err)
 	}
+	m.verifyAccounts()
 	equal(m.t, "Len", s.Len(), len(s.want))
 	m.scratch = slices.Grow(m.scratch[:0], s.Len())[:s.Len()]
 	sameBytes(m.t, "content", m.scratch[:s.CopyTo(m.scratch, 0)], s.want)
@@ -111,6 +114,23 @@ func (m *model) verify(s *subject) {
 	if s.Len() > 300_000 {
 		s.want = s.want[s.Discard(250_000):]
 	}
+}
+
+func (m *model) verifyAccounts() {
+	for i := range m.accounts {
+		var members []*buffer.Buffer
+		for j := range m.subjects {
+			if s := &m.subjects[j]; s.account == &m.accounts[i] {
+				members = append(members, &s.Buffer)
+			}
+		}
+		equal(m.t, "Total", m.accounts[i].Total(), buffer.Recount(members...))
+	}
+}
+
+func (m *model) setAccount(s, _ *subject) {
+	s.account = [...]*buffer.Account{&m.accounts[0], &m.accounts[0], &m.accounts[1], nil}[m.pick(4)]
+	s.SetAccount(s.account)
 }
 
 // release returns a callback that counts its calls and ruins p.
@@ -177,6 +197,10 @@ func (m *model) reserve(s, _ *subject) {
 	copy(space, marker)
 	copy(space, p)
 	must(m.t, s.Check())
+	if m.pick(4) == 0 {
+		m.setAccount(s, nil)
+	}
+	m.verifyAccounts()
 	equal(m.t, "too large a Commit", s.Commit(len(space)+1), buffer.ErrNotReserved)
 	switch m.pick(4) {
 	case 0:

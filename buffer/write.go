@@ -112,7 +112,7 @@ func (b *Buffer) Reserve(n int) []byte {
 		return room[:n:n]
 	}
 	x.spare = newChunk(n)
-	b.footprint += x.spare.cost()
+	b.countMemory(x.spare, +1)
 	return x.spare.mem[:n:n]
 }
 
@@ -145,7 +145,7 @@ func (b *Buffer) unreserve() *chunk {
 	x := b.extra
 	c := x.spare
 	if c != nil {
-		b.footprint -= c.cost()
+		b.countMemory(c, -1)
 	}
 	x.reserved, x.spare = 0, nil
 	return c
