@@ -19,11 +19,12 @@ const (
 	EarlyClose     = Features(poller.EarlyClose)     // an [IO] may ask for [PeerClosed]
 	ConstantTime   = Features(poller.ConstantTime)   // idle descriptors add nothing to a poll's cost
 	Embeddable     = Features(poller.Embeddable)     // another loop can wait for this one
+	HangUpAlone    = Features(poller.HangUpAlone)    // an [IO] may ask for [HangUp]
 )
 
 // String returns the names of the features, as in "EarlyClose|Embeddable".
 func (f Features) String() string {
-	return bitNames(uint8(f), "EdgeTriggering", "EarlyClose", "ConstantTime", "Embeddable")
+	return bitNames(uint8(f), "EdgeTriggering", "EarlyClose", "ConstantTime", "Embeddable", "HangUpAlone")
 }
 
 func bitNames(bits uint8, all ...string) string {

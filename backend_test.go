@@ -55,7 +55,7 @@ func TestExcludedBackendsArePassedOver(t *testing.T) {
 func TestRequiredFeaturesOutrankTheEnvironment(t *testing.T) {
 	all := eddy.Backends()
 	t.Setenv("EDDY_BACKEND", all[len(all)-1].Name)
-	for _, feature := range []eddy.Features{eddy.EdgeTriggering, eddy.EarlyClose, eddy.ConstantTime, eddy.Embeddable} {
+	for _, feature := range []eddy.Features{eddy.EdgeTriggering, eddy.EarlyClose, eddy.ConstantTime, eddy.Embeddable, eddy.HangUpAlone} {
 		var offered eddy.Features
 		for _, b := range all {
 			if offered |= b.Features; b.Features&feature == 0 {

@@ -14,13 +14,18 @@ import (
 type Events uint8
 
 // What an [IO] can ask for and be told. An error or a full hang-up on the descriptor counts as all
-// three; the next read or write reveals the cause.
+// four; the next read or write reveals the cause.
+//
+// HangUp is nothing but that, and so lets a watcher that neither reads nor writes hear of a reset.
+// Neither unread bytes nor a socket's half-close cause it. A socket that is shut down in both
+// directions does, and so does a pipe whose other end has closed; either may still hold bytes.
 const (
 	Read       = Events(poller.Read)
 	Write      = Events(poller.Write)
 	PeerClosed = Events(poller.PeerClosed) // the peer sends no more, though bytes may be unread
+	HangUp     = Events(poller.HangUp)
 
-	conditions = Read | Write | PeerClosed
+	conditions = Read | Write | PeerClosed | HangUp
 )
 
 // How an [IO] watches. Only Start takes these.
@@ -37,7 +42,7 @@ const (
 
 // String returns the names of the events, as in "Read|Timeout".
 func (e Events) String() string {
-	return bitNames(uint8(e), "Read", "Write", "PeerClosed", "Edge", "Failed", "Once", "Timeout")
+	return bitNames(uint8(e), "Read", "Write", "PeerClosed", "Edge", "Failed", "Once", "Timeout", "HangUp")
 }
 
 // An IO calls back when a descriptor is ready: in every iteration while it is, unless started with
@@ -78,7 +83,7 @@ func (w *IO) Start(fd int, interest Events) error {
 	}
 	switch {
 	case interest&^(conditions|Edge|Once) != 0:
-		misuse("IO.Start", "only Read, Write, PeerClosed, Edge and Once can be asked for")
+		misuse("IO.Start", "only Read, Write, PeerClosed, HangUp, Edge and Once can be asked for")
 	case w.Active() && fd != w.FD():
 		misuse("IO.Start", "the watcher is active on another descriptor")
 	case w.Active():
@@ -113,6 +118,8 @@ func (l *Loop) supports(interest Events) error {
 		return fmt.Errorf("%s has no edge triggering: %w", l.driver.Name, errors.ErrUnsupported)
 	case interest&PeerClosed != 0 && has&EarlyClose == 0:
 		return fmt.Errorf("%s cannot report an early close: %w", l.driver.Name, errors.ErrUnsupported)
+	case interest&HangUp != 0 && has&HangUpAlone == 0:
+		return fmt.Errorf("%s cannot report a hang-up alone: %w", l.driver.Name, errors.ErrUnsupported)
 	}
 	return nil
 }
@@ -126,7 +133,7 @@ func (w *IO) Modify(interest Events) {
 	w.assertOwner("IO.Modify")
 	switch {
 	case interest&^conditions != 0:
-		misuse("IO.Modify", "only Read, Write and PeerClosed can be changed")
+		misuse("IO.Modify", "only Read, Write, PeerClosed and HangUp can be changed")
 	case !w.Active():
 		misuse("IO.Modify", "the watcher must be active")
 	case interest == w.interest&conditions:

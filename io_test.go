@@ -119,6 +119,21 @@ func TestPeerClosedComesWithDataUnread(t *testing.T) {
 	equal(t, "the data", text, "unread")
 }
 
+func TestHangUpReachesOnlyThoseWhoAsk(t *testing.T) {
+	r := newRig(t)
+	r.need(eddy.HangUpAlone, "hang-up alone")
+	near, far := socketPair(t)
+	r.watch("alone", near, eddy.Read).Modify(eddy.HangUp)
+	far.send("unread")
+	far.closeWrite()
+	r.sleeps()
+	r.watch("reader", near, eddy.Read)
+	r.watch("both", near, eddy.Read|eddy.HangUp)
+	r.step("reader:Read both:Read")
+	far.close()
+	r.step("alone:HangUp reader:Read both:Read|HangUp")
+}
+
 func TestEdgeFiresOnceForEachChange(t *testing.T) {
 	r := newRig(t)
 	r.need(eddy.EdgeTriggering, "edge triggering")
@@ -152,6 +167,7 @@ func TestMissingFeatureIsAnError(t *testing.T) {
 	socket, w := r.readable(), r.io("io")
 	wantError(t, w.Start(socket.fd, eddy.Read|eddy.Edge), errors.ErrUnsupported)
 	wantError(t, w.Start(socket.fd, eddy.PeerClosed), errors.ErrUnsupported)
+	wantError(t, w.Start(socket.fd, eddy.HangUp), errors.ErrUnsupported)
 	must(t, w.Start(socket.fd, eddy.Read))
 	w.Modify(eddy.PeerClosed)
 	r.run("io:Failed")

@@ -288,6 +288,33 @@ func TestEarlyCloseNeedsNoRead(t *testing.T) {
 	})
 }
 
+func TestHangUpAloneHearsOnlyOfAReset(t *testing.T) {
+	eachBackend(t, HangUpAlone, func(r *rig) {
+		a, b := r.pair()
+		r.must(r.Add(a, 1, HangUp))
+		r.send(b)
+		r.must(sock.CloseWrite(b))
+		r.sleeps()
+		sock.ResetOnClose(b)
+		r.close(b)
+		r.expect(a, 1, HangUp)
+		r.expect(a, 1, HangUp)
+	})
+}
+
+func TestShutdownInBothDirectionsIsAHangUp(t *testing.T) {
+	eachBackend(t, HangUpAlone, func(r *rig) {
+		a, b := r.pair()
+		r.must(r.Add(a, 1, Read|HangUp))
+		r.must(sock.CloseWrite(b))
+		if r.expect(a, 1, Read)&HangUp != 0 {
+			r.Fatal("a half-close is a hang-up")
+		}
+		r.must(sock.CloseWrite(a))
+		r.expect(a, 1, Read|HangUp)
+	})
+}
+
 func TestEmbeddedBackendWakesTheOuterOne(t *testing.T) {
 	eachBackend(t, Embeddable, func(outer *rig) {
 		backend, err := outer.driver.Open()

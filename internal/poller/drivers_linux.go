@@ -4,8 +4,8 @@ import "golang.org/x/sys/unix"
 
 // Drivers lists this system's backends, best first.
 var Drivers = []Driver{
-	{"epoll", EdgeTriggering | EarlyClose | ConstantTime | Embeddable, openEpoll},
-	{"poll", EarlyClose, openPoll},
+	{"epoll", EdgeTriggering | EarlyClose | ConstantTime | Embeddable | HangUpAlone, openEpoll},
+	{"poll", EarlyClose | HangUpAlone, openPoll},
 	{"select", 0, openSelect},
 }
 

@@ -27,13 +27,13 @@
 // finds no Wait in progress ends the next one. The events are valid until the next Wait. If there
 // are more than fit, later calls report the rest before they repeat any.
 //
-// Readiness is level-triggered unless the interest has [Edge], which like [PeerClosed] is asked
-// only of a backend with that feature. Each event carries the generation that was registered, by
-// which the caller recognises reports for a file that no longer has that number. An event may
-// name more conditions than were asked for, and a descriptor may appear in several events. An
-// error or a full hang-up is reported as [Broken], or at least as reading and writing where those
-// were asked for. A backend that finds a registered descriptor closed reports [Invalid], and the
-// caller removes it.
+// Readiness is level-triggered unless the interest has [Edge], which like [PeerClosed] and
+// [HangUp] is asked only of a backend with that feature. Each event carries the generation that was
+// registered, by which the caller recognises reports for a file that no longer has that number. An
+// event may name more conditions than were asked for, and a descriptor may appear in several events.
+// An error or a full hang-up is reported as [Broken], or at least as those of its conditions that
+// were asked for. Nothing else wakes an interest in HangUp alone. A backend that finds a registered
+// descriptor closed reports [Invalid], and the caller removes it.
 //
 // While Wait blocks, other goroutines and the garbage collector must be able to run.
 package poller
@@ -55,7 +55,9 @@ const (
 	Edge    // in an interest only
 	Invalid // in an event only
 
-	Broken = Read | Write | PeerClosed
+	HangUp Events = 1 << 7 // package eddy uses the two bits in between
+
+	Broken = Read | Write | PeerClosed | HangUp
 )
 
 // An Event reports that a descriptor is ready.
@@ -95,6 +97,7 @@ const (
 	EarlyClose
 	ConstantTime
 	Embeddable
+	HangUpAlone
 )
 
 // A Driver describes a backend and opens it. [Drivers] lists those of this system, best first.
