@@ -26,6 +26,17 @@ func TestResumePostponesTimersAndTimeouts(t *testing.T) {
 	wantState(t, forever, "active")
 }
 
+func TestPostponedAddsUpTheSuspensions(t *testing.T) {
+	r := newRig(t)
+	for i := range time.Duration(3) {
+		r.clock.Advance(time.Minute)
+		r.Suspend()
+		r.clock.Advance(time.Hour)
+		equal(t, "Postponed", r.Postponed(), i*time.Hour)
+		r.Resume()
+	}
+}
+
 func TestResumeSkipsTheOccurrencesInBetween(t *testing.T) {
 	r := newRig(t)
 	w := r.periodic(eddy.Schedule{Every: time.Hour})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync/atomic"
+	"time"
 
 	"example.com/eddy/internal/poller"
 	"example.com/eddy/internal/virtual"
@@ -48,6 +49,7 @@ type Loop struct {
 	couch       poller.Backend // see openCouch
 	suspended   bool
 	suspendedAt Instant
+	postponed   time.Duration
 
 	timers wheel.Wheel[*Timer] // last, for it is large
 }
