@@ -49,7 +49,7 @@ func (l *Loop) runAccounted(floor Priority) {
 func (l *Loop) account(priority Priority, target code, callback func()) {
 	defer l.charge(priority)
 	if l.meter != nil {
-		defer l.meter.time(target, l.Clock())
+		defer l.meter.endCallback(l.meter.beginCallback(target))
 	}
 	callback()
 }

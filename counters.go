@@ -28,7 +28,7 @@ type Counters struct {
 	Working time.Duration // between polls, which is to say in callbacks
 
 	Slowest         time.Duration // the longest that one callback has taken
-	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"
+	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"; see [Attribute]
 
 	Active  int // watchers, the library's own among them
 	Pending int // watchers whose callbacks are queued
@@ -46,6 +46,7 @@ type Meter struct {
 	counters Counters
 	activity activity
 	since    Instant
+	shares   shares // of the callback that is running
 }
 
 type activity uint8
@@ -57,7 +58,8 @@ const (
 )
 
 // Meter returns the loop's meter. The first call turns it on, which from then on costs two clock
-// reads for each callback and two for each iteration. A loop that is never asked pays nothing.
+// reads for each callback and two for each iteration. It does the same for the embedded loops, so
+// that it can name their callbacks. A loop that is never asked pays nothing.
 func (l *Loop) Meter() *Meter {
 	l.AssertOwner("Loop.Meter")
 	if l.meter == nil {
@@ -118,15 +120,5 @@ func (m *Meter) publish(next activity) {
 	c.Active, c.Pending = l.alive-l.holds.count+l.excused, l.pending.count
 	if l.posts.Pending() {
 		c.Pending--
-	}
-}
-
-// time is called as a callback ends.
-func (m *Meter) time(callback code, began Instant) {
-	if took := m.loop.Clock().Sub(began); took > m.counters.Slowest {
-		name := callback.String()
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.counters.Slowest, m.counters.SlowestCallback = took, name
 	}
 }

@@ -90,6 +90,9 @@ func (w *Embed) Sweep() error {
 		return w.err
 	}
 	inner, served := w.inner, w.inner.served()
+	if w.loop.meter != nil {
+		inner.Meter()
+	}
 	if err := inner.RunNoWait(); err != nil && inner.host == w {
 		w.Stop()
 		w.err = err

@@ -86,7 +86,8 @@ func kindOf(w firer) string { return strings.ToLower(reflect.TypeOf(w).Elem().Na
 // A code is where a function begins, whatever its type. It is zero for none.
 type code uintptr
 
-func codeOf[Func any](fn Func) code { return code(reflect.ValueOf(fn).Pointer()) }
+// codeOf avoids Value.Pointer, which would make fn escape.
+func codeOf[Func any](fn Func) code { return code(reflect.ValueOf(fn).UnsafePointer()) }
 
 // String says which function it is.
 func (c code) String() string {

@@ -89,6 +89,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	j.report = func(err error) {
 		_ = loop.remote.Deliver(func() { // if the loop has closed, abandon runs instead
 			settle()
+			Attribute(loop, done)
 			done(result, err)
 		})
 	}
