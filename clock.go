@@ -1,12 +1,10 @@
 package eddy
 
 import (
-	"io"
 	"math"
 	"time"
 
 	"example.com/eddy/internal/poller"
-	"example.com/eddy/internal/virtual"
 )
 
 // An Instant is a reading of a loop's monotonic clock. Setting the wall clock does not move it.
@@ -67,21 +65,4 @@ func (l *Loop) WallClock() time.Time {
 		return l.virtual.Wall()
 	}
 	return time.Now().Round(0)
-}
-
-func init() {
-	virtual.Attach = func(loop io.Closer, c *virtual.Clock) {
-		l := loop.(*Loop)
-		l.virtual, l.now = c, Instant(c.Now())
-		l.config.Spin = 0 // a spin would wait for a clock that stands still
-	}
-}
-
-// skipTo is how a loop on a virtual clock waits: if there is nothing to do, the deadline has come.
-func (l *Loop) skipTo(deadline Instant) ([]poller.Event, error) {
-	events, err := l.backend.Wait(poller.NoWait)
-	if len(events) == 0 && err == nil && !l.remote.rung.Load() {
-		l.virtual.AdvanceTo(int64(deadline))
-	}
-	return events, err
 }

@@ -55,6 +55,11 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 			}
 		}
 	}
+	return l.block(deadline)
+}
+
+// block waits for descriptors and other goroutines, until a deadline on the real clock.
+func (l *Loop) block(deadline Instant) ([]poller.Event, error) {
 	if !l.remote.fallAsleep() {
 		deadline = poller.NoWait
 	}
@@ -68,7 +73,8 @@ func (l *Loop) rest(until Instant) (err error) {
 	for err == nil && l.Clock() < until && l.remote.stop.Load() == 0 {
 		switch {
 		case l.virtual != nil:
-			l.virtual.AdvanceTo(int64(until))
+			l.jumpTo(until) // if the clock is held, the poll does the waiting
+			return nil
 		case l.couch != nil:
 			_, err = l.couch.Wait(int64(until))
 		default:

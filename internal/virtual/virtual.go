@@ -5,6 +5,7 @@ package virtual
 import (
 	"io"
 	"math"
+	"slices"
 	"sync"
 	"time"
 )
@@ -18,6 +19,9 @@ type Clock struct {
 	mu   sync.Mutex
 	now  int64
 	wall time.Time
+
+	holds   holds
+	waiters []Waiter // whose jumps were refused since the last change
 }
 
 // last is where time ends: just short of the deadline that never comes.
@@ -47,11 +51,21 @@ func (c *Clock) Advance(d time.Duration) {
 	c.pass(int64(d))
 }
 
-// AdvanceTo lets time pass on both clocks until the monotonic one reads at least t.
-func (c *Clock) AdvanceTo(t int64) {
+// JumpTo lets time pass on both clocks until the monotonic one reads at least t, and returns zero.
+// If a hold is in the way, no time passes. It then returns for how much real time that hold lasts,
+// and wakes w if there is reason to try again sooner.
+func (c *Clock) JumpTo(t int64, w Waiter) (held time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.pass(max(t, c.now) - c.now)
+	if t <= c.now {
+		return 0
+	}
+	if held = c.holds.timeLeft(t); held == 0 {
+		c.pass(t - c.now)
+	} else if !slices.Contains(c.waiters, w) {
+		c.waiters = append(c.waiters, w)
+	}
+	return held
 }
 
 // StepWall moves the wall clock alone.
@@ -65,4 +79,5 @@ func (c *Clock) pass(nanos int64) {
 	nanos = min(nanos, last-c.now)
 	c.now += nanos
 	c.wall = c.wall.Add(time.Duration(nanos))
+	c.wakeWaiters()
 }

@@ -1,0 +1,60 @@
+package eddy_test
+
+import (
+	"testing"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/internal/virtual"
+)
+
+func (r *rig) holdClock(at, lasts time.Duration) (release func()) {
+	return virtual.Hold(r.Loop, int64(r.Now().Add(at)), lasts)
+}
+
+func TestHeldClockWaitsForDescriptorsAndPosts(t *testing.T) {
+	for _, config := range []eddy.Config{{}, {CollectIO: 2 * time.Hour}} {
+		r := newRigWith(t, config)
+		near, far := socketPair(t)
+		release := r.holdClock(time.Hour, time.Hour)
+		r.After(time.Second, r.stamp("early"))
+		r.After(time.Hour, r.stamp("held"))
+		r.once("early@1s")
+
+		r.whenAsleep(func() { far.send("x") })
+		r.watch("io", near, eddy.Read|eddy.Once)
+		r.once("io:Read")
+		r.whenAsleep(func() { r.post(r.stamp("post", release, release)) })
+		r.run("post@1s held@1h0m0s")
+	}
+}
+
+func TestHoldsOnTheClockRunOutInRealTime(t *testing.T) {
+	r := newRig(t)
+	began := time.Now()
+	for i := range 5000 {
+		r.holdClock(time.Duration(i), 20*ms)
+	}
+	r.After(time.Hour, r.stamp("held"))
+	r.run("held@1h0m0s")
+	equal(t, "the holds lasted", time.Since(began) >= 20*ms, true)
+}
+
+func TestOtherGoroutinesEndTheWaitForAHeldClock(t *testing.T) {
+	r := newRig(t)
+	r.whenAsleep(r.holdClock(time.Minute, time.Hour))
+	r.After(time.Hour, r.stamp("released"))
+	r.run("released@1h0m0s")
+
+	r.holdClock(time.Minute, time.Hour)
+	r.whenAsleep(func() { r.clock.Advance(time.Hour) })
+	r.After(time.Hour, r.stamp("advanced"))
+	r.run("advanced@2h0m0s")
+}
+
+func TestRealClockIsNotHeld(t *testing.T) {
+	loop := newFastLoop(t, eddy.Config{})
+	equal(t, "allocations", testing.AllocsPerRun(10, func() {
+		equal(t, "there is a release", virtual.Hold(loop, 1, time.Hour) != nil, false)
+	}), 0)
+}
