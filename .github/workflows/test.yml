@@ -23,5 +23,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0 # the compat step needs the released commit
       - run: git config --global --add safe.directory "$PWD"
       - run: .ci/run
