@@ -16,7 +16,8 @@ import (
 // [*os.File] such as a pipe or a terminal. It closes original, unless that is one of the standard
 // three files, or Adopt fails.
 //
-// A descriptor that was blocking is non-blocking, for all who share it, until the stream closes.
+// On Unix the descriptor's blocking mode is left as it is for others who hold it, and they may change
+// it. So [fmt.Print] works beside a stream on a standard file.
 // Reading or writing a regular file may make the loop wait for the disk.
 func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) {
 	set, err := newSettings("Adopt", loop, config)
@@ -31,14 +32,10 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	if err != nil {
 		return nil, fmt.Errorf("stream: adopt: %w", err)
 	}
-	s, err := adoptDescriptor(set, fd)
-	if err != nil {
-		_ = sock.Close(fd)
-		return nil, fmt.Errorf("stream: adopt: %w", err)
-	}
 	standard := original == os.Stdin || original == os.Stdout || original == os.Stderr
-	if standard || !s.kind.IsSocket() {
-		s.set(mayShare)
+	s, err := adoptDescriptor(set, fd, standard)
+	if err != nil {
+		return nil, fmt.Errorf("stream: adopt: %w", err)
 	}
 	if !standard { // the number of a standard file must not pass to whatever is opened next
 		_ = original.Close()
@@ -46,7 +43,13 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	return s, nil
 }
 
-func adoptDescriptor(set *settings, fd int) (*Stream, error) {
+// adoptDescriptor takes over fd, even if it fails.
+func adoptDescriptor(set *settings, fd int, standard bool) (s *Stream, err error) {
+	defer func() {
+		if err != nil {
+			_ = sock.Close(fd)
+		}
+	}()
 	kind, blocking, err := sock.Inspect(fd)
 	if err != nil {
 		return nil, err
@@ -55,15 +58,14 @@ func adoptDescriptor(set *settings, fd int) (*Stream, error) {
 	if addr, ok := sock.RemoteAddr(fd).(*net.TCPAddr); ok {
 		peer, _ = sock.AddrOf(addr.AddrPort()) // cannot fail: the zone is a number
 	}
-	if err := sock.SetBlocking(fd, false); err != nil {
+	shared := fd
+	if fd, err = sock.Isolate(shared, standard); err != nil {
 		return nil, err
 	}
-	s, err := newDescriptorStream(set, fd, kind, peer)
-	if err != nil {
-		_ = sock.SetBlocking(fd, blocking)
+	if s, err = newDescriptorStream(set, fd, kind, peer); err != nil {
 		return nil, err
 	}
-	if blocking {
+	if blocking && fd != shared {
 		s.set(wasBlocking)
 	}
 	if kind == sock.WriteOnly {
@@ -88,10 +90,9 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 		return nil, nil, errors.New("stream: cannot detach while output is waiting")
 	}
 	if s.is(wasBlocking) {
-		_ = sock.SetBlocking(s.io.FD(), true) // now, for package os notes the mode
+		s.restoreBlocking() // now, for package os notes the mode
 	}
 	if f, err = sock.Export(s.io.FD(), "stream"); err != nil {
-		_ = sock.SetBlocking(s.io.FD(), false)
 		return nil, nil, fmt.Errorf("stream: detach: %w", err)
 	}
 	unread = make([]byte, s.unread())
@@ -101,15 +102,5 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	return f, unread, nil
 }
 
-// restoreBlocking puts the descriptor's mode back, for the sake of others who hold it, such as a
-// shell. Standard input and output are often one open file, so the duty may pass to another stream.
-func (s *Stream) restoreBlocking() {
-	_ = sock.SetBlocking(s.io.FD(), true)
-	for other := s.hub().newest; other != nil && s.is(mayShare); other = other.older {
-		if other.is(mayShare) && other.io.Active() {
-			if _, blocking, _ := sock.Inspect(other.io.FD()); blocking && sock.SetBlocking(other.io.FD(), false) == nil {
-				other.set(wasBlocking)
-			}
-		}
-	}
-}
+// restoreBlocking gives a pipe or a terminal that was opened again the mode of its original.
+func (s *Stream) restoreBlocking() { _ = sock.SetBlocking(s.io.FD(), true) }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -133,16 +134,113 @@ func TestPipeWithNoReaderIsAnErrorAndNoSignal(t *testing.T) {
 	equal(t, "the unsent bytes", e.Unsent(), 4)
 }
 
-func TestSharedFileIsBlockingAgainOnlyAfterItsLastStream(t *testing.T) {
+func TestAdoptingLeavesTheModeOfASharedFileAlone(t *testing.T) {
 	for _, socket := range []bool{false, true} {
 		r := newRig(t)
-		shared, _ := blockingEnds(t, socket)
+		shared, other := blockingEnds(t, socket)
 		standIn(t, &os.Stdin, shared)
 		first, second := adopt(r, os.Stdin), adopt(r, os.Stdin)
+		equal(t, "blocking while two streams are open", isBlocking(t, shared), true)
 		first.Abort(nil)
-		equal(t, "blocking while one stream is left", isBlocking(t, shared), false)
+		fmt.Fprint(other, "typed")
+		second.AwaitText("typed")
+		equal(t, "blocking while one stream is left", isBlocking(t, shared), true)
 		second.Abort(nil)
 		equal(t, "blocking afterwards", isBlocking(t, shared), true)
+	}
+}
+
+// adoptShared adopts c, whose other holder then makes it blocking.
+func adoptShared(r *streamtest.Rig, c interface {
+	syscall.Conn
+	io.Closer
+}) *streamtest.End {
+	var other int
+	onDescriptor(r.T, c, func(fd int) {
+		var err error
+		other, err = unix.Dup(fd)
+		must(r.T, err)
+	})
+	r.T.Cleanup(func() { unix.Close(other) })
+	e := adopt(r, c)
+	must(r.T, unix.SetNonblock(other, false))
+	return e
+}
+
+// fillsAndDrains checks that the loop goes on while more is written than the kernel takes.
+func fillsAndDrains(r *streamtest.Rig, reader *streamtest.End, want []byte, write func()) {
+	reader.Pause(stream.Reading)
+	write()
+	r.Settle()
+	reader.Resume(stream.Reading)
+	reader.AwaitBytes(want)
+}
+
+func TestHolderThatMakesADescriptorBlockingDoesNotBlockTheLoop(t *testing.T) {
+	want, name := streamtest.Noise(1<<20), filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(name, want, 0o600))
+	f, err := os.Open(name)
+	must(t, err)
+	defer f.Close()
+	for _, socket := range []bool{false, true} {
+		r := newRig(t)
+		in, out := blockingEnds(t, socket)
+		reader, writer := adoptShared(r, in), adoptShared(r, out)
+		fillsAndDrains(r, reader, want, func() { writer.Write(want) })
+		reader.Forget()
+		fillsAndDrains(r, reader, want, func() {
+			var b buffer.Buffer
+			whole := buffer.NewFileRange(f, 0, int64(len(want)), nil)
+			defer whole.Release()
+			must(t, b.AppendFile(whole))
+			writer.WriteBuffer(&b)
+		})
+	}
+}
+
+func TestRelayToASocketThatWasMadeBlockingDoesNotBlockTheLoop(t *testing.T) {
+	r, want := newRig(t), streamtest.Noise(8<<20)
+	writer, front := acceptNet(r, stream.Config{})
+	reader, back := acceptNet(r, stream.Config{})
+	must(t, back.SetWriteBuffer(200<<10))
+	stream.Relay(adoptShared(r, front).Stream, adoptShared(r, back).Stream, nil)
+	writer.Write(want[:1<<20]) // from here on the relay moves bytes in bulk
+	reader.AwaitBytes(want[:1<<20])
+	reader.Forget()
+	fillsAndDrains(r, reader, want, func() { writer.Write(want) })
+}
+
+// namedPipe returns the reading end of one that has no writer yet.
+func namedPipe(t *testing.T) *os.File {
+	name := filepath.Join(t.TempDir(), "pipe")
+	must(t, unix.Mkfifo(name, 0o600))
+	f, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+	must(t, err)
+	return f
+}
+
+func TestNamedPipeWithNoWriterYetTimesOut(t *testing.T) {
+	e := adopt(newRig(t), namedPipe(t))
+	e.SetTimeouts(stream.Timeouts{Read: time.Millisecond})
+	e.Await("closed")
+	equal(t, "the events", e.Events(), "closed")
+	wantError(t, e.Err, os.ErrDeadlineExceeded)
+}
+
+func TestNamedPipeEndsOnceAWriterHasComeAndGone(t *testing.T) {
+	for _, early := range []bool{false, true} {
+		r, f := newRig(t), namedPipe(t)
+		write := func() { must(t, os.WriteFile(f.Name(), []byte("all"), 0)) }
+		if early {
+			write()
+		}
+		e := adopt(r, f)
+		if !early {
+			r.Settle()
+			write()
+		}
+		e.Await("eof")
+		e.AwaitText("all")
 	}
 }
 

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
 )
 
 // openTerminal returns a pseudo-terminal that does not echo: the side of the emulator, and the
@@ -47,4 +50,47 @@ func TestTerminalAsStandardInputEndsAtControlD(t *testing.T) {
 	emulator, program := openTerminal(t)
 	adopt(r, emulator).WriteString("typed\nunfinished\x04\x04")
 	readsAsStandardInput(r, program, []byte("typed\nunfinished"))
+}
+
+func makeRaw(t *testing.T, terminal *os.File) {
+	onDescriptor(t, terminal, func(fd int) {
+		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+		must(t, err)
+		modes.Iflag, modes.Oflag, modes.Lflag = 0, 0, 0
+		must(t, unix.IoctlSetTermios(fd, unix.TCSETS, modes))
+	})
+}
+
+func TestTerminalThatWasMadeBlockingDoesNotBlockTheLoop(t *testing.T) {
+	r, want := newRig(t), streamtest.Noise(256<<10)
+	emulator, program := openTerminal(t)
+	makeRaw(t, program)
+	a, b := adoptShared(r, emulator), adoptShared(r, program)
+	fillsAndDrains(r, a, want, func() { b.Write(want) })
+	fillsAndDrains(r, b, want, func() { a.Write(want) })
+}
+
+func TestPrintingWorksBesideAnAdoptedStandardFile(t *testing.T) {
+	emulator, terminal := openTerminal(t)
+	makeRaw(t, terminal)
+	pipeReader, pipe := blockingEnds(t, false)
+	socketReader, socket := blockingEnds(t, true)
+	for shared, other := range map[*os.File]*os.File{terminal: emulator, pipe: pipeReader, socket: socketReader} {
+		r, want := newRig(t), streamtest.Noise(512<<10)
+		standIn(t, &os.Stdin, shared) // as with a shell, the same open file as standard output
+		e, reader := adopt(r, os.Stdin), adopt(r, other)
+		printed := make(chan error, 1)
+		fillsAndDrains(r, reader, want, func() {
+			go func() {
+				_, err := shared.Write(want)
+				printed <- err
+			}()
+		})
+		must(t, <-printed)
+		equal(t, "blocking", isBlocking(t, shared), true)
+		if shared != socket { // a socket's calls take a flag instead
+			equal(t, "whether the stream has an open file of its own",
+				hasFlag(t, stream.Descriptor(e.Stream), unix.F_GETFL, unix.O_NONBLOCK), true)
+		}
+	}
 }

@@ -12,7 +12,7 @@ type Call string
 // The calls.
 const (
 	Read      Call = "read"  // of a socket, on Linux
-	Write     Call = "write" // likewise
+	Write     Call = "write" // of a socket
 	ReadFile  Call = "read file"
 	Accept    Call = "accept"
 	Socket    Call = "socket"

@@ -31,13 +31,11 @@ func TestResetIsAFailure(t *testing.T) {
 }
 
 func TestUnixPeerThatClosesIsAFailureButNotOneThatHalfCloses(t *testing.T) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	must(t, err)
-	defer unix.Close(fds[0])
-	must(t, CloseWrite(fds[1]))
-	must(t, Failure(fds[0], Unix))
-	must(t, Close(fds[1]))
-	wantError(t, Failure(fds[0], Unix), unix.EPIPE)
+	fd, peer := blockingPair(t)
+	must(t, CloseWrite(peer))
+	must(t, Failure(fd, Unix))
+	must(t, Close(peer))
+	wantError(t, Failure(fd, Unix), unix.EPIPE)
 }
 
 func TestOnlyThePipeEndThatWritesFails(t *testing.T) {

@@ -45,7 +45,7 @@ func Read(fd int, kind Kind, p []byte) (int, error) {
 // Write sends a prefix of p.
 func Write(fd int, kind Kind, p []byte) (int, error) {
 	if !kind.IsSocket() {
-		return retry("write", func() (int, error) { return unix.Write(fd, p) })
+		return writeFile(fd, kind, func() (int, error) { return unix.Write(fd, p) })
 	}
 	var n int
 	if fault.Enabled {
@@ -65,7 +65,7 @@ func Write(fd int, kind Kind, p []byte) (int, error) {
 // WriteViews sends a prefix of the views, of which there are between one and MaxViews.
 func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	if !kind.IsSocket() {
-		return retry("write", func() (int, error) { return unix.Writev(fd, views) })
+		return writeFile(fd, kind, func() (int, error) { return unix.Writev(fd, views) })
 	}
 	var vector [MaxViews]unix.Iovec
 	for i, p := range views {

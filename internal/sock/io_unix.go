@@ -5,22 +5,49 @@ package sock
 import (
 	"errors"
 	"io"
+	"net"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/internal/fault"
 )
 
-func readFile(fd int, p []byte) (int, error) {
+// receive and send are the socket calls that any Unix has.
+
+func receive(fd int, p []byte) (int, error) {
 	n, err := retry("read", func() (int, error) {
-		if fault.Enabled {
-			return fault.Move(fault.ReadFile, fd, len(p), func(n int) (int, error) { return unix.Read(fd, p[:n]) })
-		}
-		return unix.Read(fd, p)
+		n, _, err := unix.Recvfrom(fd, p, unix.MSG_DONTWAIT)
+		return n, err
 	})
-	if err == nil && n == 0 || errors.Is(err, unix.EIO) && isDevice(fd) {
-		return 0, io.EOF // EIO is how Linux says that a pseudo-terminal's other side has closed
+	if err == nil && n == 0 {
+		return 0, io.EOF
+	}
+	return n, err
+}
+
+func send(fd int, views [][]byte) (n int, err error) {
+	call := func() (int, error) {
+		if fault.Enabled {
+			if err := fault.Fail(fault.Write, fd); err != nil {
+				return 0, err
+			}
+		}
+		return unix.SendmsgBuffers(fd, views, nil, nil, unix.MSG_DONTWAIT)
+	}
+	// macOS says EPROTOTYPE while it tears a socket down, and the real error next. Under some VPNs it
+	// says so for good.
+	const tries = 4
+	for range tries {
+		if runtime.GOOS == "darwin" { // whose sends wait for room despite MSG_DONTWAIT
+			n, err = withoutBlocking(fd, "write", call)
+		} else {
+			n, err = retry("write", call)
+		}
+		if !errors.Is(err, unix.EPROTOTYPE) {
+			break
+		}
 	}
 	return n, err
 }
@@ -46,11 +73,6 @@ func result(call string, n int, err error) (int, error) {
 	return 0, os.NewSyscallError(call, err)
 }
 
-func isDevice(fd int) bool {
-	var stat unix.Stat_t
-	return unix.Fstat(fd, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFCHR
-}
-
 // CloseWrite sends FIN.
 func CloseWrite(fd int) error {
 	var err error
@@ -64,9 +86,18 @@ func CloseWrite(fd int) error {
 		// The connection is gone already. Say why, if that has not been said.
 		if cause := PendingError(fd); cause != nil {
 			err = cause
+		} else if isUnixSocket(fd) && Failure(fd, Unix) != nil {
+			return nil // macOS says so once the peer has closed, which is an orderly end
 		}
 	}
 	return os.NewSyscallError("shutdown", err)
+}
+
+// isUnixSocket allows for systems that give a socket without a name no address family.
+func isUnixSocket(fd int) bool {
+	sa, err := unix.Getsockname(fd)
+	_, named := netAddr(sa, err).(*net.UnixAddr)
+	return named || errors.Is(err, unix.EAFNOSUPPORT)
 }
 
 // Close closes fd. The kernel goes on sending what it holds.

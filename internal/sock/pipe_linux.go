@@ -19,6 +19,9 @@ type Pipe struct {
 // Fill moves up to n bytes from a socket into the empty pipe. Zero with no error means only that
 // an ordinary read must find out why: splice also stops at urgent data.
 func (p *Pipe) Fill(from, n int) (int, error) {
+	if isBlocking(from) {
+		return 0, nil
+	}
 	if !p.open {
 		if fault.Enabled && fault.Fail(fault.Pipe, -1) != nil || unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
 			return 0, nil
@@ -32,8 +35,13 @@ func (p *Pipe) Fill(from, n int) (int, error) {
 	return n, err
 }
 
-// Drain moves up to n bytes from the pipe to a socket.
-func (p *Pipe) Drain(to, n int) (int, error) { return splice(fault.SpliceOut, p.ends[0], to, n) }
+// Drain moves up to n bytes from the pipe to a socket, and none to one that is blocking.
+func (p *Pipe) Drain(to, n int) (int, error) {
+	if isBlocking(to) {
+		return 0, nil
+	}
+	return splice(fault.SpliceOut, p.ends[0], to, n)
+}
 
 // Read takes the last len(rest) bytes out of the pipe. If that fails, the pipe is discarded.
 func (p *Pipe) Read(rest []byte) error {

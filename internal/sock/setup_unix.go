@@ -122,11 +122,6 @@ func Inspect(fd int) (kind Kind, blocking bool, err error) {
 	return Unix, blocking, nil
 }
 
-// SetBlocking changes fd and all its duplicates.
-func SetBlocking(fd int, blocking bool) error {
-	return os.NewSyscallError("fcntl", unix.SetNonblock(fd, !blocking))
-}
-
 // LocalAddr returns nil if fd has no address.
 func LocalAddr(fd int) net.Addr { return netAddr(unix.Getsockname(fd)) }
 

@@ -140,6 +140,10 @@ func isWriteOnlyFile(h windows.Handle) bool {
 	return kind == windows.FILE_TYPE_DISK && errors.Is(windows.ReadFile(h, nil, new(uint32), nil), windows.ERROR_ACCESS_DENIED)
 }
 
+// Isolate readies an adopted descriptor for Read and Write, and returns it. These calls have no flag
+// to keep them from blocking, so a socket's mode must do.
+func Isolate(fd int, _ bool) (int, error) { return fd, SetBlocking(fd, false) }
+
 // SetBlocking changes a socket and all its duplicates. Other handles have no such mode.
 func SetBlocking(fd int, blocking bool) error {
 	if !isSocket(fd) {

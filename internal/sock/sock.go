@@ -1,8 +1,11 @@
 // Package sock makes the socket calls of each system look alike.
 //
-// Descriptors that it returns are non-blocking and close-on-exec. Calls that would block return
-// [ErrAgain]; interrupted calls are repeated; other errors are *os.SyscallError. No call raises
-// SIGPIPE in a way that ends the process.
+// Descriptors that it returns are close-on-exec, and the sockets that it makes are non-blocking.
+// Calls that would block return [ErrAgain]; interrupted calls are repeated; other errors are
+// *os.SyscallError. No call raises SIGPIPE in a way that ends the process.
+//
+// The blocking mode belongs to the open file, so every holder of a duplicate sees it and can change
+// it. On Unix, reads and writes neither rely on the mode nor leave it changed.
 package sock
 
 import (

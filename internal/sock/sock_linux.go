@@ -109,9 +109,19 @@ func socketFailure(fd int, kind Kind) error {
 	return nil
 }
 
+// isBlocking is asked before sendfile and splice, which have no flag to keep a socket from blocking.
+// The call is raw because it never waits, and takes no pointer.
+func isBlocking(fd int) bool {
+	flags, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(fd), unix.F_GETFL, 0)
+	return errno == 0 && flags&unix.O_NONBLOCK == 0
+}
+
 // SendFile sends up to n bytes of f from offset, and returns zero at the end of the file. It may
 // wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
 func SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
+	if isBlocking(fd) {
+		return 0, errors.ErrUnsupported
+	}
 	if controlErr := control(f, func(file int) {
 		sent, err = retry("sendfile", func() (int, error) {
 			if fault.Enabled {

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/fault"
 )
 
 const solarish = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
@@ -45,6 +47,9 @@ func ReusePort(fd int) error {
 // Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system
 // can tell.
 func Undelivered(fd int) (n int, known bool) {
+	if fault.Enabled && fault.Fail(fault.Undelivered, fd) != nil {
+		return 0, false
+	}
 	err := errors.ErrUnsupported
 	switch runtime.GOOS {
 	case "darwin":
@@ -104,20 +109,23 @@ func create(open func() (int, error)) (int, error) {
 }
 
 // Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
-func Read(fd int, _ Kind, p []byte) (int, error) { return readFile(fd, p) }
+func Read(fd int, kind Kind, p []byte) (int, error) {
+	if !kind.IsSocket() {
+		return readFile(fd, p)
+	}
+	return receive(fd, p)
+}
 
 // Write sends a prefix of p. Go ignores SIGPIPE for all but the standard descriptors.
-func Write(fd int, _ Kind, p []byte) (int, error) {
-	return retry("write", func() (int, error) { return unix.Write(fd, p) })
-}
+func Write(fd int, kind Kind, p []byte) (int, error) { return WriteViews(fd, kind, [][]byte{p}) }
 
 // WriteViews sends a prefix of the views, of which there are between one and MaxViews.
 func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	if !kind.IsSocket() {
-		return Write(fd, kind, views[0])
+		return writeFile(fd, kind, func() (int, error) { return unix.Write(fd, views[0]) })
 	}
 	if solarish {
 		views = views[:min(len(views), 16)] // IOV_MAX
 	}
-	return retry("write", func() (int, error) { return unix.SendmsgBuffers(fd, views, nil, nil, 0) })
+	return send(fd, views)
 }
