@@ -68,6 +68,9 @@ func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Lis
 
 // AdoptListener takes over the socket of a TCP or Unix listener, such as one from
 // [net.FileListener], and closes original. If it fails, original stays open.
+//
+// Others may go on holding the socket. If one makes it blocking, as os/exec does with a file from
+// package net, the listener makes it non-blocking again before it accepts.
 func AdoptListener(loop *eddy.Loop, original net.Listener, config ListenConfig) (*Listener, error) {
 	return makeListener("AdoptListener", loop, config, func(c ListenConfig) (*listenSocket, error) {
 		return adoptSocket(original, c)

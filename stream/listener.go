@@ -60,8 +60,8 @@ func (ln *Listener) Resume() {
 // Addr returns the address that the listener is bound to. Any goroutine may call it.
 func (ln *Listener) Addr() net.Addr { return ln.socket.addr }
 
-// Close stops listening, and removes a Unix socket's file if Listen made it. Streams that were
-// accepted stay open. Closing again does nothing.
+// Close stops listening, and removes a Unix socket's file if Listen made it, but no other file that
+// has taken its name. Streams that were accepted stay open. Closing again does nothing.
 func (ln *Listener) Close() error {
 	ln.io.Loop().AssertOwner("Listener.Close")
 	if ln.closed {
@@ -141,6 +141,7 @@ func (ln *Listener) rest(err error) {
 	ln.update()
 	if !ln.failing && ln.config.OnError != nil {
 		ln.failing = true
+		eddy.Attribute(ln.io.Loop(), ln.config.OnError)
 		ln.config.OnError(&net.OpError{Op: "accept", Net: ln.Addr().Network(), Addr: ln.Addr(), Err: err})
 	}
 }

@@ -1,6 +1,7 @@
 package stream_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net"
 	"syscall"
@@ -41,4 +42,15 @@ func TestListenerWithNoHostTakesBothFamiliesUnlessItIsForIPv6(t *testing.T) {
 		})
 		must(t, f.Close())
 	}
+}
+
+func TestListenerWithAnAbstractNameRemovesNoFile(t *testing.T) {
+	t.Chdir(t.TempDir())
+	r, name := newRig(t), "@eddy-"+rand.Text()
+	_, err := stream.Listen(r.Loop, "unix", "./"+name, stream.ListenConfig{})
+	must(t, err)
+	abstract, err := stream.Listen(r.Loop, "unix", name, stream.ListenConfig{})
+	must(t, err)
+	must(t, abstract.Close())
+	equal(t, "whether the file is left", exists(name), true)
 }

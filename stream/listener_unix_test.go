@@ -3,10 +3,12 @@
 package stream_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
@@ -150,4 +152,59 @@ func TestListenerIsHandedOnWithItsClientsAndItsFile(t *testing.T) {
 	must(t, err)
 	dialNet(t, old.Addr())
 	awaitAccepts(r, serveCounting(ln, nil), 2)
+}
+
+func TestHolderThatMakesAListenerBlockingDoesNotBlockTheLoop(t *testing.T) {
+	r := newRig(t)
+	original, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	fromNet, err := original.(*net.TCPListener).File()
+	must(t, err)
+	adopted, err := stream.AdoptListener(r.Loop, original, stream.ListenConfig{})
+	must(t, err)
+	own := listen(r, "tcp", stream.ListenConfig{})
+	exported, err := own.File()
+	must(t, err)
+	for ln, f := range map[*stream.Listener]*os.File{adopted: fromNet, own: exported} {
+		block := func() { must(t, unix.SetNonblock(int(f.Fd()), false)) }
+		block()
+		dialNet(t, ln.Addr())
+		awaitAccepts(r, serveCounting(ln, block), 1)
+
+		block()
+		again, err := ln.File()
+		must(t, err)
+		equal(t, "whether the listener is handed on blocking", isBlocking(t, again), false)
+		must(t, errors.Join(f.Close(), again.Close()))
+	}
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+func TestClosingAListenerSparesItsSuccessorsFile(t *testing.T) {
+	r := newRig(t)
+	old := listen(r, "unix", stream.ListenConfig{})
+	name := old.Addr().String()
+	must(t, os.Remove(name))
+	successor, err := stream.Listen(r.Loop, "unix", name, stream.ListenConfig{})
+	must(t, err)
+	must(t, old.Close())
+	dialNet(t, successor.Addr())
+	must(t, successor.Close())
+	equal(t, "whether the file is left", exists(name), false)
+}
+
+func TestListenerRemovesItsOwnFileAfterAChangeOfDirectory(t *testing.T) {
+	r, first := newRig(t), t.TempDir()
+	t.Chdir(first)
+	ln, err := stream.Listen(r.Loop, "unix", "s", stream.ListenConfig{})
+	must(t, err)
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("s", nil, 0o600))
+	must(t, ln.Close())
+	equal(t, "whether the other file is left", exists("s"), true)
+	equal(t, "whether the socket's file is left", exists(filepath.Join(first, "s")), false)
 }

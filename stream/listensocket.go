@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,14 +20,20 @@ type listenSocket struct {
 	fd       int
 	kind     sock.Kind
 	addr     net.Addr
-	tuneEach bool // accepted sockets do not get their options from this one
+	tuneEach bool        // accepted sockets do not get their options from this one
+	shared   atomic.Bool // others hold the socket, and may make it blocking
 
 	mu     sync.Mutex // a server exports the socket from any goroutine
-	path   string     // a file to remove on closing
+	made   socketFile // to remove on closing
 	closed bool
 }
 
 func (s *listenSocket) accept(keepAlive time.Duration) (int, sock.Addr, error) {
+	// Accepting has no flag to keep it from blocking. Once for a batch would not do, since the
+	// program's callback may start a child with the socket.
+	if s.shared.Load() {
+		_ = sock.SetBlocking(s.fd, false)
+	}
 	fd, peer, err := sock.Accept(s.fd)
 	if err == nil && s.tuneEach {
 		_ = sock.Tune(fd, keepAlive) // fails only if the peer is gone, which a read shows
@@ -41,8 +47,13 @@ func (s *listenSocket) file() (*os.File, error) {
 	if s.closed {
 		return nil, errClosed
 	}
-	s.path = ""
-	return sock.Export(s.fd, "listener")
+	s.shared.Store(true)
+	_ = sock.SetBlocking(s.fd, false)
+	f, err := sock.Export(s.fd, "listener")
+	if err == nil {
+		s.made = socketFile{}
+	}
+	return f, err
 }
 
 func (s *listenSocket) close() error {
@@ -52,9 +63,7 @@ func (s *listenSocket) close() error {
 		return nil
 	}
 	s.closed = true
-	if s.path != "" {
-		_ = os.Remove(s.path) // first, for once the socket is closed the name may be another's
-	}
+	s.made.remove()
 	return sock.Close(s.fd)
 }
 
@@ -82,9 +91,7 @@ func openSocket(network, address string, config ListenConfig) (*listenSocket, er
 	socket.tuneEach = socket.kind == sock.TCP && !sock.AcceptInherits
 	if unix, ok := original.(*net.UnixListener); ok {
 		unix.SetUnlinkOnClose(false)
-		if !strings.HasPrefix(address, "@") {
-			socket.path = address
-		}
+		socket.made = findSocketFile(address)
 	}
 	return socket, nil
 }
@@ -95,6 +102,7 @@ func adoptSocket(original net.Listener, config ListenConfig) (*listenSocket, err
 		return nil, err
 	}
 	socket.tuneEach = socket.kind == sock.TCP // some connections are in the backlog already
+	socket.shared.Store(true)
 	if !config.KeepOriginal {
 		if unix, ok := original.(*net.UnixListener); ok {
 			unix.SetUnlinkOnClose(false)
