@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net"
 	"net/netip"
-	"slices"
 	"strconv"
 )
 
@@ -47,13 +46,12 @@ func parseTarget(network, address string) (target, error) {
 	case ipErr != nil || portErr != nil:
 		t.host, t.port = host, port
 	default:
-		t.literal = []netip.AddrPort{netip.AddrPortFrom(ip, uint16(number))}
+		t.literal = t.addresses([]netip.Addr{ip}, uint16(number))
 	}
 	return t, nil
 }
 
-// lookUp blocks. It returns the addresses in the resolver's order, except that IPv4 and IPv6 take
-// turns, so that a broken family costs one delay.
+// lookUp blocks.
 func (t target) lookUp(ctx context.Context, resolver *net.Resolver) ([]netip.AddrPort, error) {
 	port, err := resolver.LookupPort(ctx, t.network, t.port)
 	if err != nil {
@@ -63,12 +61,43 @@ func (t target) lookUp(ctx context.Context, resolver *net.Resolver) ([]netip.Add
 	if err != nil {
 		return nil, err
 	}
-	var found []netip.AddrPort
-	for i := 0; len(ips) > 0; {
-		ip := ips[i].Unmap()
-		found = append(found, netip.AddrPortFrom(ip, uint16(port)))
-		ips = slices.Delete(ips, i, i+1)
-		i = max(slices.IndexFunc(ips, func(next netip.Addr) bool { return next.Unmap().Is4() != ip.Is4() }), 0)
+	return t.addresses(ips, uint16(port)), nil
+}
+
+// addresses returns what to try, in the order of ips, except that IPv4 and IPv6 take turns, so that a
+// broken family costs one delay.
+func (t target) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort) {
+	var families [2][]netip.AddrPort // that of the first address, and the other
+	for _, ip := range ips {
+		for _, ip := range t.reachable(ip.Unmap()) {
+			family := 0
+			if len(families[0]) > 0 && families[0][0].Addr().Is4() != ip.Is4() {
+				family = 1
+			}
+			families[family] = append(families[family], netip.AddrPortFrom(ip, port))
+		}
 	}
-	return found, nil
+	for i := range max(len(families[0]), len(families[1])) {
+		for _, family := range families {
+			if i < len(family) {
+				found = append(found, family[i])
+			}
+		}
+	}
+	return found
+}
+
+// reachable replaces an unspecified address, which Windows and OpenBSD refuse to dial, by loopback.
+// A listener on "::" usually takes IPv4 too, and the machine may have no "::1".
+func (t target) reachable(ip netip.Addr) []netip.Addr {
+	loopback4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	switch {
+	case !ip.IsUnspecified():
+		return []netip.Addr{ip}
+	case ip.Is4():
+		return []netip.Addr{loopback4}
+	case t.network == "tcp6":
+		return []netip.Addr{netip.IPv6Loopback()}
+	}
+	return []netip.Addr{netip.IPv6Loopback(), loopback4}
 }

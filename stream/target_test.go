@@ -82,10 +82,21 @@ func TestDialReachesIPv6(t *testing.T) {
 		t.Skipf("no IPv6: %v", err)
 	}
 	config := stream.DialConfig{Resolver: nameServer{addresses: []string{"127.0.0.1", "::1"}}.resolver(t)}
-	for _, host := range []string{"[::1]", "", "eddy.test."} {
+	for _, host := range []string{"[::1]", "[::]", "", "eddy.test."} {
 		e := beginDial(t.Context(), r, "tcp6", host+":"+portOf(ln.Addr()), config)
 		e.Await("connected")
 		equal(t, "the peer", e.RemoteAddr().String(), ln.Addr().String())
+	}
+}
+
+func TestDialToTheUnspecifiedAddressGoesToLoopback(t *testing.T) {
+	r := newRig(t)
+	addr := greeter(r, "tcp").Addr()
+	config := stream.DialConfig{Resolver: nameServer{addresses: []string{"0.0.0.0"}}.resolver(t)}
+	for _, host := range []string{"0.0.0.0", "[::ffff:0.0.0.0]", "[::]", "eddy.test."} {
+		e := beginDial(t.Context(), r, "tcp", host+":"+portOf(addr), config)
+		e.Await("connected")
+		equal(t, "the peer for "+host, e.RemoteAddr().String(), addr.String())
 	}
 }
 
