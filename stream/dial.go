@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"errors"
 	"net"
@@ -34,7 +35,8 @@ type DialConfig struct {
 // Dial returns a stream that is connecting, and never blocks. The network is "tcp", "tcp4", "tcp6"
 // or "unix", and the address is as [net.Dial] takes it. What is written meanwhile is sent once the
 // stream is connected. Each address of a name is tried, IPv4 and IPv6 in turn, and the first to
-// answer wins.
+// answer wins. An unspecified address, such as 0.0.0.0, means loopback. On Linux, a loop's dials to a
+// Unix socket whose backlog is full wait their turn; most other systems refuse them.
 //
 // The outcome is one call of Connected, or of Closed with a [*net.OpError]. That wraps a
 // [*net.DNSError], the system's error for the first address, [os.ErrDeadlineExceeded], or the error
@@ -78,6 +80,9 @@ type dialer struct {
 	untried  []netip.AddrPort
 	attempts []*attempt
 	err      error // of the first address that failed
+
+	queue *dialQueue // while it waits for room in a Unix backlog
+	place *list.Element
 }
 
 type attempt struct {
@@ -122,8 +127,8 @@ func (d *dialer) tryNext() {
 	if !d.goesOn() {
 		return
 	}
-	if d.target.network == "unix" {
-		d.tryUnix()
+	if d.target.network == "unix" && d.err == nil {
+		d.dialUnix()
 		return
 	}
 	for len(d.untried) > 0 {
@@ -144,18 +149,17 @@ func (d *dialer) tryNext() {
 	}
 }
 
-func (d *dialer) tryUnix() {
-	if d.err == nil {
-		fd, err := sock.ConnectUnix(d.target.address)
-		if errors.Is(err, sock.ErrAgain) {
-			d.next.Reset(d.delay) // no event tells of room in the backlog
-			return
-		}
-		d.err = d.await(fd, sock.Addr{}, err)
+// tryUnix begins the one attempt or fails the dial. It reports false, having done neither, if the
+// listener's backlog is full.
+func (d *dialer) tryUnix() bool {
+	fd, err := sock.ConnectUnix(d.target.address)
+	if errors.Is(err, sock.ErrAgain) {
+		return false
 	}
-	if d.err != nil {
-		d.fail(d.err)
+	if err := d.await(fd, sock.Addr{}, err); err != nil {
+		d.fail(err)
 	}
+	return true
 }
 
 // await watches a socket that has begun to connect, unless err says that it has not.
@@ -250,6 +254,7 @@ func (d *dialer) close(how ending) {
 	}
 	d.timeout.Stop()
 	d.next.Stop()
+	d.leaveQueue()
 	for _, a := range d.attempts {
 		if a.Stop(); how != endInOrder {
 			sock.ResetOnClose(a.FD()) // the peer may have accepted already

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"os"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -52,6 +53,58 @@ func TestUnixDialWaitsForRoomInTheBacklog(t *testing.T) {
 	ln.Serve(func(*stream.Stream) {})
 	r.pass(time.Second)
 	e.Await("connected")
+}
+
+func TestUnixDialsEnterASmallBacklogPromptlyAndInOrder(t *testing.T) {
+	const dials = 200
+	r := newStillRig(t, streamtest.Unix)
+	ln, err := stream.Listen(r.Loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5})
+	must(t, err)
+	accepted := serveCounting(ln, ln.Pause)
+	var order []int
+	dial := func(i int) {
+		s, err := stream.Dial(t.Context(), r.Loop, "unix", ln.Addr().String(), stream.DialConfig{})
+		must(t, err)
+		s.SetHandler(&stream.Handler{Connected: func(*stream.Stream) { order = append(order, i) }})
+	}
+	for i := range dials / 2 {
+		dial(i)
+	}
+	for ms := 0; len(*accepted) < dials; ms++ {
+		if ms == 1000 {
+			t.Fatalf("%d were accepted in a second", len(*accepted))
+		}
+		ln.Resume()
+		r.rest()
+		if ms < dials/2 {
+			dial(dials/2 + ms) // just as there is room
+		}
+		r.pass(time.Millisecond)
+	}
+	if len(order) != dials || !slices.IsSorted(order) {
+		t.Errorf("the dials connected in the order %v", order)
+	}
+}
+
+func TestUnixDialsThatWaitEndEachInItsOwnWay(t *testing.T) {
+	r := newStillRig(t, streamtest.Unix)
+	ln := fullListener(r.Rig, "unix", streamtest.Address(t, "unix"))
+	dial := func(timeout time.Duration) *streamtest.End {
+		return beginDial(t.Context(), r.Rig, "unix", ln.Addr().String(), stream.DialConfig{Timeout: timeout})
+	}
+	late, aborted := dial(time.Second), dial(0)
+	var rest []*streamtest.End
+	for range 100 {
+		rest = append(rest, dial(0))
+	}
+	r.pass(time.Second)
+	awaitDialError(t, late, os.ErrDeadlineExceeded)
+	aborted.Abort(nil)
+	must(t, ln.Close())
+	r.pass(time.Second)
+	for _, e := range rest {
+		awaitDialError(t, e, syscall.ENOENT)
+	}
 }
 
 func TestDialPassesOverRefusingAndDeadAddresses(t *testing.T) {
