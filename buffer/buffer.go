@@ -19,6 +19,7 @@ type Buffer struct {
 // extra is the state that most buffers lack most of the time.
 type extra struct {
 	scan       lineScan
+	mark       cursor // where seek last arrived
 	reserved   int    // bytes that Commit may still claim
 	spare      *chunk // holds the reservation, if the tail had no room for it
 	sharedLen  int    // bytes in chunks that borrow a block of ours
@@ -88,7 +89,7 @@ func (b *Buffer) adding(op string, n int) {
 // addingFront prepares for the call op to add n bytes at the front.
 func (b *Buffer) addingFront(op string, n int) {
 	if x := b.extra; x != nil {
-		x.scan = lineScan{}
+		x.scan, x.mark = lineScan{}, cursor{}
 	}
 	b.adding(op, n)
 }
@@ -99,6 +100,7 @@ func (b *Buffer) removing(n int) {
 	if x := b.extra; x != nil {
 		b.unreserve()
 		x.scan.shift(n)
+		x.mark.shift(n)
 	}
 }
 
@@ -111,10 +113,14 @@ func (b *Buffer) needExtra() *extra {
 
 // tidy gives back the extra state if nothing in it is in use.
 func (b *Buffer) tidy() {
-	if x := b.extra; x != nil && x.scan.searched == 0 && x.reserved == 0 && x.sharedLen == 0 && x.fileChunks == 0 && x.err == nil {
+	if x := b.extra; x != nil && x.unused() {
 		*x, b.extra = extra{}, nil
 		extraPool.Put(x)
 	}
+}
+
+func (x *extra) unused() bool {
+	return x.scan.searched == 0 && x.mark.after == nil && x.reserved == 0 && x.sharedLen == 0 && x.fileChunks == 0 && x.err == nil
 }
 
 func checkCount(op string, n int) {

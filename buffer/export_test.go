@@ -26,6 +26,16 @@ func Recount(buffers ...*Buffer) int {
 	return total
 }
 
+// ChunksPassed returns how many chunks a search or a copy from pos would step over to get there.
+func (b *Buffer) ChunksPassed(pos int) int {
+	n, cur := 0, b.nearest(pos)
+	for c := b.chunkAt(cur); c != nil && cur.pos+c.len() <= pos; c = c.next {
+		cur.pos += c.len()
+		n++
+	}
+	return n
+}
+
 // Check recomputes the buffer's totals from its chunks and reports the first
 // broken invariant.
 func (b *Buffer) Check() error {
@@ -36,6 +46,7 @@ func (b *Buffer) Check() error {
 	var length, footprint, shared, fileLen, fileChunks int
 	var last *chunk
 	cursorFound := x.scan.cursor == cursor{}
+	markFound := x.mark == cursor{}
 	for c := b.head; c != nil; last, c = c, c.next {
 		if c.len() <= 0 {
 			return fmt.Errorf("chunk of %d bytes at %d", c.len(), length)
@@ -55,6 +66,7 @@ func (b *Buffer) Check() error {
 			fileChunks++
 		}
 		cursorFound = cursorFound || c.next != nil && x.scan.cursor == cursor{c, length}
+		markFound = markFound || c.next != nil && x.mark == cursor{c, length}
 	}
 	if x.spare != nil {
 		footprint += chunkCost + cap(x.spare.mem)
@@ -68,6 +80,8 @@ func (b *Buffer) Check() error {
 		return errors.New("the tail is not the last chunk")
 	case !cursorFound || x.scan.cursor.pos > x.scan.searched:
 		return fmt.Errorf("stale line search %+v", x.scan)
+	case !markFound:
+		return fmt.Errorf("stale mark %+v", x.mark)
 	case length == 0 && b.extra != nil && x.reserved == 0 && x.err == nil:
 		return fmt.Errorf("an empty buffer keeps %+v", x)
 	}

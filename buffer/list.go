@@ -29,8 +29,13 @@ func (b *Buffer) popFront() *chunk {
 		b.tail = nil
 	}
 	b.count(c, -1)
-	if x := b.extra; x != nil && x.scan.cursor.after == c {
-		x.scan.cursor = cursor{}
+	if x := b.extra; x != nil {
+		if x.scan.cursor.after == c {
+			x.scan.cursor = cursor{}
+		}
+		if x.mark.after == c {
+			x.mark = cursor{}
+		}
 	}
 	return c
 }
@@ -138,15 +143,50 @@ type cursor struct {
 	pos   int    // of the boundary
 }
 
+// shift accounts for the removal of the first n bytes. Unlinking the chunk
+// before the boundary resets the cursor.
+func (cur *cursor) shift(n int) {
+	if cur.after != nil {
+		cur.pos -= n
+	}
+}
+
+// chunkAt returns the chunk that follows cur.
+func (b *Buffer) chunkAt(cur cursor) *chunk {
+	if cur.after == nil {
+		return b.head
+	}
+	return cur.after.next
+}
+
+// nearest returns the last known boundary at or before pos.
+func (b *Buffer) nearest(pos int) cursor {
+	if x := b.extra; x != nil && x.mark.pos <= pos {
+		return x.mark
+	}
+	return cursor{}
+}
+
+// seek returns the boundary before the chunk that holds the byte at pos. It
+// remembers that, so that calls at successive positions pass each chunk once.
+func (b *Buffer) seek(pos int) cursor {
+	if pos >= b.len || pos < b.head.len() {
+		return cursor{}
+	}
+	cur := b.nearest(pos)
+	for c := b.chunkAt(cur); cur.pos+c.len() <= pos; c = c.next {
+		cur = cursor{c, cur.pos + c.len()}
+	}
+	b.needExtra().mark = cur
+	return cur
+}
+
 // walk calls visit with the bytes in [from, to), piece by piece, until visit
 // returns false or a file fails. It starts at cur, which must not be past from,
 // and leaves it before the last chunk visited. Pieces of files are read into
 // scratch memory, so a walk of any length holds a bounded amount.
 func (b *Buffer) walk(cur *cursor, from, to int, visit func(pos int, p []byte) bool) {
-	c := b.head
-	if cur.after != nil {
-		c = cur.after.next
-	}
+	c := b.chunkAt(*cur)
 	var scratch *block
 	for from < to {
 		skip := from - cur.pos

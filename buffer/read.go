@@ -65,8 +65,8 @@ func (b *Buffer) WriteTo(w io.Writer) (int64, error) {
 // returns how many it copied. It consumes nothing.
 func (b *Buffer) CopyTo(p []byte, from int) int {
 	checkCount("CopyTo", from)
-	n := 0
-	b.walk(new(cursor), from, from+min(len(p), b.len-from), func(_ int, piece []byte) bool {
+	n, start := 0, b.seek(from)
+	b.walk(&start, from, from+min(len(p), b.len-from), func(_ int, piece []byte) bool {
 		n += copy(p[n:], piece)
 		return true
 	})

@@ -8,6 +8,9 @@ import (
 // Index returns the position of the first sep that lies wholly in [from, to),
 // or -1. A to past the end means the end. An empty sep is found at from, which
 // may be [Buffer.Len] but no later. The time is linear whatever the input.
+//
+// Index and [Buffer.CopyTo] remember where they last began, so calls whose from
+// does not decrease pass over each chunk once in all.
 func (b *Buffer) Index(sep []byte, from, to int) int {
 	checkCount("Index", min(from, to))
 	if to = min(to, b.len); len(sep) > to-from {
@@ -21,7 +24,8 @@ func (b *Buffer) Index(sep []byte, from, to int) int {
 	var small [64]int
 	border := borders(small[:0], sep)
 	found, matched := -1, 0
-	b.walk(new(cursor), from, to, func(pos int, p []byte) bool {
+	start := b.seek(from)
+	b.walk(&start, from, to, func(pos int, p []byte) bool {
 		for i := 0; i < len(p); i++ {
 			if matched == 0 {
 				skip := bytes.IndexByte(p[i:], sep[0])
@@ -87,9 +91,7 @@ func (s *lineScan) shift(n int) {
 		return
 	}
 	s.searched -= n
-	if s.cursor.after != nil {
-		s.cursor.pos -= n
-	}
+	s.cursor.shift(n)
 }
 
 // search continues through the piece p. It returns the length of the

@@ -117,3 +117,30 @@ func TestDiscardedCRIsNoPartOfALaterLineEnd(t *testing.T) {
 	line, _ := b.ReadLine(nil, buffer.CRLF)
 	equal(t, "the line", string(line), "\nb")
 }
+
+func TestSuccessivePositionsPassEachChunkOnce(t *testing.T) {
+	const chunks, text = 500, "one,two,"
+	for name, step := range map[string]func(b *buffer.Buffer, pos int) (next int){
+		"Index":  func(b *buffer.Buffer, pos int) int { return b.Index([]byte(","), pos, b.Len()) + 1 },
+		"CopyTo": func(b *buffer.Buffer, pos int) int { return pos + b.CopyTo(make([]byte, 5), pos) },
+		"both, and a look at the front": func(b *buffer.Buffer, pos int) int {
+			end := b.Index([]byte(",o"), pos, b.Len()) + 2
+			b.CopyTo(make([]byte, 2), pos)
+			b.CopyTo(make([]byte, 2), 0)
+			return max(end, pos+1)
+		},
+		"while consuming": func(b *buffer.Buffer, pos int) int {
+			return pos + b.CopyTo(make([]byte, 5), pos) - b.Discard(1)
+		},
+	} {
+		b, passed := new(buffer.Buffer), 0
+		for range chunks {
+			chunked(text).ShareTo(b)
+		}
+		for pos := 0; pos < b.Len(); pos = step(b, pos) {
+			passed += b.ChunksPassed(pos)
+		}
+		must(t, b.Check())
+		atMost(t, name, passed, 2*chunks)
+	}
+}
