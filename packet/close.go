@@ -12,7 +12,8 @@ import (
 // on only Closed runs. It gives up after [Config.CloseTimeout] in which no output moved. Closing
 // again does nothing.
 //
-// Closing the loop closes its sockets too, which then send what they can without waiting.
+// Closing the loop closes its sockets too, the oldest first. Each sends what it can without
+// waiting, and then its Closed runs.
 func (s *Socket) Close() {
 	s.assertOwner("Socket.Close")
 	s.closing = true
@@ -24,11 +25,24 @@ func (s *Socket) carryOnClosing() {
 	case s.output.len() == 0:
 		s.end(nil)
 	case s.closeTimer == nil:
-		s.closeTimer = s.Loop().After(s.config.CloseTimeout, func() { s.end(ErrCloseTimeout) })
+		s.closeTimer = s.Loop().After(s.config.CloseTimeout, s.closeTimedOut)
+	}
+}
+
+// closeTimedOut tries once more, since the loop may not have seen that there is room.
+func (s *Socket) closeTimedOut() {
+	s.step(eddy.Write)
+	if !s.ended && !s.closeTimer.Active() {
+		s.end(ErrCloseTimeout)
 	}
 }
 
 func (s *Socket) closeWithLoop() {
+	if s.ended {
+		s.io.Stop()
+		s.reportClosed()
+		return
+	}
 	asked := s.closing
 	s.closing, s.blocked, s.writes = true, false, math.MaxInt
 	s.send()
@@ -46,16 +60,23 @@ func (s *Socket) end(cause error) {
 	if s.closeTimer != nil {
 		s.closeTimer.Stop()
 	}
-	delete(s.hub.sockets, s)
 	closeErr := sock.Close(s.udp.FD)
-	err := cmp.Or(s.err, cause, closeErr)
+	s.err = cmp.Or(s.err, cause, closeErr)
 	if lost := s.unsent + s.output.len(); lost > 0 {
-		err = &UnsentError{lost, err}
+		s.err = &UnsentError{lost, s.err}
 	}
 	s.hub.reclaim(&s.output)
+	s.output, s.held = nil, nil
+	s.reportClosed()
+}
+
+func (s *Socket) reportClosed() {
+	s.hub.remove(s)
 	closed := s.handler.Closed
-	s.output, s.held, s.handler = nil, nil, &noHandler
+	s.handler = &noHandler
 	if closed != nil {
-		closed(s, err)
+		s.reported = true
+		eddy.Attribute(s.Loop(), closed)
+		closed(s, s.err)
 	}
 }

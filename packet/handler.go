@@ -24,7 +24,8 @@ type Handler struct {
 	Error func(s *Socket, err error)
 
 	// Closed runs exactly once, last, when the port is free again. The error is nil after Close,
-	// and eddy.ErrClosed if the loop closed first. It is an *UnsentError if output was lost.
+	// and eddy.ErrClosed if the loop closed first. It is an *UnsentError if output was lost. If the
+	// socket ends while its handler has no Closed, the first later handler that has one is told.
 	Closed func(s *Socket, err error)
 }
 

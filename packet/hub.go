@@ -7,10 +7,10 @@ import (
 
 // A hub is what the sockets of one loop share.
 type hub struct {
-	closed  bool
-	sockets map[*Socket]struct{}
-	carrier sock.Carrier                 // holds the memory that datagrams are received into
-	batch   [sock.MaxBatch]sock.Datagram // on their way to the carrier
+	closed         bool
+	oldest, newest *Socket                      // of those that are open, or whose Closed is due
+	carrier        sock.Carrier                 // holds the memory that datagrams are received into
+	batch          [sock.MaxBatch]sock.Datagram // on their way to the carrier
 
 	spares      []*queue
 	spareMemory int
@@ -25,7 +25,30 @@ var (
 )
 
 func newHub(*eddy.Loop) *hub {
-	return &hub{sockets: make(map[*Socket]struct{}), carrier: newCarrier()}
+	return &hub{carrier: newCarrier()}
+}
+
+func (h *hub) add(s *Socket) {
+	if s.older = h.newest; s.older != nil {
+		s.older.newer = s
+	} else {
+		h.oldest = s
+	}
+	h.newest = s
+}
+
+func (h *hub) remove(s *Socket) {
+	if s.older != nil {
+		s.older.newer = s.newer
+	} else {
+		h.oldest = s.newer
+	}
+	if s.newer != nil {
+		s.newer.older = s.older
+	} else {
+		h.newest = s.older
+	}
+	s.older, s.newer = nil, nil
 }
 
 // push adds a copy of d to *q, which is taken from the spares if it is nil.
@@ -51,16 +74,16 @@ func (h *hub) reclaim(q **queue) {
 	*q = nil
 }
 
-// close ends every socket as the loop closes.
+// close ends every socket as the loop closes, the oldest first.
 func (h *hub) close() {
 	h.closed = true
 	defer func() {
-		if len(h.sockets) > 0 { // a Closed callback panicked
+		if h.oldest != nil { // a Closed callback panicked
 			h.close()
 		}
 	}()
-	for s := range h.sockets {
-		s.closeWithLoop()
+	for h.oldest != nil {
+		h.oldest.closeWithLoop()
 	}
 	h.carrier, h.spares = nil, nil // a closed socket may keep the hub reachable for long
 }

@@ -67,7 +67,7 @@ func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, erro
 	}
 	s.local, s.remote = addrPortOf(original.LocalAddr()), addrPortOf(original.RemoteAddr())
 	s.renewAllowance()
-	s.hub.sockets[s] = struct{}{}
+	s.hub.add(s)
 	_ = original.Close()
 	return s, nil
 }

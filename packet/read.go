@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 
+	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
@@ -38,6 +39,7 @@ func (s *Socket) deliverHeld() {
 
 func (s *Socket) deliver(d *sock.Datagram) {
 	n := len(d.Bytes) // as the capacity too, or an append would run into the next datagram
+	eddy.Attribute(s.Loop(), s.handler.Data)
 	s.handler.Data(s, Datagram{d.Bytes[:n:n], peerOf(&d.Route), d.Truncated})
 }
 
@@ -52,5 +54,10 @@ func (s *Socket) reportError(op string, err error) {
 	if s.udp.Connected {
 		failure.Addr = net.UDPAddrFromAddrPort(s.remote)
 	}
-	s.handler.Error(s, failure)
+	s.callError(failure)
+}
+
+func (s *Socket) callError(err error) {
+	eddy.Attribute(s.Loop(), s.handler.Error)
+	s.handler.Error(s, err)
 }

@@ -16,6 +16,7 @@ type Socket struct {
 
 	io            eddy.IO // active until the socket has ended
 	hub           *hub
+	older, newer  *Socket // in the hub's list
 	handler       *Handler
 	config        Config
 	udp           sock.UDP
@@ -37,13 +38,20 @@ type Socket struct {
 	drained  bool // Drained is due
 	closing  bool // stays set when the socket has ended
 	ended    bool
+	reported bool // Closed has run
 }
 
 // SetHandler replaces the socket's handler. The handler must not be changed while a socket has it.
+//
+// If the socket has ended and no Closed has run, that of h does, unless the loop has begun to close.
 func (s *Socket) SetHandler(h *Handler) {
 	s.assertOwner("Socket.SetHandler")
 	s.handler = cmp.Or(h, &noHandler)
 	s.touch()
+	if s.ended && !s.reported && !s.hub.closed && !s.io.Pending() {
+		s.hub.add(s)
+		s.io.Feed(0)
+	}
 }
 
 // Pause stops reading until Resume, from the very next datagram. Those that arrive meanwhile wait
@@ -90,6 +98,10 @@ func (s *Socket) touch() {
 }
 
 func (s *Socket) step(events eddy.Events) {
+	if s.ended {
+		s.reportClosed()
+		return
+	}
 	if events&eddy.Failed != 0 {
 		s.end(s.io.Err())
 		return

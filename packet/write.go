@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"syscall"
 
+	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
@@ -124,7 +125,7 @@ func (s *Socket) refused(err error) {
 	s.moved(1)
 	err = &SendError{peerOf(&d.Route), len(d.Bytes), err}
 	if s.reportsErrors() {
-		s.handler.Error(s, err)
+		s.callError(err)
 		return
 	}
 	s.unsent++
@@ -144,6 +145,7 @@ func (s *Socket) reportDrained() {
 	for s.drained {
 		s.drained = false
 		if s.output.len() == 0 && !s.closing && s.handler.Drained != nil {
+			eddy.Attribute(s.Loop(), s.handler.Drained)
 			s.handler.Drained(s)
 			s.send()
 		}
