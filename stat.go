@@ -11,47 +11,46 @@ import (
 	"example.com/eddy/internal/pathwatch"
 )
 
-// A FileState is what [os.Lstat] said of a path: exactly one of its fields is set.
+// A FileState is what [os.Lstat] said of a path: exactly one of Info and Err is set.
 type FileState struct {
 	Info fs.FileInfo
 	Err  error // matches [fs.ErrNotExist] if nothing has that name
+
+	// Target is what [os.Stat] said, if the path is a symbolic link. It is nil for any other path,
+	// and for a link that leads to nothing that can be examined.
+	Target fs.FileInfo
 }
 
-// ModifiedSince reports whether s differs from earlier in more than the time of last access, which
-// a mere read can move.
+// ModifiedSince reports whether s differs from earlier, in the path itself or in its target. The
+// time of last access, which a mere read can move, does not count.
 func (s FileState) ModifiedSince(earlier FileState) bool {
-	same, _ := s.compare(earlier)
-	return !same
-}
-
-func (s FileState) equal(other FileState) bool {
-	same, sameAccess := s.compare(other)
-	return same && sameAccess
-}
-
-func (s FileState) compare(other FileState) (same, sameAccess bool) {
-	switch {
-	case s.Info != nil && other.Info != nil:
-		return pathwatch.Compare(s.Info, other.Info)
-	case s.Info != nil || other.Info != nil:
-		return false, false
+	if s.Info == nil && earlier.Info == nil {
+		return !errors.Is(s.Err, cmp.Or(errors.Unwrap(earlier.Err), earlier.Err))
 	}
-	return errors.Is(s.Err, cmp.Or(errors.Unwrap(other.Err), other.Err)), true
+	return !sameAttributes(s.Info, earlier.Info) || !sameAttributes(s.Target, earlier.Target)
+}
+
+func sameAttributes(a, b fs.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == nil && b == nil
+	}
+	return pathwatch.Same(a, b)
 }
 
 // A Stat calls back when the attributes of a path change: its device, inode, mode, link count,
-// owner, group, device type, size, or any of its three times. Appearing, disappearing and becoming
-// impossible to examine are changes too. It watches the name and not the file, so it carries on
-// after an editor has replaced that. A final symbolic link is not followed.
+// owner, group, device type, size, or its times other than that of last access. Appearing,
+// disappearing and becoming impossible to examine are changes too. It watches the name and not the
+// file, so it carries on after an editor has replaced that. If the path is a symbolic link, both
+// the link and what it leads to are compared.
 //
 // The callback gets the previous and the current state, which differ. Changes between two looks
 // merge. A rewrite that keeps the size goes unseen if it falls into the same tick of the file
 // system's clock as the write before.
 //
 // The path is polled. On Linux, inotify also prompts a look as soon as a local program changes the
-// file or its directory; a read, or a rename further up, waits for the poll. Looks happen on another
-// goroutine, one for each file system, so a slow one holds up neither the loop nor the others. Only
-// Start and Refresh wait for the file system.
+// file, its directory or a link on the way to it; a rename further up waits for the poll. Looks
+// happen on another goroutine, one for each file system, so a slow one holds up neither the loop nor
+// the others. Only Start and Refresh wait for the file system.
 type Stat struct {
 	watcher
 	callback          func(previous, current FileState)
@@ -155,7 +154,7 @@ func (w *Stat) update(state FileState) {
 }
 
 func (w *Stat) dropIfUnchanged() {
-	if w.events&statFed == 0 && w.current.equal(w.previous) {
+	if w.events&statFed == 0 && !w.current.ModifiedSince(w.previous) {
 		w.cancel()
 	}
 }

@@ -1,6 +1,7 @@
 package eddy
 
 import (
+	"io/fs"
 	"sync/atomic"
 	"time"
 
@@ -80,7 +81,11 @@ func (p *probe) baseline() FileState {
 
 func (p *probe) examine() FileState {
 	info, err := p.files.Lstat(p.subject.Path)
-	return FileState{info, err}
+	state := FileState{Info: info, Err: err}
+	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // the second is a junction on Windows
+		state.Target, _ = p.files.Stat(p.subject.Path)
+	}
+	return state
 }
 
 func (p *probe) hint() {
@@ -117,9 +122,11 @@ func (p *probe) looked(state FileState, volume pathwatch.Volume, renewed bool) {
 		return
 	}
 	p.looking, p.volume = false, volume
-	changed := !p.outdated && !state.equal(p.owner.current)
+	changed := !p.outdated && state.ModifiedSince(p.owner.current)
 	if changed {
 		p.owner.update(state)
+	} else if !p.outdated {
+		p.owner.current = state // for its access time
 	}
 	if p.again || changed && !renewed {
 		p.look(true)

@@ -5,6 +5,7 @@ package eddy_test
 import (
 	"io/fs"
 	"os"
+	"strconv"
 	"syscall"
 	"testing"
 	"time"
@@ -27,18 +28,80 @@ func TestStatSeesModeAndLinks(t *testing.T) {
 	})
 }
 
-func TestStatDoesNotFollowAFinalLink(t *testing.T) {
+// link makes name a symbolic link in one step, whatever it was.
+func (s *site) link(name, to string) {
+	s.t.Helper()
+	must(s.t, os.Symlink(to, s.at("new")))
+	s.rename("new", name)
+}
+
+// leadsTo waits until the link's target has the given size, or with -1 is missing.
+func (w *lookedAt) leadsTo(size int64) {
+	w.site.t.Helper()
+	before := w.told
+	w.until(func(now eddy.FileState) bool {
+		return now.Target == nil && size < 0 || now.Target != nil && now.Target.Size() == size
+	})
+	equal(w.site.t, "modified", w.told.ModifiedSince(before), true)
+	equal(w.site.t, "the type", w.told.Info.Mode().Type(), fs.ModeSymlink)
+}
+
+func TestStatSeesALinkAndItsTarget(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		s.write("target", "1")
-		must(t, os.Symlink("target", s.at("link")))
+		equal(t, "the target of a file", s.stat("target").State().Target, nil)
+	})
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		s.write("target", "1")
+		s.link("link", "target")
 		w := s.stat("link")
 		equal(t, "the type", w.State().Info.Mode().Type(), fs.ModeSymlink)
-		s.write("target", "12")
 		s.quiet()
-		must(t, os.Symlink("abc", s.at("new")))
-		s.rename("new", "link")
+		s.write("target", "12")
+		w.leadsTo(2)
+		s.link("link", "abc")
 		w.becomes("3")
+		s.write("abc", "1234")
+		w.leadsTo(4)
+		s.link("abc", "link") // a circle
+		w.leadsTo(-1)
+		s.link("abc", s.at("target"))
+		w.leadsTo(2)
 	})
+}
+
+func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
+	eachWayToLook(t, func(t *testing.T, s *site) {
+		publish := func(text string) {
+			must(t, os.Mkdir(s.at(".."+text), 0o700))
+			s.write(".."+text+"/config", text)
+			s.link("..data", ".."+text)
+		}
+		publish("1")
+		s.link("config", "..data/config")
+		w, direct := s.stat("config"), s.stat("..data/config")
+		for _, text := range []string{"12", "123"} {
+			time.Sleep(5 * ms) // so that a hint, and not the first look, tells of it
+			must(t, s.RunNoWait())
+			publish(text)
+			w.leadsTo(int64(len(text)))
+			direct.becomes(strconv.Itoa(len(text)))
+		}
+		s.write("config", "1234")
+		w.leadsTo(4)
+	})
+}
+
+func TestReadingIsNoChange(t *testing.T) {
+	s := newSite(t)
+	s.write("f", "1")
+	s.link("link", "f")
+	must(t, os.Chtimes(s.at("f"), time.Unix(1, 0), time.Time{})) // so that a read moves the access time
+	s.stat("f")
+	s.stat("link")
+	_, err := os.ReadFile(s.at("link"))
+	must(t, err)
+	s.quiet()
 }
 
 func TestBecomingImpossibleToExamineIsAChange(t *testing.T) {

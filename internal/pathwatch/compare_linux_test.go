@@ -37,9 +37,8 @@ func TestEachAttributeCountsOnItsOwn(t *testing.T) {
 	} {
 		other := &altered{info, *info.Sys().(*syscall.Stat_t)}
 		alter(&other.stat)
-		same, sameAccess := Compare(info, other)
-		if same != (name == "nothing" || name == "access") || sameAccess != (name != "access") {
-			t.Errorf("%s differs: got %v, %v", name, same, sameAccess)
+		if same := Same(info, other); same != (name == "nothing" || name == "access") {
+			t.Errorf("%s differs: got %v", name, same)
 		}
 	}
 }

@@ -58,8 +58,9 @@ func openHints() (*Hints, error) {
 // FD returns the descriptor that is readable when Read has work.
 func (h *Hints) FD() int { return h.fd }
 
-// Watch asks for hints of the file that s names now, and of its entry in the nearest directory that
-// exists. It is to be called again after each change, and before the path is examined.
+// Watch asks for hints of the file that s leads to now, of its entry in the nearest directory that
+// exists, and of each symbolic link on the way. It is to be called again after each change, and
+// before the path is examined.
 func (h *Hints) Watch(s *Subject) {
 	h.mu.Lock()
 	if h.closed || s.marks.dropped {
@@ -78,9 +79,20 @@ func (h *Hints) Watch(s *Subject) {
 		}
 		return err
 	}
-	watchEntry(s.Path, add)
-	if errors.Is(add(s.Path, "", dirEvents|unix.IN_DONT_FOLLOW), unix.ENOTDIR) {
-		_ = add(s.Path, "", fileEvents|unix.IN_DONT_FOLLOW) // what cannot be watched is still polled
+	// A link may change before its watch begins. What cannot be watched is still polled.
+	var watched []string
+	for range 3 {
+		route := resolve(s.Path)
+		if slices.Equal(route, watched) {
+			break
+		}
+		watched = route
+		for _, path := range route {
+			watchEntry(path, add)
+		}
+		if file := route[len(route)-1]; errors.Is(add(file, "", dirEvents|unix.IN_DONT_FOLLOW), unix.ENOTDIR) {
+			_ = add(file, "", fileEvents|unix.IN_DONT_FOLLOW)
+		}
 	}
 
 	h.mu.Lock()
@@ -183,28 +195,34 @@ func (h *Hints) Read() {
 func (h *Hints) concerned(events []byte) subjectSet {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	found := make(subjectSet)
-	addAll := func(names map[string]subjectSet) {
-		for _, subjects := range names {
-			maps.Copy(found, subjects)
+	found, seen := make(subjectSet), make(map[mark]bool)
+	add := func(m mark) {
+		if !seen[m] { // a batch repeats itself, and many subjects may share a mark
+			seen[m] = true
+			maps.Copy(found, h.subjects[m.watch][m.name])
+		}
+	}
+	addAll := func(watch int32) {
+		for name := range h.subjects[watch] {
+			add(mark{watch, name})
 		}
 	}
 	for len(events) >= unix.SizeofInotifyEvent {
 		// An event is its watch, mask, cookie and name's length, and then the padded name.
-		names := h.subjects[int32(binary.NativeEndian.Uint32(events))]
+		watch := int32(binary.NativeEndian.Uint32(events))
 		mask := binary.NativeEndian.Uint32(events[4:])
 		end := unix.SizeofInotifyEvent + int(binary.NativeEndian.Uint32(events[12:]))
 		switch name := unix.ByteSliceToString(events[unix.SizeofInotifyEvent:end]); {
 		case mask&unix.IN_Q_OVERFLOW != 0:
-			for _, names := range h.subjects {
-				addAll(names)
+			for watch := range h.subjects {
+				addAll(watch)
 			}
 		case name == "": // what happens to a directory happens to all that is in it
-			addAll(names)
+			addAll(watch)
 		default:
-			maps.Copy(found, names[name])
+			add(mark{watch, name})
 			if mask&entryEvents != 0 {
-				maps.Copy(found, names[""])
+				add(mark{watch, ""})
 			}
 		}
 		events = events[end:]

@@ -26,23 +26,20 @@ func split(path string) (dir, name string) {
 	return path[:i], path[i:]
 }
 
-// Compare reports whether two results of Lstat agree in all but the access time, and in that.
-func Compare(a, b fs.FileInfo) (sameContent, sameAccess bool) {
+// Same reports whether two results of Lstat or Stat agree in all but the access time.
+func Same(a, b fs.FileInfo) bool {
 	x, y := a.Sys().(*syscall.Stat_t), b.Sys().(*syscall.Stat_t)
-	xAccess, xChange := times(x)
-	yAccess, yChange := times(y)
 	return x.Dev == y.Dev && x.Ino == y.Ino && x.Mode == y.Mode && x.Nlink == y.Nlink &&
 		x.Uid == y.Uid && x.Gid == y.Gid && x.Rdev == y.Rdev && x.Size == y.Size &&
-		a.ModTime().Equal(b.ModTime()) && xChange == yChange, xAccess == yAccess
+		a.ModTime().Equal(b.ModTime()) && changeTime(x) == changeTime(y)
 }
 
 // maxPath is more than any system resolves. It bounds the work on a path that is too long.
 const maxPath = 4096
 
 func locate(path string) Volume {
-	// A name with a slash after it is followed, so only a final symbolic link is passed over.
 	for ; path != "" && len(path) <= maxPath; path, _ = split(path) {
-		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
+		if info, err := os.Stat(path); err == nil {
 			return Volume{uint64(info.Sys().(*syscall.Stat_t).Dev), remote(path)} //nolint:unconvert,nolintlint // not on every system
 		}
 	}

@@ -14,13 +14,12 @@ import (
 // Anchor makes path absolute.
 func Anchor(path string) (string, error) { return filepath.Abs(path) }
 
-// Compare reports whether two results of Lstat agree in all but the access time, and in that.
-func Compare(a, b fs.FileInfo) (sameContent, sameAccess bool) {
+// Same reports whether two results of Lstat or Stat agree in all but the access time.
+func Same(a, b fs.FileInfo) bool {
 	x, y := *a.Sys().(*syscall.Win32FileAttributeData), *b.Sys().(*syscall.Win32FileAttributeData)
-	sameAccess = x.LastAccessTime == y.LastAccessTime
 	x.LastAccessTime = y.LastAccessTime
 	// A file that cannot be opened has no identity, and is not even the same as itself.
-	return x == y && (os.SameFile(a, b) || !os.SameFile(a, a) || !os.SameFile(b, b)), sameAccess
+	return x == y && (os.SameFile(a, b) || !os.SameFile(a, a) || !os.SameFile(b, b))
 }
 
 var seed = maphash.MakeSeed()

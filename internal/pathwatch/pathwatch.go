@@ -8,7 +8,7 @@ import (
 	"os"
 )
 
-// A Volume is the file system that holds a path, or would if the path existed.
+// A Volume is the file system that holds what a path leads to, or would if the path existed.
 type Volume struct {
 	ID     uint64
 	Remote bool
@@ -17,19 +17,23 @@ type Volume struct {
 // A FileSystem is the calls that a test may want to be slow, to lie or to fail.
 type FileSystem struct {
 	Lstat     func(path string) (fs.FileInfo, error)
+	Stat      func(path string) (fs.FileInfo, error)
 	Locate    func(path string) Volume
 	OpenHints func() (*Hints, error)
 }
 
 // System is the real file system. Its paths come from [Anchor].
-var System = FileSystem{lstat, locate, openHints}
+var System = FileSystem{identified(os.Lstat), identified(os.Stat), locate, openHints}
 
-func lstat(path string) (fs.FileInfo, error) {
-	info, err := os.Lstat(path)
-	if err == nil {
-		os.SameFile(info, info) // Windows looks up a file's identity, by name, on first use
+// identified makes stat settle which file it saw. Windows looks that up, by name, on first use.
+func identified(stat func(string) (fs.FileInfo, error)) func(string) (fs.FileInfo, error) {
+	return func(path string) (fs.FileInfo, error) {
+		info, err := stat(path)
+		if err == nil {
+			os.SameFile(info, info)
+		}
+		return info, err
 	}
-	return info, err
 }
 
 // A Subject is a path for which [Hints] are wanted.

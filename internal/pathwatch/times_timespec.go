@@ -4,4 +4,4 @@ package pathwatch
 
 import "syscall"
 
-func times(s *syscall.Stat_t) (access, change syscall.Timespec) { return s.Atimespec, s.Ctimespec }
+func changeTime(s *syscall.Stat_t) syscall.Timespec { return s.Ctimespec }
