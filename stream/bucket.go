@@ -6,10 +6,11 @@ import "example.com/eddy"
 // while a stream waits.
 type bucket struct {
 	Rate
+	group     *RateGroup
 	direction Direction
-	balance   int  // below zero is debt
-	dry       bool // from when the balance runs out until it holds MinShare again
-	tickedAt  eddy.Instant
+	balance   int          // below zero is debt
+	dry       bool         // from when the balance runs out until it holds MinShare again
+	tickedAt  eddy.Instant // on the clock of now
 
 	timer eddy.Timer
 	line  place // heads a ring of the streams that wait, in the order they came
@@ -19,29 +20,39 @@ type bucket struct {
 type place struct {
 	s             *Stream
 	bucket        *bucket // nil while the stream does not wait
+	turn          *bucket // the one that woke the stream, until it has moved some bytes
 	ahead, behind *place
 }
 
-func newBucket(loop *eddy.Loop, d Direction, r Rate) *bucket {
-	b := &bucket{Rate: r, direction: d, balance: r.Bytes, tickedAt: loop.Clock()}
-	b.timer.Init(loop, b.tick)
+func newBucket(g *RateGroup, d Direction, r Rate) *bucket {
+	b := &bucket{Rate: r, group: g, direction: d, balance: r.Bytes}
+	b.tickedAt = b.now()
+	b.timer.Init(g.loop, b.serve)
 	b.line.ahead, b.line.behind = &b.line, &b.line
 	return b
 }
 
+// now reads a clock that leaves out the loop's suspensions.
+func (b *bucket) now() eddy.Instant { return b.group.loop.Clock().Add(-b.group.loop.Postponed()) }
+
+// nextTick is on the loop's clock.
+func (b *bucket) nextTick() eddy.Instant { return b.tickedAt.Add(b.Tick).Add(b.group.loop.Postponed()) }
+
 func (b *bucket) change(r Rate) {
 	b.refill()
 	if r.Tick != b.Tick {
-		b.tickedAt = b.timer.Loop().Clock() // or the part of a long tick would count as many short ones
+		b.tickedAt = b.now() // or the part of a long tick would count as many short ones
 	}
 	b.Rate, b.balance = r, min(b.balance, r.Burst)
 	if b.awaited() {
-		b.tick()
+		b.serve()
 	}
 }
 
 func (b *bucket) refill() {
-	elapsed := b.timer.Loop().Clock().Sub(b.tickedAt)
+	now := b.now()
+	b.tickedAt = min(b.tickedAt, now) // Resume sets that clock back, if it was read while suspended
+	elapsed := now.Sub(b.tickedAt)
 	if ticks := uint64(elapsed / b.Tick); ticks > 0 {
 		b.tickedAt = b.tickedAt.Add(elapsed - elapsed%b.Tick)
 		if room := uint(b.Burst - b.balance); ticks > uint64(room/uint(b.Bytes)) {
@@ -53,6 +64,11 @@ func (b *bucket) refill() {
 	b.dry = b.dry && b.balance < b.MinShare
 }
 
+// share returns how much one member may move at once out of balance.
+func (b *bucket) share(balance int) int {
+	return min(b.MaxTransfer, max(balance/b.group.members, b.MinShare))
+}
+
 func (b *bucket) spend(n int) {
 	if b != nil {
 		b.balance -= n
@@ -62,12 +78,20 @@ func (b *bucket) spend(n int) {
 
 func (b *bucket) awaited() bool { return b.line.behind != &b.line }
 
+// enlist makes s wait: last in line, or first if others have used up its turn.
 func (b *bucket) enlist(s *Stream) {
-	if !b.awaited() {
-		b.timer.StartAt(b.tickedAt.Add(b.Tick))
-	}
 	p := &s.rare.rates.places[b.direction.index()]
-	*p = place{s: s, bucket: b, ahead: b.line.ahead, behind: &b.line}
+	if p.bucket != nil {
+		return
+	}
+	if !b.awaited() {
+		b.timer.StartAt(b.nextTick())
+	}
+	ahead := b.line.ahead
+	if p.turn == b {
+		ahead = &b.line
+	}
+	*p = place{s: s, bucket: b, ahead: ahead, behind: ahead.behind}
 	p.ahead.behind, p.behind.ahead = p, p
 }
 
@@ -79,28 +103,39 @@ func (p *place) leave() {
 	*p = place{}
 }
 
-func (b *bucket) tick() {
+// serve wakes as many of the waiting streams as the balance has shares for. They may use less, so
+// it looks again in the next iteration.
+func (b *bucket) serve() {
 	if b.refill(); b.dry {
-		b.timer.ResetAt(b.tickedAt.Add(b.Tick))
-	} else {
-		b.wakeAll()
+		b.timer.ResetAt(b.nextTick())
+		return
+	}
+	for left := b.balance; left > 0 && b.awaited(); left -= b.share(left) {
+		b.wakeFirst()
+	}
+	if b.awaited() {
+		b.timer.Reset(0)
 	}
 }
 
-// wakeAll lets the waiting streams try in turn. Those that find the bucket dry again queue up ahead
-// of those that were served, so none starves.
 func (b *bucket) wakeAll() {
 	for b.awaited() {
-		s := b.line.behind.s
-		b.line.behind.leave()
-		switch pair, inPair := s.link().(*pairLink); {
-		case b.direction == Writing:
-			s.wake(eddy.Write)
-		case inPair: // the sender moves the bytes, so it has the turn
-			pair.other.s.wake(eddy.Write)
-			s.touch()
-		default:
-			s.wake(eddy.Read)
-		}
+		b.wakeFirst()
+	}
+}
+
+func (b *bucket) wakeFirst() {
+	p := b.line.behind
+	s := p.s
+	p.leave()
+	p.turn = b
+	switch pair, inPair := s.link().(*pairLink); {
+	case b.direction == Writing:
+		s.wake(eddy.Write)
+	case inPair: // the sender moves the bytes, so it has the turn
+		pair.other.s.wake(eddy.Write)
+		s.touch()
+	default:
+		s.wake(eddy.Read)
 	}
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // A Rate is a token bucket. It starts with Bytes, and gains as much at each tick. While it is empty
-// its direction pauses, so a short tick makes for an even flow.
+// its direction pauses, so a short tick makes for an even flow. The time between
+// [eddy.Loop.Suspend] and [eddy.Loop.Resume] earns nothing.
 type Rate struct {
 	Bytes int           // for each tick; must be positive
 	Burst int           // the most that can be saved up; the default and the least is Bytes
@@ -68,7 +69,7 @@ func (g *RateGroup) SetRate(d Direction, r Rate) error {
 		switch {
 		case d&directions[i] == 0:
 		case b == nil:
-			g.buckets[i] = newBucket(g.loop, directions[i], r)
+			g.buckets[i] = newBucket(g, directions[i], r)
 		default:
 			b.change(r)
 		}
@@ -193,11 +194,12 @@ func (s *Stream) allowance(d Direction, n int) int {
 			continue
 		}
 		b := g.buckets[d.index()]
-		if b.refill(); b.dry || b.awaited() { // a newcomer must not take the refill from those who wait
+		// A newcomer must not take the refill from those who wait.
+		if b.refill(); b.dry || b.awaited() && s.rare.rates.places[d.index()].turn != b {
 			b.enlist(s)
 			return 0
 		}
-		n = min(n, b.MaxTransfer, max(b.balance/g.members, b.MinShare))
+		n = min(n, b.share(b.balance))
 	}
 	return n
 }
@@ -205,6 +207,9 @@ func (s *Stream) allowance(d Direction, n int) int {
 func (r *rates) spend(d Direction, n int) {
 	if r == nil {
 		return
+	}
+	if n > 0 {
+		r.places[d.index()].turn = nil
 	}
 	for _, g := range [...]*RateGroup{&r.own, r.shared} {
 		if g != nil {

@@ -185,3 +185,36 @@ func TestSocketsDoNotStarveAPairInTheirGroup(t *testing.T) {
 	}
 	equal(t, "whether the pair had its turns", len(pair.to.Got) >= 128, true)
 }
+
+func TestTickWakesOnlyTheMembersThatItCanServe(t *testing.T) {
+	const members, ticks, perTick = 200, 10, 2
+	for _, d := range []stream.Direction{stream.Reading, stream.Writing} {
+		c := newStillRig(t, streamtest.Pair).crowd(d, stream.Rate{Bytes: perTick * 64}, members)
+		c.after(0, perTick*64)
+		before := c.Callbacks()
+		var parts []int
+		for tick := 2; tick <= 1+ticks; tick++ {
+			parts = c.after(time.Second, tick*perTick*64)
+		}
+		equal(t, "the most that a member has moved", slices.Max(parts), 64)
+		if each := (c.Callbacks() - before) / ticks; each > members/2 {
+			t.Errorf("a tick that serves %d of %d members ran %d callbacks", perTick, members, each)
+		}
+	}
+}
+
+func TestTurnThatIsNotUsedPassesToTheNextMember(t *testing.T) {
+	inEachDirection(t, func(_ *testing.T, m metered) {
+		c := m.crowd(m.d, stream.Rate{Bytes: 64}, 1)
+		c.after(0, 64)
+		for range 3 {
+			idle := c.metered(m.d)
+			c.admit(idle)
+			c.rest()
+			idle.limited.Pause(m.d)
+		}
+		for tick := 2; tick <= 5; tick++ {
+			c.after(time.Second, tick*64)
+		}
+	})
+}

@@ -232,3 +232,30 @@ func TestCloseWaitsOutTheRate(t *testing.T) {
 		m.to.AwaitClosed(nil)
 	})
 }
+
+func TestTicksFollowASuspension(t *testing.T) {
+	inEachDirection(t, func(_ *testing.T, m metered) {
+		m.limit(stream.Rate{Bytes: 100, Burst: 1000})
+		m.from.Write(streamtest.Noise(10_000))
+		m.after(0, 100)
+		m.after(400*time.Millisecond, 100)
+		m.Suspend()
+		m.clock.Advance(time.Hour)
+		m.Resume()
+		m.after(600*time.Millisecond-1, 100)
+		m.after(1, 200)
+		m.after(time.Second, 300)
+	})
+}
+
+func TestRateThatIsRefilledWhileSuspendedCarriesOnFromResume(t *testing.T) {
+	m := newStillRig(t, streamtest.Pair).metered(stream.Writing)
+	m.limit(stream.Rate{Bytes: 100, Burst: 1000})
+	m.Suspend()
+	m.clock.Advance(2 * time.Second)
+	m.limit(stream.Rate{Bytes: 100, Burst: 1000}) // which refills the bucket
+	m.Resume()
+	m.from.Write(streamtest.Noise(1000))
+	m.after(0, 300)
+	m.after(time.Second, 400)
+}
