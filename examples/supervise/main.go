@@ -5,7 +5,8 @@
 // When the command dies it is started again after 100 ms. While it keeps dying within a second, that
 // pause doubles up to 5 s. When FILE changes, the command gets SIGTERM, or after -grace SIGKILL, and
 // is started again at once. SIGINT, SIGTERM and SIGHUP are passed on, and supervise exits when the
-// command has. On Unix, signals go to the command's whole process group.
+// command has. On Unix, signals go to the command's whole process group, and what the command
+// leaves in that group gets SIGTERM, and after -grace SIGKILL, before a restart or an exit.
 //
 // Signals, the child, the file and the timers are all watchers on one loop, so there are no locks.
 package main
@@ -26,13 +27,14 @@ import (
 
 var (
 	watch = flag.String("watch", "", "restart the command when `FILE` changes")
-	grace = flag.Duration("grace", 500*time.Millisecond, "give the command this `long` to end for a restart")
+	grace = flag.Duration("grace", 500*time.Millisecond, "allow this `long` between SIGTERM and SIGKILL")
 )
 
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 5 * time.Second
-	steady       = time.Second // a command that ran this long did not die at once
+	steady       = time.Second           // a command that ran this long did not die at once
+	groupPoll    = 10 * time.Millisecond // no event tells that a process group is empty
 )
 
 func main() { cli.MainWithArgs("supervise", run) }
@@ -53,9 +55,10 @@ func run(command []string) error {
 	s := &supervisor{loop: loop, command: command}
 	s.child.Init(loop, s.ended)
 	s.restart.Init(loop, s.startAgain)
-	s.overdue.Init(loop, func() { kill(s.cmd.Process) })
+	s.overdue.Init(loop, s.killGroup)
+	s.recheck.Init(loop, s.awaitGroup)
 
-	// Only the child and the restart timer keep the loop alive, so the run ends when neither is left.
+	// Only the child and the supervisor's timers keep the loop alive, so the run ends when none is left.
 	for _, sig := range endings {
 		if sig == syscall.SIGHUP && signal.Ignored(sig) {
 			continue // as under nohup
@@ -82,14 +85,25 @@ type supervisor struct {
 	loop    *eddy.Loop
 	command []string
 
-	cmd     *exec.Cmd // nil between runs
-	child   eddy.Child
-	started eddy.Instant
-	fate    fate
+	child eddy.Child
+	fate  fate
+	job   *job // nil between runs
 
 	pause   time.Duration // the last one
 	restart eddy.Timer
 	overdue eddy.Timer
+	recheck eddy.Timer
+}
+
+// A job is one run of the command. It lasts until the command and the rest of its group have ended.
+type job struct {
+	cmd     *exec.Cmd
+	started eddy.Instant
+
+	terminated, killed bool // the group has had SIGTERM, SIGKILL
+
+	status eddy.ChildStatus
+	ran    time.Duration
 }
 
 // A fate is what the supervisor wants of the running command.
@@ -113,7 +127,7 @@ func (s *supervisor) start() error {
 		_ = cmd.Wait()
 		return err
 	}
-	s.cmd, s.started, s.fate = cmd, s.loop.Clock(), live
+	s.job, s.fate = &job{cmd: cmd, started: s.loop.Clock()}, live
 	return nil
 }
 
@@ -125,16 +139,40 @@ func (s *supervisor) startAgain() {
 }
 
 func (s *supervisor) ended(status eddy.ChildStatus) {
-	if s.fate == live {
-		terminate(s.cmd.Process) // what it left in its group; the id is safe to use until Wait
+	j := s.job
+	j.status, j.ran = status, s.loop.Clock().Sub(j.started).Truncate(time.Millisecond)
+	s.stopGroup()
+	_ = j.cmd.Wait() // says what status does
+	s.awaitGroup()
+}
+
+// stopGroup asks the group to end, and starts its grace unless that has begun.
+func (s *supervisor) stopGroup() {
+	if !s.job.terminated {
+		s.job.terminated = true
+		terminate(s.job.cmd.Process)
 	}
-	_ = s.cmd.Wait() // says what status does
-	s.cmd = nil
+	s.overdue.Start(*grace)
+}
+
+func (s *supervisor) killGroup() {
+	s.job.killed = true
+	kill(s.job.cmd.Process)
+}
+
+// awaitGroup goes on once nothing is left of the job. A group's id is not used again while it has a
+// member, so signals stop as soon as it is seen to be empty.
+func (s *supervisor) awaitGroup() {
+	j := s.job
+	if !j.killed && groupRemains(j.cmd.Process) {
+		s.recheck.Start(groupPoll)
+		return
+	}
+	s.job = nil
 	s.overdue.Stop()
 	switch s.fate {
 	case live:
-		ran := s.loop.Clock().Sub(s.started).Truncate(time.Millisecond)
-		s.backOff(status.String()+" after "+ran.String(), ran)
+		s.backOff(j.status.String()+" after "+j.ran.String(), j.ran)
 	case replace:
 		s.startAgain()
 	}
@@ -154,24 +192,24 @@ func nextPause(last, ran time.Duration) time.Duration {
 }
 
 func (s *supervisor) fileChanged() {
-	if s.fate == quit || s.cmd != nil && s.fate == replace {
+	if s.fate == quit || s.job != nil && s.fate == replace {
 		return
 	}
 	log.Printf("%s changed; restarting", *watch)
 	s.pause = 0 // the change may be the cure
-	if s.cmd == nil {
+	if s.job == nil {
 		s.restart.Reset(0)
 		return
 	}
 	s.fate = replace
-	terminate(s.cmd.Process)
-	s.overdue.Start(*grace)
+	s.stopGroup()
 }
 
 func (s *supervisor) signalled(sig os.Signal) {
 	s.fate = quit
 	s.restart.Stop()
-	if s.cmd != nil {
-		passOn(s.cmd.Process, sig)
+	if s.job != nil {
+		s.job.terminated = s.job.terminated || sig == syscall.SIGTERM
+		passOn(s.job.cmd.Process, sig)
 	}
 }

@@ -84,6 +84,41 @@ func TestRestartKillsACommandThatWillNotEnd(t *testing.T) {
 	s.await("up changed")
 }
 
+// script runs a stubborn worker under a shell that does not outlive SIGTERM.
+func script(t *testing.T) []string {
+	return append([]string{"--", "sh", "-c", `"$@"; exit`, "sh"}, command(t, "stubborn")[1:]...)
+}
+
+func TestWorkerThatOutlivesItsShellIsKilled(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	s := supervise(t, append([]string{"-watch", path, "-grace", "50ms"}, script(t)...)...)
+	s.expect("up")
+	must(t, write(path, "changed"))
+	s.await("changed; restarting")
+	s.await("up")
+	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	for s.output.Scan() { // until no process has the pipe; one that is left says "done" after a minute
+		if line := s.output.Text(); line != "got terminated" {
+			t.Errorf("a worker was left, and said %q", line)
+		}
+	}
+	must(t, s.cmd.Wait())
+}
+
+func TestWorkerOfACommandThatDiedHasItsGraceBeforeTheRestart(t *testing.T) {
+	t.Parallel()
+	path := newFile(t)
+	die := `exec 3<&0; "$@" <&3 & until [ ! -e "$0" ]; do sleep 0.05; done`
+	s := supervise(t, append([]string{"-grace", "1h", "--", "sh", "-c", die, path}, command(t, "stubborn")[1:]...)...)
+	s.expect("up")
+	must(t, os.Remove(path))
+	s.expect("got terminated")
+	time.Sleep(2 * firstPause) // time enough to get it wrong
+	must(t, s.input.Close())
+	s.expect("done")
+}
+
 func TestReadingTheFileOrWritingItsNeighbourRestartsNothing(t *testing.T) {
 	t.Parallel()
 	path := newFile(t)

@@ -20,3 +20,6 @@ func passOn(p *os.Process, sig os.Signal) { _ = syscall.Kill(-p.Pid, sig.(syscal
 
 func terminate(p *os.Process) { passOn(p, syscall.SIGTERM) }
 func kill(p *os.Process)      { passOn(p, syscall.SIGKILL) }
+
+// groupRemains reports whether any process is left in the group of p, which has been waited for.
+func groupRemains(p *os.Process) bool { return syscall.Kill(-p.Pid, 0) == nil }

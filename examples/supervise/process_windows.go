@@ -15,3 +15,5 @@ func passOn(*os.Process, os.Signal) {}
 // Windows has no way to ask one process to end.
 func terminate(p *os.Process) { kill(p) }
 func kill(p *os.Process)      { _ = p.Kill() }
+
+func groupRemains(*os.Process) bool { return false }
