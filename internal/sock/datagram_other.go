@@ -5,5 +5,5 @@ package sock
 // NewCarrier returns the system's fastest Carrier.
 func NewCarrier() Carrier { return NewPlainCarrier() }
 
-// tune has nothing to do: errors from the network reach connected sockets, and only those.
-func (*UDP) tune() {}
+// tune leaves errors from the network alone: they reach connected sockets, and only those.
+func (u *UDP) tune() { u.fitLargestDatagram() }

@@ -12,6 +12,17 @@ import (
 
 var form6 = controlForm{level: unix.IPPROTO_IPV6, option: unix.IPV6_RECVPKTINFO, kind: unix.IPV6_PKTINFO, size: size6}
 
+// fitLargestDatagram enlarges buffers that are too small for one. macOS and the BSDs refuse to send
+// more than the send buffer holds, which is 9,216 bytes at first, and drop what exceeds the other.
+func (u *UDP) fitLargestDatagram() {
+	const enough = MaxDatagram + 1<<10 // for its address and control messages too
+	for _, option := range [...]int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
+		if size, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option); err == nil && size < enough {
+			_ = setOption(u.FD, unix.SOL_SOCKET, option, enough)
+		}
+	}
+}
+
 // put begins a message of the given form, and returns it and its zeroed data.
 func (b *controlBuffer) put(f *controlForm) (message, data []byte) {
 	message = b.bytes[:unix.CmsgSpace(f.size)]
