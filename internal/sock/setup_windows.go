@@ -17,6 +17,7 @@ const (
 	soType             = 0x1008
 	soExclusiveAddrUse = ^windows.SO_REUSEADDR
 	fionbio            = 0x8004667e
+	sioTCPInitialRTO   = windows.IOC_IN | windows.IOC_VENDOR | 17
 
 	socketFlags = windows.WSA_FLAG_OVERLAPPED | windows.WSA_FLAG_NO_HANDLE_INHERIT
 )
@@ -60,6 +61,9 @@ func connect(family int32, to windows.Sockaddr) (int, error) {
 	if err != nil {
 		return 0, callError("socket", err)
 	}
+	if peerOf(to).AddrPort().Addr().IsLoopback() {
+		failFast(int(socket))
+	}
 	if err = SetBlocking(int(socket), false); err == nil {
 		err = callError("connect", windows.Connect(socket, to))
 	}
@@ -68,6 +72,20 @@ func connect(family int32, to windows.Sockaddr) (int, error) {
 		return 0, err
 	}
 	return int(socket), nil
+}
+
+// failFast has a refused connect fail at once. Windows would send its SYN again for 2 s. A system
+// that lacks the option is only slower.
+func failFast(fd int) {
+	const defaultRTT, noRetransmissions, firstBuildWithNone = 0xffff, 0xfe, 16299
+	parameters := struct {
+		rtt             uint16
+		retransmissions uint8
+	}{defaultRTT, 1}
+	if _, _, build := windows.RtlGetNtVersionNumbers(); build >= firstBuildWithNone {
+		parameters.retransmissions = noRetransmissions
+	}
+	_ = ioctl(fd, sioTCPInitialRTO, &parameters)
 }
 
 func setKeepAlive(fd, seconds int) error {
