@@ -228,7 +228,7 @@ func (a *attempt) outcome() (reset, err error) {
 func (s *Stream) connectTo(peer sock.Addr) {
 	if s.kind = sock.Unix; peer.IsValid() {
 		s.kind = sock.TCP
-		_ = sock.Tune(s.io.FD(), s.settings.KeepAlive) // fails only if the peer is gone, which a read shows
+		_ = sock.Tune(s.io.FD(), s.settings.KeepAlive)
 	}
 	if s.peer, s.rare.link = peer, nil; *s.rare == (rare{}) {
 		s.rare = nil // from here on it costs what an accepted stream does

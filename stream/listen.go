@@ -101,8 +101,9 @@ func (c ListenConfig) apply(fd int, tcp bool) error {
 		}
 		return nil
 	}
-	err := sock.Tune(fd, c.Stream.KeepAlive)
-	if err == nil && c.ReusePort {
+	_ = sock.Tune(fd, c.Stream.KeepAlive)
+	var err error
+	if c.ReusePort {
 		err = sock.ReusePort(fd)
 	}
 	if err == nil && c.NoReuseAddr {

@@ -14,6 +14,7 @@ import (
 // is not, clients wait in the kernel's backlog. Closing the loop closes it.
 type Listener struct {
 	io       eddy.IO
+	io6      eddy.IO    // for the socket's ipv6, if it has one
 	retry    eddy.Timer // active while accepting rests after an error
 	config   ListenConfig
 	settings *settings
@@ -29,6 +30,7 @@ type Listener struct {
 func newListener(set *settings, socket *listenSocket, config ListenConfig) *Listener {
 	ln := &Listener{config: config, settings: set, socket: socket}
 	ln.io.Init(set.hub.loop, ln.ready)
+	ln.io6.Init(set.hub.loop, ln.ready)
 	ln.retry.Init(set.hub.loop, ln.update)
 	set.hub.listeners[ln] = struct{}{}
 	return ln
@@ -77,7 +79,8 @@ func (ln *Listener) Close() error {
 }
 
 // File returns a duplicate of the listening socket, to pass to another process. From then on Close
-// leaves a Unix socket's file in place.
+// leaves a Unix socket's file in place. On OpenBSD and DragonFly a listener on both IPv4 and IPv6 has
+// two sockets, and this is the one for IPv4; to pass both on, listen on "tcp4" and on "tcp6".
 func (ln *Listener) File() (*os.File, error) {
 	ln.io.Loop().AssertOwner("Listener.File")
 	return ln.socket.file()
@@ -87,10 +90,10 @@ func (ln *Listener) File() (*os.File, error) {
 func (ln *Listener) update() {
 	switch {
 	case ln.closed || ln.paused || ln.accept == nil:
-		ln.io.Stop()
+		ln.unwatch()
 		ln.retry.Stop()
 	case !ln.retry.Active():
-		if err := ln.io.Start(ln.socket.fd, eddy.Read); err != nil {
+		if err := ln.watch(); err != nil {
 			ln.retry.Start(ln.config.RetryDelay)
 			ln.startErr = err
 			ln.io.Feed(eddy.Failed)
@@ -98,9 +101,22 @@ func (ln *Listener) update() {
 	}
 }
 
+func (ln *Listener) watch() error {
+	err := ln.io.Start(ln.socket.fd, eddy.Read)
+	if err == nil && ln.socket.ipv6 != nil {
+		err = ln.io6.Start(ln.socket.ipv6.fd, eddy.Read)
+	}
+	return err
+}
+
+func (ln *Listener) unwatch() {
+	ln.io.Stop()
+	ln.io6.Stop()
+}
+
 func (ln *Listener) ready(events eddy.Events) {
 	if events&eddy.Failed != 0 {
-		err := cmp.Or(ln.startErr, ln.io.Err())
+		err := cmp.Or(ln.startErr, ln.io.Err(), ln.io6.Err())
 		ln.startErr = nil
 		ln.rest(err)
 		return
@@ -136,7 +152,7 @@ func (ln *Listener) acceptOne() error {
 // rest stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
 // listener readable, so trying again at once would spin.
 func (ln *Listener) rest(err error) {
-	ln.io.Stop()
+	ln.unwatch()
 	ln.retry.Start(ln.config.RetryDelay)
 	ln.update()
 	if !ln.failing && ln.config.OnError != nil {

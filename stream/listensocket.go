@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
+	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/sock"
 )
 
@@ -23,12 +25,30 @@ type listenSocket struct {
 	tuneEach bool        // accepted sockets do not get their options from this one
 	shared   atomic.Bool // others hold the socket, and may make it blocking
 
+	ipv6      *listenSocket // on the same port, where one socket cannot take both families
+	ipv6First bool          // they take turns
+
 	mu     sync.Mutex // a server exports the socket from any goroutine
 	made   socketFile // to remove on closing
 	closed bool
 }
 
 func (s *listenSocket) accept(keepAlive time.Duration) (int, sock.Addr, error) {
+	if s.ipv6 == nil {
+		return s.acceptOwn(keepAlive)
+	}
+	first, second := s, s.ipv6
+	s.ipv6First = !s.ipv6First
+	if s.ipv6First {
+		first, second = second, first
+	}
+	if fd, peer, err := first.acceptOwn(keepAlive); !errors.Is(err, sock.ErrAgain) {
+		return fd, peer, err
+	}
+	return second.acceptOwn(keepAlive)
+}
+
+func (s *listenSocket) acceptOwn(keepAlive time.Duration) (int, sock.Addr, error) {
 	// Accepting has no flag to keep it from blocking. Once for a batch would not do, since the
 	// program's callback may start a child with the socket.
 	if s.shared.Load() {
@@ -36,7 +56,7 @@ func (s *listenSocket) accept(keepAlive time.Duration) (int, sock.Addr, error) {
 	}
 	fd, peer, err := sock.Accept(s.fd)
 	if err == nil && s.tuneEach {
-		_ = sock.Tune(fd, keepAlive) // fails only if the peer is gone, which a read shows
+		_ = sock.Tune(fd, keepAlive)
 	}
 	return fd, peer, err
 }
@@ -64,15 +84,45 @@ func (s *listenSocket) close() error {
 	}
 	s.closed = true
 	s.made.remove()
+	if s.ipv6 != nil {
+		_ = s.ipv6.close()
+	}
 	return sock.Close(s.fd)
 }
 
-// openSocket leaves addresses and their errors to package net, and takes the socket from it.
+// openSocket listens on both families if a "tcp" address has no host. OpenBSD and DragonFly need a
+// socket for each, where package net settles for IPv4.
 func openSocket(network, address string, config ListenConfig) (*listenSocket, error) {
+	host, port, _ := net.SplitHostPort(address)
+	for triesLeft := 8; ; triesLeft-- {
+		socket, err := bindSocket(network, address, config)
+		if err != nil || network != "tcp" || host != "" {
+			return socket, err
+		}
+		bound := socket.addr.(*net.TCPAddr)
+		if bound.IP.To4() == nil {
+			return socket, nil
+		}
+		socket.ipv6, err = bindSocket("tcp6", ":"+strconv.Itoa(bound.Port), config)
+		if !errors.Is(err, syscall.EADDRINUSE) { // any other error is taken to mean that there is no IPv6
+			return socket, nil
+		}
+		_ = socket.close()
+		if anyPort := port == "" || port == "0"; !anyPort || triesLeft == 0 {
+			return nil, err
+		}
+	}
+}
+
+// bindSocket leaves addresses and their errors to package net, and takes the socket from it.
+func bindSocket(network, address string, config ListenConfig) (*listenSocket, error) {
 	switch network {
 	case "tcp", "tcp4", "tcp6", "unix":
 	default:
 		return nil, &net.OpError{Op: "listen", Net: network, Err: net.UnknownNetworkError(network)}
+	}
+	if fault.Enabled && network == "tcp" && fault.Fail(fault.DualStack, -1) != nil {
+		network = "tcp4" // what package net falls back to
 	}
 	opener := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
 		controlErr := raw.Control(func(fd uintptr) { err = config.apply(int(fd), network != "unix") })

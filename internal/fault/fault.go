@@ -24,6 +24,9 @@ const (
 	SendFile  Call = "sendfile"
 
 	Undelivered Call = "count undelivered"
+	SetOption   Call = "set option"
+	Inspect     Call = "inspect"
+	DualStack   Call = "listen on both families"
 )
 
 // Inject is asked before each call, on the goroutine that makes it. The call is about to move n bytes

@@ -1,23 +1,20 @@
 package sock
 
 import (
+	"cmp"
 	"syscall"
 	"time"
 )
 
 // Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
-// negative.
+// negative. It sets every option that it can, and the socket works without the others: a multipath
+// one may refuse them.
 func Tune(fd int, keepAlive time.Duration) error {
-	if err := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1); err != nil {
-		return err
+	err, on := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1), 0
+	if keepAlive >= 0 {
+		err, on = cmp.Or(err, setKeepAlive(fd, wholeSeconds(keepAlive))), 1
 	}
-	if keepAlive < 0 {
-		return setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 0)
-	}
-	if err := setKeepAlive(fd, wholeSeconds(keepAlive)); err != nil {
-		return err
-	}
-	return setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, 1)
+	return cmp.Or(err, setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, on))
 }
 
 func wholeSeconds(d time.Duration) int {

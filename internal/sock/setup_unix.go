@@ -77,6 +77,11 @@ func NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_R
 func SetBacklog(fd, n int) error { return os.NewSyscallError("listen", unix.Listen(fd, n)) }
 
 func setOption(fd, level, option, value int) error {
+	if fault.Enabled {
+		if err := fault.Fail(fault.SetOption, fd); err != nil {
+			return os.NewSyscallError("setsockopt", err)
+		}
+	}
 	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, level, option, value))
 }
 
@@ -104,6 +109,9 @@ func Export(fd int, name string) (*os.File, error) {
 // does not carry a stream of bytes.
 func Inspect(fd int) (kind Kind, blocking bool, err error) {
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if fault.Enabled && err == nil {
+		err = fault.Fail(fault.Inspect, fd)
+	}
 	if err != nil {
 		return 0, false, os.NewSyscallError("fcntl", err)
 	}

@@ -1,0 +1,128 @@
+//go:build faults && linux
+
+package faulttest
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+// answerEvery gives every call of one kind the same answer until the test ends, and counts them. With
+// no errno they are made as usual.
+func answerEvery(t *testing.T, call fault.Call, errno syscall.Errno) (count *int) {
+	old, count := fault.Inject, new(int)
+	t.Cleanup(func() { fault.Inject = old })
+	fault.Inject = func(c fault.Call, _, n int) (int, syscall.Errno) {
+		if c != call {
+			return n, 0
+		}
+		*count++
+		return n, errno
+	}
+	return count
+}
+
+// acceptsFrom checks that ln takes a client at each of the hosts.
+func acceptsFrom(r *streamtest.Rig, ln *stream.Listener, hosts ...string) {
+	accepted := 0
+	ln.Serve(func(*stream.Stream) { accepted++ })
+	for i, host := range hosts {
+		client, err := net.Dial("tcp", net.JoinHostPort(host, strconv.Itoa(ln.Addr().(*net.TCPAddr).Port)))
+		if err != nil {
+			r.T.Fatal(err)
+		}
+		r.T.Cleanup(func() { client.Close() })
+		r.Until("the client", func() bool { return accepted > i })
+	}
+}
+
+// Linux 5.15 refuses these options on a multipath socket, which is what package net listens on.
+func TestListenerBearsWithRefusedTuningButNotWithARefusedSetting(t *testing.T) {
+	r := streamtest.NewFastRig(t, eddy.Config{})
+	answerEvery(t, fault.SetOption, unix.EOPNOTSUPP)
+	adopted, err := stream.AdoptListener(r.Loop, must(net.Listen("tcp", "127.0.0.1:0")), stream.ListenConfig{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	acceptsFrom(r, adopted, "127.0.0.1")
+	acceptsFrom(r, must(stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})), "127.0.0.1")
+	if _, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{ReusePort: true}); !errors.Is(err, unix.EOPNOTSUPP) {
+		t.Errorf("got error %v for a refused ReusePort", err)
+	}
+}
+
+func TestListenerWithNoHostTakesBothFamiliesWithoutDualStackSockets(t *testing.T) {
+	r := streamtest.NewFastRig(t, eddy.Config{})
+	taken, err := net.Listen("tcp6", "[::1]:0")
+	if err != nil {
+		t.Skipf("no IPv6 loopback: %v", err)
+	}
+	defer taken.Close()
+	answerEvery(t, fault.DualStack, unix.EINVAL)
+	ln := must(stream.Listen(r.Loop, "tcp", ":0", stream.ListenConfig{}))
+	acceptsFrom(r, ln, "::1", "::1", "127.0.0.1", "127.0.0.1", "::1")
+	r.Settle()
+
+	address := ":" + strconv.Itoa(taken.Addr().(*net.TCPAddr).Port)
+	if _, err := stream.Listen(r.Loop, "tcp", address, stream.ListenConfig{}); !errors.Is(err, unix.EADDRINUSE) {
+		t.Errorf("got error %v for a port that is taken on IPv6", err)
+	}
+}
+
+func TestClosingAdoptedPipesLooksAtNoOthers(t *testing.T) {
+	const pipes = 100
+	r, looks := streamtest.NewFastRig(t, eddy.Config{}), answerEvery(t, fault.Inspect, 0)
+	var streams []*stream.Stream
+	for range pipes {
+		var ends [2]int
+		if err := unix.Pipe(ends[:]); err != nil {
+			t.Fatal(err)
+		}
+		for _, fd := range ends {
+			streams = append(streams, must(stream.Adopt(r.Loop, os.NewFile(uintptr(fd), "pipe"), stream.Config{})))
+		}
+	}
+	for _, s := range streams {
+		s.Abort(nil)
+	}
+	if *looks > len(streams) {
+		t.Errorf("%d looks at %d descriptors", *looks, len(streams))
+	}
+}
+
+func TestDialsThatWaitForAUnixBacklogCostLinearWork(t *testing.T) {
+	const dials = 2000
+	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
+	r, connects := streamtest.NewRig(t, loop), answerEvery(t, fault.Connect, 0)
+	ln := must(stream.Listen(loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5}))
+	connected := 0
+	handler := &stream.Handler{Connected: func(s *stream.Stream) {
+		connected++
+		s.Abort(nil)
+	}}
+	for range dials {
+		must(stream.Dial(t.Context(), loop, "unix", ln.Addr().String(), stream.DialConfig{})).SetHandler(handler)
+	}
+	r.Until("a while with no accepts", func() bool { return clock.Elapsed() >= 5*time.Second })
+	if *connects > 200 {
+		t.Fatalf("%d connects while nothing was accepted", *connects)
+	}
+	ln.Serve(func(s *stream.Stream) { s.Abort(nil) })
+	r.Until("the dials", func() bool { return connected == dials })
+	if *connects > 2*dials {
+		t.Errorf("%d connects for %d dials", *connects, dials)
+	}
+}
