@@ -65,7 +65,7 @@ func pathTo(fd int, stat *unix.Stat_t, standard bool) string {
 			return path
 		}
 	}
-	major := unix.Major(uint64(stat.Rdev)) //nolint:unconvert // its type differs among systems
+	major := unix.Major(uint64(stat.Rdev)) //nolint:unconvert,nolintlint // its type differs among systems
 	if runtime.GOOS == "linux" && (stat.Mode&unix.S_IFMT == unix.S_IFIFO || device && firstPTS <= major && major <= lastPTS) {
 		return "/proc/self/fd/" + strconv.Itoa(fd)
 	}
