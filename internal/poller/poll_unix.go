@@ -17,6 +17,8 @@ type poll struct {
 	gens   []uint32   // beside fds
 	places table[int] // in fds; zero for none
 	events []Event
+	probe  [1]unix.PollFd
+	call   func(fds []unix.PollFd, millis int) (int, error) // unix.Poll, except in tests
 }
 
 func openPoll() (Backend, error) {
@@ -24,14 +26,14 @@ func openPoll() (Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &poll{bell: b, fds: []unix.PollFd{{Fd: int32(b.ear), Events: unix.POLLIN}}, gens: []uint32{0}}, nil
+	return &poll{bell: b, fds: []unix.PollFd{{Fd: int32(b.ear), Events: unix.POLLIN}}, gens: []uint32{0}, call: unix.Poll}, nil
 }
 
 func (p *poll) Close() error { return p.close() }
 
 func (p *poll) Add(fd int, gen uint32, interest Events) error {
-	probe := [1]unix.PollFd{{Fd: int32(fd), Events: pollBits(interest)}}
-	if _, _ = unix.Poll(probe[:], 0); p.owns(fd) || probe[0].Revents&unix.POLLNVAL != 0 {
+	entry := unix.PollFd{Fd: int32(fd), Events: pollBits(interest)}
+	if p.owns(fd) || p.ask(entry)&unix.POLLNVAL != 0 {
 		if p.owns(fd) || !isOpen(fd) {
 			return os.NewSyscallError("poll", unix.EBADF)
 		}
@@ -42,8 +44,15 @@ func (p *poll) Add(fd int, gen uint32, interest Events) error {
 		p.places.set(fd, len(p.fds))
 		p.fds, p.gens = append(p.fds, unix.PollFd{}), append(p.gens, 0)
 	}
-	p.fds[p.places[fd]], p.gens[p.places[fd]] = probe[0], gen
+	p.fds[p.places[fd]], p.gens[p.places[fd]] = entry, gen
 	return nil
+}
+
+// ask polls one descriptor without waiting.
+func (p *poll) ask(entry unix.PollFd) int16 {
+	p.probe[0] = entry
+	_, _ = p.call(p.probe[:], 0) // after a failure nothing is ready
+	return p.probe[0].Revents
 }
 
 func (p *poll) Modify(fd int, gen uint32, interest Events) error { return p.Add(fd, gen, interest) }
@@ -57,7 +66,7 @@ func (p *poll) Remove(fd int) {
 }
 
 func (p *poll) Wait(deadline int64) ([]Event, error) {
-	n, err := unix.Poll(p.fds, int(timeUntil(deadline, time.Millisecond).Milliseconds()))
+	n, err := p.call(p.fds, int(timeUntil(deadline, time.Millisecond).Milliseconds()))
 	if errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) {
 		return nil, nil
 	} else if err != nil {
@@ -69,11 +78,21 @@ func (p *poll) Wait(deadline int64) ([]Event, error) {
 	}
 	p.events = p.events[:0]
 	for i := 1; i < len(p.fds) && len(p.events) < n; i++ {
-		if bits := p.fds[i].Revents; bits != 0 {
-			p.events = append(p.events, Event{int(p.fds[i].Fd), p.gens[i], pollEvents(bits)})
+		if entry := p.fds[i]; entry.Revents != 0 {
+			p.events = append(p.events, Event{int(entry.Fd), p.gens[i], pollEvents(p.verify(entry))})
 		}
 	}
 	return p.events, nil
+}
+
+// verify returns the entry's answer. To a reader, macOS reports a half-close as a hang-up, and then
+// says nothing of writing. A writer that believed it would spin on a full socket, so it asks alone.
+func (p *poll) verify(entry unix.PollFd) int16 {
+	const both = unix.POLLIN | unix.POLLOUT
+	if entry.Revents&unix.POLLHUP == 0 || entry.Events&both != both {
+		return entry.Revents
+	}
+	return entry.Revents&^unix.POLLHUP | unix.POLLIN | p.ask(unix.PollFd{Fd: entry.Fd, Events: unix.POLLOUT})
 }
 
 func pollBits(interest Events) (bits int16) {
