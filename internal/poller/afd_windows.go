@@ -27,8 +27,11 @@ const (
 	afdReadable = afdReceive | afdAccept | afdDisconnect
 	afdBroken   = afdAbort | afdConnectFail
 
-	sioBaseHandle = 0x48000022
-	soType        = 0x1008
+	sioBSPHandle       = 0x4800001b
+	sioBSPHandleSelect = 0x4800001c
+	sioBSPHandlePoll   = 0x4800001d
+	sioBaseHandle      = 0x48000022
+	soType             = 0x1008
 )
 
 // afdPollInfo has the layout of AFD_POLL_INFO with one socket.
@@ -88,12 +91,10 @@ func openAFD(port windows.Handle) (afd windows.Handle, err error) {
 }
 
 // baseSocket returns the handle by which AFD knows a socket, beneath any layered provider.
-func baseSocket(fd int) (base windows.Handle, err error) {
+func baseSocket(fd int) (windows.Handle, error) {
 	// Wine answers the second call for any number at all.
 	if _, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); err == nil {
-		err = windows.WSAIoctl(windows.Handle(fd), sioBaseHandle, nil, 0,
-			(*byte)(unsafe.Pointer(&base)), uint32(unsafe.Sizeof(base)), new(uint32), nil, 0)
-		return base, os.NewSyscallError("WSAIoctl", err)
+		return unwrapSocket(windows.Handle(fd))
 	}
 	switch kind, err := windows.GetFileType(windows.Handle(fd)); {
 	case err != nil:
@@ -102,4 +103,38 @@ func baseSocket(fd int) (base windows.Handle, err error) {
 		return 0, ErrAlwaysReady
 	}
 	return 0, fmt.Errorf("iocp watches sockets and files, not pipes or consoles: %w", errors.ErrUnsupported)
+}
+
+// unwrapSocket asks for the base handle. Providers are told to let that question through, but some
+// refuse it, and can only be passed one at a time.
+func unwrapSocket(socket windows.Handle) (base windows.Handle, err error) {
+	const mostProviders = 16 // ends a chain that runs in a circle
+	for range mostProviders {
+		if base, err = askForHandle(socket, sioBaseHandle); err == nil {
+			return base, nil
+		}
+		next := handleBeneath(socket)
+		if next == socket {
+			break
+		}
+		socket = next
+	}
+	return 0, err
+}
+
+// handleBeneath returns the handle of the next provider down, or socket if there is none to be had.
+func handleBeneath(socket windows.Handle) windows.Handle {
+	for _, ioctl := range [...]uint32{sioBSPHandleSelect, sioBSPHandlePoll, sioBSPHandle} {
+		if next, err := askForHandle(socket, ioctl); err == nil && next != socket {
+			return next
+		}
+	}
+	return socket
+}
+
+// askForHandle is a variable so that a test can play a layered provider.
+var askForHandle = func(socket windows.Handle, ioctl uint32) (handle windows.Handle, err error) {
+	// The call is synchronous, and writes no more than the size of the handle.
+	err = windows.WSAIoctl(socket, ioctl, nil, 0, (*byte)(unsafe.Pointer(&handle)), uint32(unsafe.Sizeof(handle)), new(uint32), nil, 0)
+	return handle, os.NewSyscallError("WSAIoctl", err)
 }

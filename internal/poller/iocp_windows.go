@@ -24,6 +24,8 @@ var getCompletions = windows.NewLazySystemDLL("kernel32.dll").NewProc("GetQueued
 // when the socket is ready, and is submitted again before the next wait.
 type iocp struct {
 	port  windows.Handle
+	unit  time.Duration // of the port's timeouts: a millisecond, except in tests
+	alarm alarm
 	afds  []windows.Handle
 	seats []windows.Handle // each handle, once for every further request that it may carry
 
@@ -51,8 +53,8 @@ func (r *request) address() uintptr { return uintptr(unsafe.Pointer(&r.overlappe
 
 // completion has the layout of OVERLAPPED_ENTRY.
 type completion struct {
-	_, address, _ uintptr
-	_             uint32
+	key, address, _ uintptr
+	_               uint32
 }
 
 func openIOCP() (Backend, error) {
@@ -62,10 +64,11 @@ func openIOCP() (Backend, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("CreateIoCompletionPort", err)
 	}
-	return &iocp{port: port, flying: make(map[uintptr]*request)}, nil
+	return &iocp{port: port, unit: time.Millisecond, alarm: alarm{at: Never, port: port}, flying: make(map[uintptr]*request)}, nil
 }
 
 func (p *iocp) Close() (err error) {
+	p.alarm.close()
 	for fd := range p.current {
 		p.Remove(fd)
 	}
@@ -129,13 +132,16 @@ func (p *iocp) Wake() { _ = windows.PostQueuedCompletionStatus(p.port, 0, 0, nil
 
 func (p *iocp) Wait(deadline int64) ([]Event, error) {
 	p.events = p.events[:0]
-	// Neither a cancelled request nor a timeout that a coarse clock has cut short ends the wait.
+	// A cancelled request, an earlier alarm or a timeout that a coarse clock has cut short does not end the wait.
 	for {
 		p.submit()
 		if len(p.events) > 0 {
 			deadline = NoWait
 		}
-		timeout := timeUntil(deadline, time.Millisecond)
+		timeout := timeUntil(deadline, p.unit)
+		if timeout > 0 {
+			p.alarm.advance(deadline)
+		}
 		woken, err := p.collect(timeout)
 		if err != nil || woken || len(p.events) > 0 || timeout == 0 && p.count < iocpBatch {
 			return p.events, err
@@ -180,6 +186,8 @@ func (p *iocp) collect(timeout time.Duration) (woken bool, err error) {
 		r := p.flying[done.address]
 		delete(p.flying, done.address)
 		switch {
+		case done.key == alarmKey:
+			p.alarm.at = Never
 		case r == nil:
 			woken = true
 		case p.current[r.fd] == r:
