@@ -110,7 +110,7 @@ func (w *Child) arm(claim *child.Claim) (err error) {
 	case child.Signal == nil:
 		w.disarm, err = child.Await(claim.Pid, func() { child.Collect(claim.Pid) })
 	case claim.Pid == AnyChild || claim.Trace || !w.armPidfd(claim):
-		w.disarm = sweepers.Get(w.loop).add(w, claim)
+		w.disarm = sweepers.Get(w.loop).add(w, claim.Pid)
 	}
 	return err
 }
@@ -123,7 +123,7 @@ func (w *Child) armPidfd(claim *child.Claim) bool {
 	ready := w.loop.chore(func() {
 		if !child.Collect(claim.Pid) { // a debugger may hold the status back, or the poll has failed
 			w.disarm()
-			w.disarm = sweepers.Get(w.loop).add(w, claim)
+			w.disarm = sweepers.Get(w.loop).add(w, claim.Pid)
 		}
 	})
 	exit := new(IO)

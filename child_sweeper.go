@@ -1,38 +1,49 @@
 package eddy
 
 import (
-	"slices"
-
 	"example.com/eddy/internal/child"
+	"example.com/eddy/internal/ordered"
 )
 
 // A sweeper collects for a loop's watchers that rely on SIGCHLD, which does not say whose it is.
 type sweeper struct {
 	loop        *Loop
-	claims      map[*child.Claim]struct{}
-	ofAny       []*Child // the watchers of any child
-	due         bool     // a sweep is posted
+	ofOne       ordered.Map[*Child, int] // the watchers of one child, with its id
+	ofAny       ordered.Set[*Child]
+	due         bool // a sweep is posted
 	unsubscribe func()
 }
 
-var sweepers = NewLocal(func(l *Loop) *sweeper {
-	return &sweeper{loop: l, claims: make(map[*child.Claim]struct{})}
-}, nil)
+var sweepers = NewLocal(func(l *Loop) *sweeper { return &sweeper{loop: l} }, nil)
 
-func (s *sweeper) add(w *Child, claim *child.Claim) (remove func()) {
-	if len(s.claims) == 0 {
+func (s *sweeper) empty() bool { return s.ofOne.Len() == 0 && s.ofAny.Len() == 0 }
+
+func (s *sweeper) add(w *Child, pid int) (remove func()) {
+	if s.empty() {
 		s.unsubscribe = s.loop.subscribe(child.Signal, s.wake)
 	}
-	s.claims[claim] = struct{}{}
-	if claim.Pid == AnyChild {
-		s.ofAny = append(s.ofAny, w)
+	if pid == AnyChild {
+		s.ofAny.Add(w)
+		s.wake()
+	} else {
+		s.ofOne.Put(w, pid)
+		choreQueues.Get(s.loop).post(func() { s.catchUp(pid) })
 	}
-	s.wake() // the signal may have come and gone
 	return func() {
-		s.ofAny = slices.DeleteFunc(s.ofAny, func(other *Child) bool { return other == w })
-		if delete(s.claims, claim); len(s.claims) == 0 {
+		s.ofAny.Delete(w)
+		s.ofOne.Delete(w)
+		if s.empty() {
 			s.unsubscribe()
 		}
+	}
+}
+
+// catchUp looks at a child whose signal may have come and gone before it was watched.
+func (s *sweeper) catchUp(pid int) {
+	if s.ofAny.Len() > 0 {
+		s.wake()
+	} else {
+		child.Collect(pid)
 	}
 }
 
@@ -48,13 +59,20 @@ func (s *sweeper) wake() {
 // stop its watcher and leave the other children to their owners.
 func (s *sweeper) sweep() {
 	s.due = false
-	if slices.ContainsFunc(s.ofAny, (*Child).Pending) || len(s.ofAny) > 0 && child.Collect(AnyChild) {
+	if s.ofAny.Len() > 0 && (s.reportingAny() || child.Collect(AnyChild)) {
 		s.wake()
 		return
 	}
-	for claim := range s.claims {
-		if claim.Pid != AnyChild {
-			child.Collect(claim.Pid)
+	for _, pid := range s.ofOne.All() {
+		child.Collect(pid)
+	}
+}
+
+func (s *sweeper) reportingAny() bool {
+	for w := range s.ofAny.All() {
+		if w.Pending() {
+			return true
 		}
 	}
+	return false
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/child"
 )
 
 func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
@@ -153,6 +154,39 @@ func TestExitOfAnUnwatchedChildDoesNotEndRunOnce(t *testing.T) {
 		other.wait()
 		r.After(20*ms, r.say("timer"))
 		r.next("timer")
+	})
+}
+
+func TestNewWatcherLooksOnlyAtItsOwnChild(t *testing.T) {
+	const watchers = 50
+	doWithoutPidfds(t)
+	r, k, looks := newRealRig(t, eddy.Config{}), spawn(t, 0), 0
+	collect := child.Collect
+	child.Collect = func(pid int) bool {
+		looks++
+		return collect(pid)
+	}
+	defer func() { child.Collect = collect }()
+	for range watchers {
+		must(t, r.child("w").Start(k.Process))
+		r.step("")
+	}
+	if looks > 3*watchers { // a late SIGCHLD of an earlier test costs a look for each
+		t.Errorf("%d watchers took %d looks", watchers, looks)
+	}
+}
+
+func TestWatchersOfAChildAreToldInStartOrder(t *testing.T) {
+	eachWayToWait(t, func(t *testing.T, r *rig) {
+		k := spawn(t, 1)
+		a, b, c := r.child("a"), r.child("b"), r.child("c")
+		for _, w := range []*eddy.Child{a, b, c} {
+			must(t, w.Start(k.Process))
+		}
+		a.Stop()
+		must(t, a.Start(k.Process))
+		k.exit()
+		r.run("b:exit status 1 c:exit status 1 a:exit status 1")
 	})
 }
 

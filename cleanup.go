@@ -42,13 +42,20 @@ func (w *Cleanup) fire(Events)      { w.callback() }
 func (w *Cleanup) describe() string { return "cleanup" }
 func (w *Cleanup) target() code     { return codeOf(w.callback) }
 
+// runCleanups goes on where it left off, if it is called again after a panic.
 func (l *Loop) runCleanups() {
-	l.hooks.cleaning = true
-	for _, h := range slices.Collect(l.hooks.cleanup.byPriority()) {
+	s := &l.hooks
+	if !s.cleaning {
+		s.cleaning, s.cleanupsLeft = true, slices.Collect(s.cleanup.byPriority())
+	}
+	for len(s.cleanupsLeft) > 0 {
+		h := s.cleanupsLeft[0]
+		s.cleanupsLeft = s.cleanupsLeft[1:]
 		if h.Active() { // an earlier one may have stopped it
 			h.self.Stop()
 			l.callbacks++
 			h.self.fire(0)
 		}
 	}
+	s.cleanupsLeft = nil
 }

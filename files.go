@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/poller"
 )
 
@@ -19,13 +20,14 @@ const (
 // grows by pages, so growing leaves no garbage and moves nothing.
 type fileTable struct {
 	pages       []*[filesPerPage]file
-	changed     []int32 // descriptors whose interest may differ from the backend's
-	alwaysReady []int32 // descriptors that the backend declined
+	changed     []int32                 // descriptors whose interest may differ from the backend's
+	alwaysReady ordered.Map[int, *file] // descriptors that the backend declined
+	spare       []*sharers
 	renewAt     Instant // the backend could not be renewed; do not try again before this
 }
 
 type file struct {
-	watchers   *IO           // in start order
+	last       *IO           // the newest watcher, whose sharers are the others
 	gen        uint32        // rises with each registration, so that an older one is recognised
 	registered poller.Events // zero if the backend does not hold it
 	changed    bool
@@ -51,17 +53,13 @@ func (t *fileTable) need(fd int) *file {
 	return t.find(fd)
 }
 
-// watchers yields every active IO. The one just yielded may be stopped.
-func (t *fileTable) watchers() iter.Seq[*IO] {
-	return func(yield func(*IO) bool) {
-		for _, page := range t.pages {
+// watched yields the descriptors that have watchers, the lowest first.
+func (t *fileTable) watched() iter.Seq2[int, *file] {
+	return func(yield func(int, *file) bool) {
+		for n, page := range t.pages {
 			for i := 0; page != nil && i < len(page); i++ {
-				for w := page[i].watchers; w != nil; {
-					next := w.next
-					if !yield(w) {
-						return
-					}
-					w = next
+				if page[i].last != nil && !yield(n*filesPerPage+i, &page[i]) {
+					return
 				}
 			}
 		}
@@ -78,18 +76,21 @@ func (t *fileTable) markChanged(fd int) {
 func (t *fileTable) setDeclined(fd int, f *file, declined bool) {
 	switch {
 	case declined && !f.declined:
-		t.alwaysReady = append(t.alwaysReady, int32(fd))
+		t.alwaysReady.Put(fd, f)
 	case f.declined && !declined:
-		i := slices.Index(t.alwaysReady, int32(fd))
-		t.alwaysReady = slices.Delete(t.alwaysReady, i, i+1)
+		t.alwaysReady.Delete(fd)
 	}
 	f.declined = declined
 }
 
 // wanted returns the sum of the watchers' interests.
-func (f *file) wanted() (sum Events) {
-	for w := f.watchers; w != nil; w = w.next {
-		sum |= w.interest
+func (f *file) wanted() Events {
+	if f.last == nil {
+		return 0
+	}
+	sum := f.last.interest
+	if s := f.last.sharers; s != nil {
+		sum |= s.asked()
 	}
 	if sum&conditions == 0 {
 		return 0
@@ -104,7 +105,7 @@ func (l *Loop) attach(w *IO, fd int, interest Events) error {
 	if f := l.files.find(fd); f != nil {
 		next = *f
 	}
-	if next.watchers != nil && (next.watchers.interest^interest)&Edge != 0 {
+	if next.last != nil && (next.last.interest^interest)&Edge != 0 {
 		return errMixedTriggers
 	}
 	want := next.wanted() | interest&^Once
@@ -122,11 +123,8 @@ func (l *Loop) attach(w *IO, fd int, interest Events) error {
 	if silent {
 		l.files.markChanged(fd)
 	}
-	last := &f.watchers
-	for *last != nil {
-		last = &(*last).next
-	}
-	*last, w.fd, w.interest = w, int32(fd), interest
+	w.fd, w.interest = int32(fd), interest
+	l.files.link(f, w)
 	return nil
 }
 
@@ -134,12 +132,8 @@ func (l *Loop) attach(w *IO, fd int, interest Events) error {
 // the descriptor may be closed next.
 func (l *Loop) detach(w *IO) {
 	f := l.files.find(w.FD())
-	link := &f.watchers
-	for *link != w {
-		link = &(*link).next
-	}
-	*link, w.next = w.next, nil
-	if f.watchers == nil {
+	l.files.unlink(f, w)
+	if f.last == nil {
 		l.unregister(w.FD(), f)
 	} else {
 		l.files.markChanged(w.FD())
@@ -193,14 +187,14 @@ func (l *Loop) applyFileChanges() {
 }
 
 func (f *file) fail(err error) {
-	for f.watchers != nil {
-		f.watchers.fail(err)
+	for _, w := range slices.Collect(f.watchers()) {
+		w.fail(err)
 	}
 }
 
 // queue makes each watcher pending with those of the ready conditions that it asked for.
 func (f *file) queue(ready Events) {
-	for w := f.watchers; w != nil; w = w.next {
+	for w := range f.watchers() {
 		if events := ready & w.interest & conditions; events != 0 {
 			w.queue(w, events)
 		}
@@ -219,7 +213,7 @@ func (l *Loop) queueFiles(events []poller.Event) {
 			f.queue(Events(e.Ready))
 		}
 	}
-	if len(l.files.alwaysReady) > 0 {
+	if l.files.alwaysReady.Len() > 0 {
 		l.queueAlwaysReady()
 	}
 	if stale > 0 {
@@ -244,13 +238,11 @@ func (l *Loop) shedStale(nothingElse bool) {
 }
 
 func (l *Loop) queueAlwaysReady() {
-	l.files.alwaysReady = slices.DeleteFunc(l.files.alwaysReady, func(fd int32) bool {
-		f := l.files.find(int(fd))
+	for fd, f := range l.files.alwaysReady.All() {
 		f.queue(Read | Write)
 		want := f.wanted()
-		f.declined = want&Edge == 0 && want&(Read|Write) != 0 // there will be no second edge
-		return !f.declined
-	})
+		l.files.setDeclined(fd, f, want&Edge == 0 && want&(Read|Write) != 0) // there will be no second edge
+	}
 }
 
 // renewBackend moves to a new kernel set, without editing the old one.
@@ -266,9 +258,9 @@ func (l *Loop) renewBackend() error {
 	old := l.backend
 	l.backend = fresh
 	l.remote.mu.Unlock()
-	for w := range l.files.watchers() {
-		l.files.find(w.FD()).registered = 0
-		l.files.markChanged(w.FD())
+	for fd, f := range l.files.watched() {
+		f.registered = 0
+		l.files.markChanged(fd)
 	}
 	return old.Close()
 }

@@ -24,6 +24,8 @@ type hooks struct {
 	cleaning bool          // the cleanup watchers have begun
 	planned  time.Duration // what the prepare watchers are told
 	calls    uint64        // how many of the loop's callbacks were those of runHooks
+
+	cleanupsLeft []*hook // once they have begun
 }
 
 func (h *hook) join(list *hookList, self member) {

@@ -54,10 +54,10 @@ func (e Events) String() string {
 type IO struct {
 	watcher
 	callback func(Events)
-	next     *IO // on the same descriptor
+	sharers  *sharers // nil if it has had its descriptor to itself
 	rare     *ioRare
 	fd       int32
-	interest Events
+	index    int32 // among the sharers
 }
 
 // ioRare is what few watchers need.
@@ -142,6 +142,10 @@ func (w *IO) Modify(interest Events) {
 	if err := w.loop.supports(interest); err != nil {
 		w.fail(err)
 		return
+	}
+	if w.sharers != nil {
+		w.sharers.tally(w.interest, -1)
+		w.sharers.tally(interest, 1)
 	}
 	w.interest = w.interest&^conditions | interest
 	w.loop.files.markChanged(w.FD())

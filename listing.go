@@ -45,15 +45,17 @@ func (l *Loop) Watchers() []WatcherInfo {
 	add := func(w *watcher, what string, self firer) {
 		list = append(list, WatcherInfo{what, self.target().String(), w.Pending(), w.Pending() || w.state&excused == 0})
 	}
-	for w := range l.files.watchers() {
-		add(&w.watcher, fmt.Sprintf("descriptor %d for %v", w.fd, w.interest), w)
+	for fd, f := range l.files.watched() {
+		for w := range f.watchers() {
+			add(&w.watcher, fmt.Sprintf("descriptor %d for %v", fd, w.interest), w)
+		}
 	}
 	for n := range l.timers.All() {
 		if w := n.Owner; w.Active() {
 			add(&w.watcher, w.describe(), w)
 		}
 	}
-	for w, self := range l.roster {
+	for w, self := range l.roster.All() {
 		add(w, self.describe(), self)
 	}
 	for e := range l.pending.all() {

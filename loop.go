@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/poller"
 	"example.com/eddy/internal/virtual"
 	"example.com/eddy/internal/wheel"
@@ -42,7 +43,8 @@ type Loop struct {
 	posts   postRunner
 	remote  Remote
 
-	roster      map[*watcher]member
+	roster      ordered.Map[*watcher, member]
+	jobs        jobSet
 	holds       holds
 	locals      locals
 	host        *Embed         // through which another loop drives this one
@@ -151,7 +153,7 @@ func (l *Loop) iterate(mode runMode) error {
 	l.queueFiles(events)
 	l.queueTimers()
 	l.queueRemote()
-	if len(l.roster) > 0 {
+	if l.roster.Len() > 0 {
 		l.queueOthers()
 	}
 	l.mark(working)
@@ -226,9 +228,14 @@ func (l *Loop) Stop() { l.remote.Stop() }
 // Break ends the run once the current callback returns; see [Remote.Break].
 func (l *Loop) Break() { l.remote.Break() }
 
-// Close refuses further posts, runs those that are waiting and then the [Cleanup] watchers, closes
-// the [Local] values and with them the loop's streams, stops every watcher, and releases the loop's
-// own descriptors. Other queued callbacks do not run.
+// Close releases everything that the loop has, always in this order:
+//
+//  1. It refuses further posts, and runs those that are waiting.
+//  2. It runs the [Cleanup] watchers.
+//  3. It refuses further jobs, and answers those of [Submit] with [ErrClosed], the oldest first.
+//  4. It closes the [Local] values, the newest first, and with them the loop's streams.
+//  5. It stops every watcher. Callbacks that are still queued do not run.
+//  6. It closes its own descriptors.
 //
 // Closing again does nothing. To close the loop while it is running panics. If a panic leaves
 // through Close, the loop cannot run any more, and the next Close finishes the job.
@@ -241,20 +248,9 @@ func (l *Loop) Close() error {
 	l.remote.close()
 	l.protect(l.posts.runAll)
 	l.protect(l.runCleanups)
+	l.protect(l.jobs.close)
 	l.protect(l.closeLocals)
-	if l.host != nil {
-		l.host.fail(ErrClosed)
-	}
-	for w := range l.files.watchers() {
-		w.Stop()
-	}
-	for n := range l.timers.All() {
-		n.Owner.Stop()
-	}
-	for _, w := range l.roster {
-		w.Stop()
-	}
-	l.pending.clear()
+	l.stopWatchers()
 	l.files = fileTable{} // a Remote or a watcher may keep the loop reachable for long
 	l.closed = true
 	l.mark(halted)
@@ -262,4 +258,23 @@ func (l *Loop) Close() error {
 		return errors.Join(l.backend.Close(), l.couch.Close())
 	}
 	return l.backend.Close()
+}
+
+func (l *Loop) stopWatchers() {
+	if l.host != nil {
+		l.host.fail(ErrClosed)
+	}
+	for _, f := range l.files.watched() {
+		for f.last != nil {
+			f.last.Stop()
+		}
+	}
+	for n := range l.timers.All() {
+		n.Owner.Stop()
+	}
+	for l.roster.Len() > 0 {
+		_, w := l.roster.First()
+		w.Stop()
+	}
+	l.pending.clear()
 }

@@ -142,7 +142,7 @@ func (w *Periodic) plan(now time.Time) {
 // withdraw makes an active watcher inactive, and leaves a queued callback alone.
 func (w *Periodic) withdraw() {
 	heap.Remove(&w.loop.calendar.entries, w.index)
-	delete(w.loop.roster, &w.watcher)
+	w.loop.roster.Delete(&w.watcher)
 	w.setState(active, false)
 }
 

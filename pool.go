@@ -6,6 +6,8 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+
+	"example.com/eddy/internal/ordered"
 )
 
 // ErrPoolFull refuses a job because [PoolConfig.MaxQueue] are waiting.
@@ -69,7 +71,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	if pool == nil || pool.config.Workers == 0 {
 		misuse("Submit", "the pool must come from NewPool")
 	}
-	jobs := loopJobs.Get(loop)
+	jobs := &loop.jobs
 	if jobs.closed {
 		return ErrClosed
 	}
@@ -77,7 +79,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	j.ctx, j.cancel = context.WithCancel(ctx)
 	release := loop.Hold()
 	settle := func() {
-		delete(jobs.outstanding, j)
+		jobs.outstanding.Delete(j)
 		j.cancel()
 		release()
 	}
@@ -95,32 +97,28 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	}
 	j.abandon = func() {
 		settle()
+		loop.callbacks++
 		done(none, ErrClosed)
 	}
 	if !pool.add(j) {
 		settle()
 		return ErrPoolFull
 	}
-	jobs.outstanding[j] = struct{}{}
+	jobs.outstanding.Add(j)
 	return nil
 }
 
 // jobSet is the jobs whose results one loop waits for.
 type jobSet struct {
-	outstanding map[*job]struct{}
+	outstanding ordered.Set[*job]
 	closed      bool
 }
 
-var loopJobs = NewLocal(func(*Loop) *jobSet { return &jobSet{outstanding: make(map[*job]struct{})} }, (*jobSet).close)
-
+// close goes on where it left off, if it is called again after a panic.
 func (s *jobSet) close() {
 	s.closed = true
-	defer func() {
-		if len(s.outstanding) > 0 { // a callback panicked
-			s.close()
-		}
-	}()
-	for j := range s.outstanding {
+	for s.outstanding.Len() > 0 {
+		j, _ := s.outstanding.First()
 		j.abandon()
 	}
 }

@@ -194,3 +194,26 @@ func TestPoolMistakesAreNamed(t *testing.T) {
 	}))
 	r.run("checked")
 }
+
+func TestCloseAnswersJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
+	var r *rig
+	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.note("panic") }})
+	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 1})
+	must(t, err)
+	r.local("older", nothing).Get(r.Loop)
+	for i := range 12 {
+		must(t, eddy.Submit(r.ctx, r.Loop, pool, func(ctx context.Context) (int, error) {
+			<-ctx.Done()
+			return 0, nil
+		}, func(int, error) {
+			if r.note(fmt.Sprint(i)); i%5 == 0 {
+				boom()
+			}
+		}))
+	}
+	r.local("newer", nothing).Get(r.Loop)
+	started[eddy.Cleanup](r.Loop, 0, r.say("cleanup"))
+	r.post(r.say("post"))
+	must(t, r.Close())
+	r.expect("post cleanup 0 panic 1 2 3 4 5 panic 6 7 8 9 10 panic 11 newer older")
+}

@@ -35,14 +35,13 @@ func (p *postRunner) refill() {
 	r := &p.loop.remote
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.taken = p.left()
+	r.admitWaiting()
 	if p.left() == 0 {
 		p.batch, r.inbox = r.inbox, p.batch
 		p.batch.rewind()
 		r.inbox.rewind()
-	}
-	r.taken = p.left()
-	if r.inbox.count+r.taken < p.loop.config.MaxPosts {
-		r.announceRoom()
+		r.taken = p.left()
 	}
 }
 

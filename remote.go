@@ -2,9 +2,10 @@ package eddy
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
+
+	"example.com/eddy/internal/ordered"
 )
 
 // A Remote is the part of a loop that any goroutine may use, also after the loop has closed.
@@ -26,8 +27,9 @@ type Remote struct {
 	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
 	closed bool       // only the loop's goroutine writes it, and so may read it without the lock
 	inbox  postList
-	taken  int           // posts that the loop has taken from the inbox and not yet run
-	room   chan struct{} // closed when it is worth trying again; nil if nobody waits
+	taken  int // posts that the loop has taken from the inbox and not yet run
+
+	waiting ordered.Map[chan error, func()] // posts that wait for room, by the channel for their outcome
 
 	senders []*Sender // whose marks were set since the loop last looked
 
@@ -50,24 +52,33 @@ func (r *Remote) Post(fn func()) error {
 	return err
 }
 
-// PostWait is like Post, but waits for room until ctx ends. The loop itself must not call it.
+// PostWait is like Post, but waits for room until ctx ends. Those that wait get their room in the
+// order they came. The loop itself must not call it.
 func (r *Remote) PostWait(ctx context.Context, fn func()) error {
 	return r.postWait(ctx, "Remote.PostWait", fn)
 }
 
 func (r *Remote) postWait(ctx context.Context, call string, fn func()) error {
 	r.loop.AssertNotOwner(call)
-	for ctx.Err() == nil {
-		room, err := r.post(call, fn, wait)
-		if !errors.Is(err, ErrFull) {
-			return err
-		}
-		select {
-		case <-room:
-		case <-ctx.Done():
-		}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	return ctx.Err()
+	outcome, err := r.post(call, fn, wait)
+	if outcome == nil {
+		return err
+	}
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+	}
+	r.mu.Lock()
+	withdrawn := r.waiting.Delete(outcome)
+	r.mu.Unlock()
+	if withdrawn {
+		return ctx.Err()
+	}
+	return <-outcome
 }
 
 // Deliver is like Post, but is never refused for lack of room. It is for results that must not be
@@ -130,7 +141,11 @@ const (
 	exceed
 )
 
-func (r *Remote) post(call string, fn func(), policy whenFull) (room <-chan struct{}, err error) {
+// hasRoom needs mu.
+func (r *Remote) hasRoom() bool { return r.inbox.count+r.taken < r.loop.config.MaxPosts }
+
+// post returns a channel for the outcome if fn has to wait for room.
+func (r *Remote) post(call string, fn func(), policy whenFull) (outcome chan error, err error) {
 	if fn == nil {
 		misuse(call, "the function must not be nil")
 	}
@@ -138,20 +153,20 @@ func (r *Remote) post(call string, fn func(), policy whenFull) (room <-chan stru
 	switch {
 	case r.closed:
 		err = ErrClosed
-	case policy == exceed || r.inbox.count+r.taken < r.loop.config.MaxPosts:
+	case policy == exceed || r.hasRoom():
 		r.inbox.push(fn)
+	case policy == wait:
+		outcome, err = make(chan error, 1), ErrFull
+		r.waiting.Put(outcome, fn)
 	default:
-		if policy == wait && r.room == nil {
-			r.room = make(chan struct{})
-		}
-		room, err = r.room, ErrFull
+		err = ErrFull
 	}
 	underWay := r.taken > 0 // the loop looks at the inbox when it is done with those
 	r.mu.Unlock()
 	if err == nil && !underWay {
 		r.ring()
 	}
-	return room, err
+	return outcome, err
 }
 
 // ring makes the loop look at what other goroutines left for it.
@@ -202,12 +217,18 @@ func (r *Remote) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed, r.senders = true, nil
-	r.announceRoom()
+	for outcome := range r.waiting.All() {
+		r.waiting.Delete(outcome)
+		outcome <- ErrClosed
+	}
 }
 
-func (r *Remote) announceRoom() {
-	if r.room != nil {
-		close(r.room)
-		r.room = nil
+// admitWaiting posts as many of the waiting functions as there is room for. The caller holds mu.
+func (r *Remote) admitWaiting() {
+	for r.waiting.Len() > 0 && r.hasRoom() {
+		outcome, fn := r.waiting.First()
+		r.waiting.Delete(outcome)
+		r.inbox.push(fn)
+		outcome <- nil
 	}
 }

@@ -3,6 +3,9 @@ package eddy_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -236,4 +239,34 @@ func TestEchoAnswersBesideEndlessWork(t *testing.T) {
 	r.runTo(eddy.ErrStopped, "server:Read client:Read")
 	text, _ := client.receive()
 	equal(t, "the echo", text, "hello")
+}
+
+// A countingContext counts how often it is waited for.
+type countingContext struct {
+	context.Context
+	waits atomic.Int64
+}
+
+func (c *countingContext) Done() <-chan struct{} {
+	c.waits.Add(1)
+	return c.Context.Done()
+}
+
+func TestRoomForOnePostWakesOneWaiterInOrder(t *testing.T) {
+	const waiters = 50
+	r := newRigWith(t, eddy.Config{MaxPosts: 1})
+	ctx := &countingContext{Context: r.ctx}
+	var wg sync.WaitGroup
+	var want []string
+	r.post(nothing)
+	for i := range int64(waiters) {
+		want = append(want, fmt.Sprint(i))
+		wg.Go(func() { wantError(t, r.Remote().PostWait(ctx, r.say(fmt.Sprint(i))), nil) })
+		for ctx.waits.Load() <= i {
+			runtime.Gosched()
+		}
+	}
+	r.run(strings.Join(want, " "))
+	wg.Wait()
+	equal(t, "the number of waits", ctx.waits.Load(), waiters)
 }

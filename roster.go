@@ -9,10 +9,7 @@ type member interface {
 
 // enlist makes the watcher active, and has the loop stop it on closing.
 func (w *watcher) enlist(self member) {
-	if w.loop.roster == nil {
-		w.loop.roster = make(map[*watcher]member)
-	}
-	w.loop.roster[w] = self
+	w.loop.roster.Put(w, self)
 	w.setState(active, true)
 }
 
@@ -21,6 +18,6 @@ func (w *watcher) delist(call string) bool {
 	if !w.stop(call) {
 		return false
 	}
-	delete(w.loop.roster, w)
+	w.loop.roster.Delete(w)
 	return true
 }

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"sync/atomic"
+
+	"example.com/eddy/internal/ordered"
 )
 
 // A Signal calls back when the process gets a signal. Signals that come close together merge, but a
@@ -26,7 +27,7 @@ type Signal struct {
 
 // An audience is one loop's watchers of one signal, in the order they were started.
 type audience struct {
-	watchers    []*Signal
+	watchers    ordered.Set[*Signal]
 	unsubscribe func()
 }
 
@@ -42,7 +43,8 @@ func (w *Signal) Init(l *Loop, callback func(os.Signal)) {
 // active on sig it does nothing.
 //
 // It fails if sig is no signal of this system, or one that a Go program cannot catch, such as
-// SIGKILL, SIGSTOP or SIGSEGV. The error matches [errors.ErrUnsupported].
+// SIGKILL, SIGSTOP or SIGSEGV, or SIGURG, which the Go runtime sends itself all the time. The error
+// matches [errors.ErrUnsupported].
 func (w *Signal) Start(sig os.Signal) error {
 	if err := w.usable("Signal.Start"); err != nil {
 		return err
@@ -63,7 +65,7 @@ func (w *Signal) Start(sig os.Signal) error {
 		a.unsubscribe = w.loop.subscribe(sig, a.tell)
 		all[sig] = a
 	}
-	a.watchers = append(a.watchers, w)
+	a.watchers.Add(w)
 	w.signal = sig
 	w.enlist(w)
 	return nil
@@ -76,8 +78,8 @@ func (w *Signal) Stop() {
 	}
 	all := audiences.Get(w.loop)
 	a := all[w.signal]
-	a.watchers = slices.DeleteFunc(a.watchers, func(other *Signal) bool { return other == w })
-	if len(a.watchers) == 0 {
+	a.watchers.Delete(w)
+	if a.watchers.Len() == 0 {
 		a.unsubscribe()
 		delete(all, w.signal)
 	}
@@ -92,7 +94,7 @@ func (w *Signal) target() code     { return codeOf(w.callback) }
 func (w *Signal) describe() string { return "signal " + w.signal.String() }
 
 func (a *audience) tell() {
-	for _, w := range a.watchers {
+	for w := range a.watchers.All() {
 		w.queue(w, 0)
 	}
 }

@@ -20,7 +20,7 @@ func (l *Loop) planWait(mode runMode) Instant {
 
 // nextWork returns when the loop will have something to do, even if the poll finds nothing.
 func (l *Loop) nextWork() Instant {
-	if l.pending.count > 0 || l.posts.left() > 0 || len(l.files.alwaysReady) > 0 ||
+	if l.pending.count > 0 || l.posts.left() > 0 || l.files.alwaysReady.Len() > 0 ||
 		!l.hooks.idle.empty() || l.hooks.forksDue > 0 {
 		return poller.NoWait
 	}

@@ -18,6 +18,7 @@ type watcher struct {
 	state    watcherState
 	priority Priority
 	events   Events // what the queued callback will be told
+	interest Events // of an IO, which has no room for it
 }
 
 type watcherState uint8

@@ -4,7 +4,6 @@ package child
 
 import (
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 )
@@ -23,11 +22,11 @@ var (
 	announcing bool // the timer is set
 )
 
-func (c *Claim) awaitsSilentChange() bool { return silentExits || c.Trace && silentContinues }
+func (s *claimSet) awaitsSilentChange() bool { return silentExits || s.traces() && silentContinues }
 
-// announce sees to it that each change that c awaits is followed by Signal. The caller holds mu.
-func announce(c *Claim) {
-	if !announcing && c.awaitsSilentChange() {
+// announce sees to it that each change that s awaits is followed by Signal. The caller holds mu.
+func announce(s *claimSet) {
+	if !announcing && s.awaitsSilentChange() {
 		announcing = true
 		time.AfterFunc(announceEvery, lookForSilentChanges)
 	}
@@ -38,14 +37,13 @@ func lookForSilentChanges() {
 	defer mu.Unlock()
 	announcing = false
 	news := false
-	for pid, list := range claims {
-		i := slices.IndexFunc(list, (*Claim).awaitsSilentChange)
-		if i < 0 {
+	for pid, s := range claims {
+		if !s.awaitsSilentChange() {
 			continue
 		}
-		announce(list[i])
+		announce(s)
 		how := exits | keep
-		if slices.ContainsFunc(list, func(c *Claim) bool { return c.Trace }) {
+		if s.traces() {
 			how |= stops
 		}
 		status, err := wait(pid, how)

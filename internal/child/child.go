@@ -9,9 +9,10 @@ package child
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"syscall"
+
+	"example.com/eddy/internal/ordered"
 )
 
 // ErrNotChild means that a process is not a child of this one, or has been reaped.
@@ -68,8 +69,37 @@ type Claim struct {
 
 var (
 	mu     sync.Mutex
-	claims = make(map[int][]*Claim)
+	claims = make(map[int]*claimSet) // by id; none is empty
 )
+
+// A claimSet is the claims on one id. Its methods take nil for an empty set.
+type claimSet struct {
+	all              ordered.Set[*Claim]
+	reaping, tracing int // how many of them
+}
+
+func (s *claimSet) reaps() bool  { return s != nil && s.reaping > 0 }
+func (s *claimSet) traces() bool { return s != nil && s.tracing > 0 }
+
+func (s *claimSet) tally(c *Claim, n int) {
+	if c.Reap {
+		s.reaping += n
+	}
+	if c.Trace {
+		s.tracing += n
+	}
+}
+
+func (s *claimSet) tell(status Status) {
+	if s == nil {
+		return
+	}
+	for c := range s.all.All() {
+		if c.Trace || status.State.Final() {
+			c.Tell(status)
+		}
+	}
+}
 
 // Add registers c. It fails if there is no such child, or the system cannot tell what c asks.
 func Add(c *Claim) error {
@@ -78,8 +108,14 @@ func Add(c *Claim) error {
 	if err := check(c); err != nil {
 		return err
 	}
-	claims[c.Pid] = append(claims[c.Pid], c)
-	announce(c)
+	s := claims[c.Pid]
+	if s == nil {
+		s = new(claimSet)
+		claims[c.Pid] = s
+	}
+	s.all.Add(c)
+	s.tally(c, 1)
+	announce(s)
 	return nil
 }
 
@@ -87,32 +123,34 @@ func Add(c *Claim) error {
 func Remove(c *Claim) {
 	mu.Lock()
 	defer mu.Unlock()
-	claims[c.Pid] = slices.DeleteFunc(claims[c.Pid], func(other *Claim) bool { return other == c })
-	if len(claims[c.Pid]) == 0 {
+	s := claims[c.Pid]
+	if s == nil || !s.all.Delete(c) {
+		return
+	}
+	s.tally(c, -1)
+	if s.all.Len() == 0 {
 		delete(claims, c.Pid)
 	}
 }
 
 // Collect takes at most one status of the child with the given id, or of [Any], and reports whether
-// there was one. Without a claim on that id it does nothing.
-func Collect(pid int) bool {
+// there was one. Without a claim on that id it does nothing. It is a variable so that a test can
+// count the calls.
+var Collect = collect
+
+func collect(pid int) bool {
 	mu.Lock()
 	defer mu.Unlock()
-	if len(claims[pid]) == 0 {
+	if claims[pid] == nil {
 		return false
 	}
 	status := next(pid)
 	if status.State == unchanged {
 		return false
 	}
-	told := claims[status.Pid]
+	claims[status.Pid].tell(status)
 	if status.State != Lost {
-		told = slices.Concat(told, claims[Any])
-	}
-	for _, c := range told {
-		if c.Trace || status.State.Final() {
-			c.Tell(status)
-		}
+		claims[Any].tell(status)
 	}
 	if status.State.Final() {
 		delete(claims, status.Pid) // the id may soon be another process's
@@ -121,14 +159,9 @@ func Collect(pid int) bool {
 }
 
 func next(pid int) Status {
-	how, trace := exits|keep, false
-	for _, list := range [...][]*Claim{claims[pid], claims[Any]} {
-		for _, c := range list {
-			trace = trace || c.Trace
-			if c.Reap {
-				how = exits
-			}
-		}
+	how, trace := exits|keep, claims[pid].traces() || claims[Any].traces()
+	if claims[pid].reaps() || claims[Any].reaps() {
+		how = exits
 	}
 	status, err := wait(pid, how)
 	switch {

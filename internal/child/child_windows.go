@@ -21,7 +21,7 @@ func check(c *Claim) error {
 }
 
 // announce has nothing to do: Await hears of every exit.
-func announce(*Claim) {}
+func announce(*claimSet) {}
 
 // wait returns the status of the child with the given id, which is unchanged while it runs. There
 // is nothing to reap: the id stays good for as long as anyone has a handle to the process.

@@ -1,0 +1,88 @@
+// Package ordered has a map that keeps its keys in the order they were added.
+package ordered
+
+import "iter"
+
+// A Map adds and deletes in constant time. It reuses the memory of deleted entries, so it allocates
+// only to grow. The zero value is empty.
+type Map[K comparable, V any] struct {
+	entries     map[K]*entry[K, V]
+	first, last *entry[K, V]
+	spare       *entry[K, V] // linked by next
+}
+
+type entry[K comparable, V any] struct {
+	key        K
+	value      V
+	prev, next *entry[K, V]
+}
+
+// Len returns the number of keys.
+func (m *Map[K, V]) Len() int { return len(m.entries) }
+
+// Put sets the value of key. A new key goes last.
+func (m *Map[K, V]) Put(key K, value V) {
+	if e := m.entries[key]; e != nil {
+		e.value = value
+		return
+	}
+	if m.entries == nil {
+		m.entries = make(map[K]*entry[K, V])
+	}
+	e := m.spare
+	if e == nil {
+		e = new(entry[K, V])
+	}
+	m.spare = e.next
+	*e = entry[K, V]{key: key, value: value, prev: m.last}
+	if m.last == nil {
+		m.first = e
+	} else {
+		m.last.next = e
+	}
+	m.last, m.entries[key] = e, e
+}
+
+// Delete removes key, and reports whether it was there.
+func (m *Map[K, V]) Delete(key K) bool {
+	e := m.entries[key]
+	if e == nil {
+		return false
+	}
+	delete(m.entries, key)
+	if e.prev == nil {
+		m.first = e.next
+	} else {
+		e.prev.next = e.next
+	}
+	if e.next == nil {
+		m.last = e.prev
+	} else {
+		e.next.prev = e.prev
+	}
+	*e = entry[K, V]{next: m.spare}
+	m.spare = e
+	return true
+}
+
+// First returns the oldest key and its value. The map must not be empty.
+func (m *Map[K, V]) First() (K, V) { return m.first.key, m.first.value }
+
+// All yields the entries, the oldest first. The one just yielded may be deleted, but no other.
+func (m *Map[K, V]) All() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for e := m.first; e != nil; {
+			next := e.next
+			if !yield(e.key, e.value) {
+				return
+			}
+			e = next
+		}
+	}
+}
+
+// A Set is a [Map] without values.
+type Set[K comparable] struct{ Map[K, struct{}] }
+
+// Add puts key last, unless it is there.
+func (s *Set[K]) Add(key K) { s.Put(key, struct{}{}) }
