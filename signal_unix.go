@@ -20,7 +20,7 @@ func catchable(sig os.Signal) error {
 	switch name {
 	case "SIGKILL", "SIGSTOP":
 		return fmt.Errorf("no program can catch it: %w", errors.ErrUnsupported)
-	case "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS", "SIGEMT", "SIGSTKFLT", "SIGPROF", "SIGTHR", "SIGCANCEL":
+	case "SIGSEGV", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP", "SIGSYS", "SIGEMT", "SIGSTKFLT", "SIGPROF", "SIGURG", "SIGTHR", "SIGCANCEL":
 		return fmt.Errorf("the Go runtime keeps it for itself: %w", errors.ErrUnsupported)
 	}
 	// Package os/signal ends at 64. On Linux, C libraries and the runtime use 32 to 34.

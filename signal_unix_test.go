@@ -3,6 +3,7 @@
 package eddy_test
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"testing"
@@ -29,4 +30,8 @@ func TestSignalsNeitherFailTheWaitNorStretchATimer(t *testing.T) {
 	r.After(50*ms, r.say("timer"))
 	r.run("timer")
 	equal(t, "early", time.Since(start) < 50*ms, false)
+}
+
+func TestSignalThatPreemptsGoroutinesIsRefused(t *testing.T) {
+	wantError(t, newRig(t).signal("w").Start(unix.SIGURG), errors.ErrUnsupported)
 }
