@@ -42,7 +42,7 @@ func bitNames(bits uint8, all ...string) string {
 
 // A Backend is a kernel interface that a loop can wait on.
 type Backend struct {
-	Name     string // "epoll", "kqueue", "port", "iocp", "poll" or "select"
+	Name     string // "epoll", "kqueue", "port", "iocp", "poll" or "select"; for "synctest" see [New]
 	Features Features
 }
 
@@ -61,7 +61,12 @@ func (l *Loop) Backend() Backend { return backendOf(l.driver) }
 func backendOf(d poller.Driver) Backend { return Backend{d.Name, Features(d.Features)} }
 
 func (l *Loop) openBackend() (err error) {
-	if l.driver, err = l.config.chooseDriver(); err == nil {
+	if poller.InBubble() {
+		err = l.enterBubble()
+	} else {
+		l.driver, err = l.config.chooseDriver()
+	}
+	if err == nil {
 		l.backend, err = l.driver.Open()
 	}
 	return err

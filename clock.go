@@ -3,8 +3,6 @@ package eddy
 import (
 	"math"
 	"time"
-
-	"example.com/eddy/internal/poller"
 )
 
 // An Instant is a reading of a loop's monotonic clock. Setting the wall clock does not move it.
@@ -55,8 +53,11 @@ func (l *Loop) Clock() Instant {
 	if l.virtual != nil {
 		return Instant(l.virtual.Now())
 	}
-	return Instant(poller.Now())
+	return l.realClock()
 }
+
+// realClock reads the clock that the backend waits by.
+func (l *Loop) realClock() Instant { return Instant(time.Since(l.epoch)) }
 
 // WallClock reads the clock that a [Periodic] follows: that of [time.Now], unless a test has put
 // the loop on virtual time. Any goroutine may call it.

@@ -24,6 +24,7 @@ type Loop struct {
 	closed  bool
 
 	virtual    *virtual.Clock // nil outside tests
+	epoch      time.Time      // where the clock counts from, unless it is virtual
 	now        Instant
 	iterations uint64
 	callbacks  uint64 // how many of the program's have begun
@@ -57,12 +58,16 @@ type Loop struct {
 }
 
 // New returns a loop, which the caller must close.
+//
+// A loop made in a bubble of [testing/synctest] keeps the bubble's time, and like a channel made
+// there it must be used only there. Its backend is "synctest", which has no features. Since nothing
+// outside may wake it, starting an [IO], a [Signal] or a [Child] fails with [errors.ErrUnsupported].
 func New(config Config) (*Loop, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop{config: config, accounted: config.Budget.limits()}
+	l := &Loop{config: config, epoch: poller.Epoch, accounted: config.Budget.limits()}
 	if err := l.openBackend(); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
 	}
@@ -104,6 +109,9 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	defer l.release()
 	if l.remote.closed { // also after a Close that a panic cut short: nothing could wake the loop
 		return ErrClosed
+	}
+	if l.realClock() < 0 { // a bubble's time begins decades before the process did
+		return errForeignBubble
 	}
 	if ctx.Done() != nil {
 		defer context.AfterFunc(ctx, l.remote.ring)()

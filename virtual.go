@@ -30,7 +30,7 @@ func (l *Loop) skipTo(deadline Instant) ([]poller.Event, error) {
 		return events, err
 	}
 	if held := l.jumpTo(deadline); held > 0 {
-		return l.block(Instant(poller.Now()).Add(held))
+		return l.block(l.realClock().Add(held))
 	}
 	return nil, nil
 }

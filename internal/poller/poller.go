@@ -113,7 +113,8 @@ const (
 	Never  = math.MaxInt64
 )
 
-var epoch = time.Now()
+// Epoch is where [Now] counts from.
+var Epoch = time.Now()
 
 // Now reads the monotonic clock that deadlines refer to, in nanoseconds.
-func Now() int64 { return int64(time.Since(epoch)) }
+func Now() int64 { return int64(time.Since(Epoch)) }

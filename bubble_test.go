@@ -1,0 +1,75 @@
+package eddy_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+)
+
+func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
+	for _, config := range []eddy.Config{{}, {Spin: time.Hour, CollectIO: ms}} {
+		synctest.Test(t, func(t *testing.T) {
+			r := &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: t.Context()}
+			began, start := time.Now(), r.Now()
+			equal(t, "the time is positive", start > 0, true)
+			stamp := func(name string) func() {
+				return func() {
+					r.note(fmt.Sprint(name, "@", time.Since(began)))
+					equal(t, "the loop's time", r.Now().Sub(start), time.Since(began))
+				}
+			}
+			r.After(time.Second, stamp("timer"))
+			time.AfterFunc(time.Minute, func() { r.post(stamp("post")) })
+			var hourly eddy.Periodic
+			hourly.Init(r.Loop, func(error) { stamp("periodic")() })
+			hourly.Start(eddy.Schedule{At: began.Add(time.Hour)})
+			pool, err := eddy.NewPool(eddy.PoolConfig{})
+			must(t, err)
+			must(t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) {
+				time.Sleep(2 * time.Hour)
+				return 0, nil
+			}, func(int, error) { stamp("job")() }))
+			r.After(900_000*time.Hour, stamp("far"))
+			r.run("timer@1s post@1m0s periodic@1h0m0s job@2h0m0s far@900000h0m0s")
+
+			ctx, cancel := context.WithTimeout(r.ctx, time.Hour)
+			defer cancel()
+			wantError(t, r.RunForever(ctx), context.DeadlineExceeded)
+		})
+	}
+}
+
+func wantBubbleError(t *testing.T, err error) {
+	t.Helper()
+	if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "synctest") {
+		t.Errorf("got error %v, want one about synctest", err)
+	}
+}
+
+func TestBubbleRefusesEventsFromOutsideIt(t *testing.T) {
+	near, _ := socketPair(t)
+	k := spawn(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		r := newRealRig(t, eddy.Config{})
+		wantBubbleError(t, r.io("io").Start(near.fd, eddy.Read))
+		wantBubbleError(t, r.signal("signal", nothing).Start(os.Interrupt))
+		wantBubbleError(t, r.child("child").Start(k.Process))
+		for _, config := range []eddy.Config{{Backend: eddy.Backends()[0].Name}, {Require: eddy.ConstantTime}} {
+			_, err := eddy.New(config)
+			wantBubbleError(t, err)
+		}
+	})
+}
+
+func TestLoopFromOutsideABubbleDoesNotRunInIt(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	synctest.Test(t, func(t *testing.T) { wantBubbleError(t, r.RunNoWait()) })
+}
