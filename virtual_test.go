@@ -21,9 +21,14 @@ func TestHeldClockWaitsForDescriptorsAndPosts(t *testing.T) {
 		r.After(time.Hour, r.stamp("held"))
 		r.once("early@1s")
 
-		r.whenAsleep(func() { far.send("x") })
+		sent := make(chan struct{})
+		r.whenAsleep(func() {
+			defer close(sent)
+			far.send("x")
+		})
 		r.watch("io", near, eddy.Read|eddy.Once)
 		r.once("io:Read")
+		<-sent
 		r.whenAsleep(func() { r.post(r.stamp("post", release, release)) })
 		r.run("post@1s held@1h0m0s")
 	}
