@@ -61,13 +61,11 @@ func (l *Loop) Backend() Backend { return backendOf(l.driver) }
 func backendOf(d poller.Driver) Backend { return Backend{d.Name, Features(d.Features)} }
 
 func (l *Loop) openBackend() (err error) {
-	if poller.InBubble() {
-		err = l.enterBubble()
-	} else {
-		l.driver, err = l.config.chooseDriver()
-	}
-	if err == nil {
+	if l.driver, err = l.config.chooseDriver(); err == nil {
 		l.backend, err = l.driver.Open()
+	}
+	if err == nil && poller.InBubble() {
+		l.enterBubble()
 	}
 	return err
 }

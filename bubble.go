@@ -9,20 +9,34 @@ import (
 
 var errForeignBubble = fmt.Errorf("eddy: a loop that runs in a testing/synctest bubble must be made there: %w", errors.ErrUnsupported)
 
-// enterBubble puts a new loop on the time of the testing/synctest bubble that it is made in.
-func (l *Loop) enterBubble() error {
-	if l.config.Backend != "" || l.config.Require != 0 {
-		return fmt.Errorf("no backend meets Config.Backend and Require: %w", poller.ErrBubble)
-	}
-	l.driver, l.epoch = poller.Bubble, poller.BubbleEpoch
-	l.config.Spin = 0 // a spin would wait for a clock that stands still
-	return nil
+// A bubbleBackend keeps the system's backend aside, in case the loop is put on virtual time. That
+// passes without the bubble's time, and so allows descriptors.
+type bubbleBackend struct {
+	poller.Backend
+	system       poller.Backend
+	systemDriver poller.Driver
 }
 
-// refuseInBubble guards the watchers whose events come from outside any bubble. The runtime would
-// end the process when one came.
-func (l *Loop) refuseInBubble() error {
-	if l.driver.Name == poller.Bubble.Name {
+func (b bubbleBackend) Close() error { return b.system.Close() }
+
+// enterBubble puts a new loop on the time of the testing/synctest bubble that it is made in.
+func (l *Loop) enterBubble() {
+	l.backend = bubbleBackend{poller.NewBubble(), l.backend, l.driver}
+	l.driver, l.epoch = poller.Bubble, poller.BubbleEpoch
+	l.config.Spin = 0 // a spin would wait for a clock that stands still
+}
+
+// leaveBubble undoes enterBubble, if the loop has not been used.
+func (l *Loop) leaveBubble() {
+	if b, ok := l.backend.(bubbleBackend); ok {
+		l.backend, l.driver, l.epoch = b.system, b.systemDriver, poller.Epoch
+	}
+}
+
+// refuseInBubble guards the watchers whose events come from a goroutine outside any bubble. The
+// runtime would end the process when one came.
+func refuseInBubble() error {
+	if poller.InBubble() {
 		return poller.ErrBubble
 	}
 	return nil

@@ -15,7 +15,7 @@ import (
 )
 
 func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
-	for _, config := range []eddy.Config{{}, {Spin: time.Hour, CollectIO: ms}} {
+	for _, config := range []eddy.Config{{}, {Backend: eddy.Backends()[0].Name, Spin: time.Hour, CollectIO: ms}} {
 		synctest.Test(t, func(t *testing.T) {
 			r := &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: t.Context()}
 			began, start := time.Now(), r.Now()
@@ -62,10 +62,17 @@ func TestBubbleRefusesEventsFromOutsideIt(t *testing.T) {
 		wantBubbleError(t, r.io("io").Start(near.fd, eddy.Read))
 		wantBubbleError(t, r.signal("signal", nothing).Start(os.Interrupt))
 		wantBubbleError(t, r.child("child").Start(k.Process))
-		for _, config := range []eddy.Config{{Backend: eddy.Backends()[0].Name}, {Require: eddy.ConstantTime}} {
-			_, err := eddy.New(config)
-			wantBubbleError(t, err)
-		}
+	})
+}
+
+func TestVirtualLoopInABubbleWatchesDescriptors(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.watch("io", r.readable(), eddy.Read|eddy.Once)
+		r.holdClock(time.Minute, time.Minute)
+		r.After(time.Hour, r.stamp("timer"))
+		r.run("io:Read timer@1h0m0s")
+		wantBubbleError(t, r.signal("signal", nothing).Start(os.Interrupt))
 	})
 }
 

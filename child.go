@@ -90,7 +90,7 @@ func (w *Child) start(call string, pid int, reap, plausible bool) error {
 }
 
 func (w *Child) stake(claim *child.Claim) error {
-	if err := w.loop.refuseInBubble(); err != nil {
+	if err := refuseInBubble(); err != nil {
 		return err
 	}
 	// Any loop may be the one to collect a status. Posting them all keeps them in order.

@@ -60,8 +60,9 @@ type Loop struct {
 // New returns a loop, which the caller must close.
 //
 // A loop made in a bubble of [testing/synctest] keeps the bubble's time, and like a channel made
-// there it must be used only there. Its backend is "synctest", which has no features. Since nothing
-// outside may wake it, starting an [IO], a [Signal] or a [Child] fails with [errors.ErrUnsupported].
+// there it must be used only there. Whatever config says, its backend is "synctest", which has no
+// features. Since nothing outside may wake it, starting an [IO], a [Signal] or a [Child] fails with
+// [errors.ErrUnsupported]. For descriptors, use eddytest.NewVirtualLoop.
 func New(config Config) (*Loop, error) {
 	config, err := config.withDefaults()
 	if err != nil {
@@ -110,7 +111,7 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	if l.remote.closed { // also after a Close that a panic cut short: nothing could wake the loop
 		return ErrClosed
 	}
-	if l.realClock() < 0 { // a bubble's time begins decades before the process did
+	if l.Clock() < 0 { // a bubble's time begins decades before the process did
 		return errForeignBubble
 	}
 	if ctx.Done() != nil {

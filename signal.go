@@ -50,7 +50,7 @@ func (w *Signal) Start(sig os.Signal) error {
 	if err := w.usable("Signal.Start"); err != nil {
 		return err
 	}
-	if err := cmp.Or(catchable(sig), w.loop.refuseInBubble()); err != nil {
+	if err := cmp.Or(catchable(sig), refuseInBubble()); err != nil {
 		return fmt.Errorf("eddy: watch signal %q: %w", fmt.Sprint(sig), err)
 	}
 	if w.Active() {

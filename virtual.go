@@ -11,11 +11,12 @@ import (
 func init() {
 	virtual.Attach = func(loop io.Closer, c *virtual.Clock) {
 		l := loop.(*Loop)
+		l.leaveBubble()
 		l.virtual, l.now = c, Instant(c.Now())
 		l.config.Spin = 0 // a spin would wait for a clock that stands still
 	}
 	virtual.Hold = func(loop io.Closer, instant int64, lasts time.Duration) func() {
-		if c := loop.(*Loop).virtual; c != nil {
+		if c := loop.(*Loop).virtual; c != nil && !poller.InBubble() {
 			return c.Hold(instant, lasts)
 		}
 		return nil

@@ -35,6 +35,9 @@ func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 // Descriptors and posts are real, and with no deadline ahead the loop blocks until one of them has
 // something. With a deadline ahead it does not wait for them: a timeout beats any answer that
 // another goroutine or process has yet to give.
+//
+// In a bubble of [testing/synctest] it keeps its own time, not the bubble's, and can still watch
+// descriptors.
 func NewVirtualLoop(t testing.TB, config eddy.Config) (*eddy.Loop, *Clock) {
 	t.Helper()
 	clock := &Clock{virtual.New(start, time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))}

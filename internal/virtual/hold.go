@@ -7,7 +7,8 @@ import (
 )
 
 // Hold is [Clock.Hold] on the clock of loop, an *eddy.Loop. On real time it returns nil, and
-// allocates nothing. Package eddy sets it.
+// allocates nothing. So it does in a bubble of testing/synctest, where no real time can be measured.
+// Package eddy sets it.
 var Hold func(loop io.Closer, instant int64, lasts time.Duration) (release func())
 
 // Hold keeps loops from jumping to instant or beyond, until release is called or the given real
