@@ -47,7 +47,7 @@ type Config struct {
 	OnPanic func(*PanicError)
 
 	// Debug makes a call panic if it belongs to the loop's goroutine and comes from another during
-	// a run, or if it waits for the loop and comes from the loop. It costs microseconds for each call.
+	// a run, or if it waits for the loop and comes from the loop. It adds a little to each call.
 	// Methods that only return a field, such as Active, may go unchecked.
 	Debug bool
 }

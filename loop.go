@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/eddy/internal/goroutine"
 	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/poller"
 	"example.com/eddy/internal/virtual"
@@ -20,8 +21,10 @@ type Loop struct {
 	config  Config
 	driver  poller.Driver
 	backend poller.Backend
-	owner   atomic.Uint64
+	owner   atomic.Uintptr // the goroutine that is running it
 	closed  bool
+
+	lastOwner atomic.Uintptr
 
 	virtual    *virtual.Clock // nil outside tests
 	epoch      time.Time      // where the clock counts from, unless it is virtual
@@ -76,6 +79,7 @@ func New(config Config) (*Loop, error) {
 		return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
 	}
 	l.now = l.Clock()
+	l.lastOwner.Store(goroutine.Current())
 	l.remote.loop, l.posts.loop = l, l
 	return l, nil
 }

@@ -1,9 +1,13 @@
 package eddy
 
-import (
-	"bytes"
-	"runtime"
-)
+import "example.com/eddy/internal/goroutine"
+
+const nobody goroutine.ID = 0
+
+// IsOwner reports whether the calling goroutine is running the loop or, between runs, was the last to
+// run it or else made it. Any goroutine may call it. It is for a handle that any goroutine may use, and
+// that orders the loop's own calls differently.
+func (l *Loop) IsOwner() bool { return l.lastOwner.Load() == goroutine.Current() }
 
 // AssertOwner panics, naming call, if [Config.Debug] is set and another goroutine is running the
 // loop. Packages built on the loop use it to guard their own methods. Any goroutine may call it.
@@ -14,7 +18,7 @@ func (l *Loop) AssertOwner(call string) {
 }
 
 func (l *Loop) assertOwner(call string) {
-	if owner := l.owner.Load(); owner != nobody && owner != goroutineID() {
+	if owner := l.owner.Load(); owner != nobody && owner != goroutine.Current() {
 		misuse(call, "called from another goroutine while the loop runs; use Remote.Post")
 	}
 }
@@ -22,38 +26,18 @@ func (l *Loop) assertOwner(call string) {
 // AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics
 // if [Config.Debug] is set and the calling goroutine is running the loop. Any goroutine may call it.
 func (l *Loop) AssertNotOwner(call string) {
-	if l.config.Debug && l.owner.Load() == goroutineID() {
+	if l.config.Debug && l.owner.Load() == goroutine.Current() {
 		misuse(call, "called from the loop, which would wait for itself")
 	}
 }
 
-const (
-	nobody   = 0
-	somebody = 1 // stands for the owner when Config.Debug is off
-)
-
 // claim makes the calling goroutine the loop's owner, until release.
 func (l *Loop) claim(call string) {
-	id := uint64(somebody)
-	if l.config.Debug {
-		id = goroutineID()
-	}
+	id := goroutine.Current()
 	if !l.owner.CompareAndSwap(nobody, id) {
 		misuse(call, "the loop is running")
 	}
+	l.lastOwner.Store(id)
 }
 
 func (l *Loop) release() { l.owner.Store(nobody) }
-
-// goroutineID reads the number that heads a stack trace: "goroutine 18 [running]:".
-func goroutineID() (id uint64) {
-	var trace [32]byte
-	digits := bytes.TrimPrefix(trace[:runtime.Stack(trace[:], false)], []byte("goroutine "))
-	for _, c := range digits {
-		if c < '0' || c > '9' {
-			break
-		}
-		id = id*10 + uint64(c-'0')
-	}
-	return id
-}
