@@ -66,7 +66,7 @@ func (a *arena) reclaim() {
 
 // forward makes the first n bytes of the loan the output of to, and reports whether it could.
 func (a *arena) forward(to *Stream, n int) bool {
-	if n = min(n, len(a.loan)); n == 0 || len(a.batch) >= batchStreams || to.queued() > 0 || to.io.Priority() != 0 {
+	if n = min(n, len(a.loan)); n == 0 || len(a.batch) >= batchStreams || to.queued() > 0 || to.hasReplies() || to.io.Priority() != 0 {
 		return false
 	}
 	p := a.loan[:n]

@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/sock"
 )
 
 const never = eddy.Instant(math.MaxInt64)
 
 // Timeouts are how long a stream may go without moving a byte. Zero or less means for ever. They
-// begin once the stream is connected, and end when it is closed. [Handler.Timeout] is told of them.
+// begin once the stream is connected, and end when it is closed, though they then bound the close: see
+// [Config.CloseTimeout]. [Handler.Timeout] is told of them. [Stack] moves them to the new stream.
 //
 // A byte has moved when the kernel hands it over or takes it, even if it is only a part of what a
 // filter needs. A pause, a watermark or a rate limit stops the Read and Write clocks, which start
@@ -23,7 +23,7 @@ type Timeouts struct {
 	Idle  time.Duration // covers both directions together, and counts during a pause too
 }
 
-// clocks times a stream's timeouts and its close. Progress only notes the time. The one timer is
+// clocks times a stream's timeouts. Progress only notes the time. The one timer is
 // left to fire at the old deadline, and is then set to the real one.
 type clocks struct {
 	s     *Stream
@@ -32,10 +32,7 @@ type clocks struct {
 	rang  bool
 
 	read, write, idle countdown
-
-	closing bool
-	backlog int          // what the peer lacked when the close last looked
-	movedAt eddy.Instant // when that last changed
+	inherited         bool // from the stream beneath, and so counting during the handshake
 }
 
 type countdown struct {
@@ -43,11 +40,14 @@ type countdown struct {
 	deadline eddy.Instant // never while it is not counting
 }
 
-func (c *countdown) run(counting bool, loop *eddy.Loop) {
+// now reads the clock that the stream's deadlines are on, which leaves out the loop's suspensions.
+func (s *Stream) now() eddy.Instant { return s.Loop().Clock() - eddy.Instant(s.Loop().Postponed()) }
+
+func (c *countdown) run(counting bool, s *Stream) {
 	if !counting || c.limit <= 0 {
 		c.deadline = never
 	} else if c.deadline == never {
-		c.deadline = loop.Clock().Add(c.limit)
+		c.deadline = s.now().Add(c.limit)
 	}
 }
 
@@ -65,7 +65,27 @@ func (s *Stream) SetTimeouts(t Timeouts) {
 	}
 	c := s.needClocks()
 	c.read, c.write, c.idle = countdown{t.Read, never}, countdown{t.Write, never}, countdown{t.Idle, never}
+	c.inherited = false
 	s.touch()
+	s.bottom().touch() // a write timeout replaces its stall limit
+}
+
+func (s *Stream) timeouts() Timeouts {
+	if s.rare == nil || s.rare.clocks == nil {
+		return Timeouts{}
+	}
+	c := s.rare.clocks
+	return Timeouts{c.read.limit, c.write.limit, c.idle.limit}
+}
+
+// inheritTimeouts takes over those of the stream beneath, as far as they have run.
+func (s *Stream) inheritTimeouts(lower *Stream) {
+	if old := lower.rare.clocks; old != nil {
+		old.stop()
+		lower.rare.clocks = nil
+		c := s.needClocks()
+		c.read, c.write, c.idle, c.inherited = old.read, old.write, old.idle, true
+	}
 }
 
 func (s *Stream) needClocks() *clocks {
@@ -86,7 +106,7 @@ func (c *clocks) stop() {
 func (c *clocks) ringBy(deadline eddy.Instant) {
 	if deadline < c.dueAt {
 		c.dueAt = deadline
-		c.timer.ResetAt(deadline)
+		c.timer.ResetAt(deadline.Add(c.s.Loop().Postponed()))
 	}
 }
 
@@ -112,20 +132,21 @@ func (s *Stream) prod() {
 func (s *Stream) progress(d Direction, n int) {
 	s.rare.rates.spend(d, n)
 	if c := s.rare.clocks; c != nil {
-		now := s.Loop().Clock()
+		now := s.now()
 		c.idle.restart(now)
 		if d == Reading {
 			c.read.restart(now)
 		} else {
 			c.write.restart(now)
-			c.movedAt = now
 		}
 	}
 	if r := s.rare.relay; r != nil && d == Writing {
 		r.sent(s)
 	}
 	if above := s.rare.above; above != nil && !above.is(ended) {
-		if above.progress(d, 0); d == Writing {
+		above.progress(d, 0)
+		if d == Writing {
+			above.outputMoved()
 			above.set(justSent)
 			above.touch()
 		}
@@ -137,9 +158,13 @@ func (s *Stream) progress(d Direction, n int) {
 func (s *Stream) runClocks() {
 	for ; s != nil && s.rare != nil; s = s.rare.above {
 		if c := s.rare.clocks; c != nil && !s.is(closing|ended) {
-			c.read.run(s.wantsRead() && !s.awaitsRefill(Reading), s.Loop())
-			c.write.run(s.mayWrite() && s.Buffered() > 0 && !s.awaitsRefill(Writing), s.Loop())
-			c.idle.run(!s.is(connecting), s.Loop())
+			at := s // the stream that is doing the work
+			for c.inherited && at.is(connecting) && at.lower() != nil {
+				at = at.lower()
+			}
+			c.read.run(at.wantsRead() && !s.is(readPaused) && !s.awaitsRefill(Reading), s)
+			c.write.run(at.mayWrite() && !s.is(writePaused) && at.sendable() > 0 && !s.awaitsRefill(Writing), s)
+			c.idle.run(!at.is(connecting), s)
 			if !c.rang { // ringing again would put off the step that is to judge
 				c.ringBy(min(c.read.deadline, c.write.deadline, c.idle.deadline))
 			}
@@ -154,14 +179,11 @@ func (s *Stream) checkClocks() {
 	c := s.rare.clocks
 	c.rang = false
 	if s.is(closing) {
-		if c.closing {
-			c.checkClose()
-		}
 		return
 	}
 	s.runClocks()
 	var d Direction
-	switch now := s.Loop().Now(); {
+	switch now := s.Loop().Now() - eddy.Instant(s.Loop().Postponed()); {
 	case c.idle.deadline <= now:
 		d, c.idle.deadline = Reading|Writing, never
 	case c.write.deadline <= now:
@@ -175,72 +197,13 @@ func (s *Stream) checkClocks() {
 	case s.handler.Timeout != nil:
 		s.Pause(d)
 		s.runClocks()
+		eddy.Attribute(s.Loop(), s.handler.Timeout)
 		s.handler.Timeout(s, d)
-	case d&Writing != 0 && s.Buffered() > 0:
+	case s.is(connecting), d&Writing != 0 && s.sendable() > 0:
 		s.abort(os.ErrDeadlineExceeded) // a close would only wait for the same peer again
 	case s.relay() != nil:
 		s.relay().cut(os.ErrDeadlineExceeded)
 	default:
 		s.CloseWithError(os.ErrDeadlineExceeded)
 	}
-}
-
-func (c *clocks) beginClose() {
-	if !c.closing {
-		c.closing, c.backlog, c.movedAt = true, -1, c.s.Loop().Clock()
-		c.checkClose()
-	} else if c.s.is(resetting) && c.s.queued() == 0 {
-		c.lookAgain()
-	}
-}
-
-// checkClose looks whether the peer is still taking bytes. No event tells of an acknowledgement.
-func (c *clocks) checkClose() {
-	s, now := c.s, c.s.Loop().Clock()
-	backlog := s.Buffered() + s.unacknowledged()
-	if backlog != c.backlog || s.awaitsRefill(Writing) {
-		c.backlog, c.movedAt = backlog, now
-	}
-	switch still, err := now.Sub(c.movedAt), s.unnoticedError(); {
-	case err != nil:
-		s.abort(err)
-	case backlog > 0 && still >= s.settings.CloseTimeout:
-		s.abort(ErrCloseTimeout)
-	case backlog > 0 || still < s.settings.Linger:
-		c.lookAgain()
-	case s.is(resetting):
-		s.end(endInReset)
-	default:
-		s.end(endInOrder)
-	}
-}
-
-// unnoticedError returns the failure of a socket that is neither read nor written any more.
-func (s *Stream) unnoticedError() error {
-	if s.kind != sock.TCP || !s.io.Active() || !s.is(eofSeen) || s.queued() > 0 {
-		return nil
-	}
-	return os.NewSyscallError("write", sock.PendingError(s.io.FD()))
-}
-
-// mayReset reports whether a reset would now destroy none of what the stream has sent. Where the
-// system cannot tell, checkClose resets once the linger time has passed.
-func (s *Stream) mayReset() bool {
-	if s.link() != nil || s.kind != sock.TCP || !s.is(hasSent) {
-		return true
-	}
-	return sock.CountsUnacknowledged && s.unacknowledged() == 0
-}
-
-func (c *clocks) lookAgain() {
-	s, now := c.s, c.s.Loop().Clock()
-	if c.backlog == 0 {
-		c.ringBy(c.movedAt.Add(s.settings.Linger))
-		return
-	}
-	delay := min(s.settings.Linger, s.settings.CloseTimeout) / 8
-	if s.is(resetting) && s.queued() == 0 {
-		delay = min(delay, now.Sub(c.movedAt)) // the peer is kept waiting, so begin by looking often
-	}
-	c.ringBy(now.Add(max(delay, time.Millisecond)))
 }

@@ -16,23 +16,27 @@ const (
 	endAtOnce                // a reset
 )
 
-// CloseWrite sends what is queued and then end of file. Reading goes on. On a pipe's writing end it
-// is the same as Close. A terminal or a file has no end of file to send.
+// CloseWrite sends what is queued, deferred replies included, and then end of file. Reading goes on. On
+// a pipe's writing end it is the same as Close. A terminal or a file has no end of file to send.
 func (s *Stream) CloseWrite() {
 	s.assertOwner("Stream.CloseWrite")
-	s.sealRemote()
+	s.sealRemote(false)
 	s.set(writeClosed)
 	s.unset(blocked) // a filter that wanted more must learn that there is none
-	s.touch()
+	s.landed()
 }
 
-// Close sends what is queued and then end of file, and calls Closed. It returns at once, and from
-// then on only Closed runs.
+// outputComplete reports whether nothing more will be added to the output.
+func (s *Stream) outputComplete() bool { return s.is(writeClosed) && !s.hasReplies() }
+
+// Close sends what is queued, deferred replies included, and then end of file, and calls Closed. It
+// returns at once, and from then on no other callback of the handler runs.
 //
 // Input is read and discarded meanwhile, because the kernel answers unread input with a reset,
 // which would destroy the bytes in flight. The close ends at the peer's end of file, or
-// [Config.Linger] after the peer has everything. It gives up after [Config.CloseTimeout] in which
-// no output moved.
+// [Config.Linger] after the peer has everything. It gives up with [ErrCloseTimeout] once no output has
+// moved for [Config.CloseTimeout]. If the kernel has all the bytes by then, it is left to deliver them;
+// otherwise the connection is reset.
 func (s *Stream) Close() {
 	s.assertOwner("Stream.Close")
 	s.CloseWithError(nil)
@@ -47,8 +51,8 @@ func (s *Stream) CloseWithError(err error) {
 	}
 	s.noteError(err)
 	s.set(closing)
-	s.dropInput()
-	s.cancelJobs()
+	s.discardInput()
+	s.dropJobs()
 	s.stopWaiting(Reading)
 	s.CloseWrite()
 }
@@ -63,10 +67,18 @@ func (s *Stream) Abort(err error) {
 
 // closeWithReset is like CloseWithError, but the peer sees a reset after the last byte.
 func (s *Stream) closeWithReset(err error) {
-	if !s.is(closing | ended) {
-		s.set(resetting)
-		s.CloseWithError(err)
+	if s.is(ended) {
+		return
 	}
+	s.noteError(err)
+	if !s.is(closing) || !s.is(finSent) {
+		s.set(resetting)
+	}
+	s.sealRemote(true)
+	s.dropReplies()
+	s.dropJobs()
+	s.Close()
+	s.touch()
 }
 
 func (s *Stream) noteError(err error) {
@@ -90,7 +102,7 @@ func (s *Stream) windDown() {
 		return
 	}
 	switch {
-	case s.queued() > 0 || s.is(connecting) && (!s.is(closing) || s.Buffered() > 0):
+	case s.queued() > 0 || s.hasReplies() || s.is(connecting) && (!s.is(closing) || s.Buffered() > 0):
 	case s.is(broken):
 		if s.is(closing) {
 			s.end(endAtOnce)
@@ -106,7 +118,7 @@ func (s *Stream) windDown() {
 		s.sendFIN()
 	}
 	if s.is(closing) && !s.is(ended) {
-		s.needClocks().beginClose()
+		s.awaitPeer()
 	}
 }
 
@@ -128,18 +140,6 @@ func (s *Stream) sendFIN() {
 	s.set(finSent)
 }
 
-// unacknowledged returns how many bytes the kernel holds that the peer may not have.
-func (s *Stream) unacknowledged() int {
-	if s = s.bottom(); s.kind != sock.TCP || !s.io.Active() {
-		return 0
-	}
-	n := sock.Unacknowledged(s.io.FD())
-	if s.is(finSent) {
-		n--
-	}
-	return max(n, 0)
-}
-
 // end lets go of the transport and the buffers. Closed follows in a step.
 func (s *Stream) end(how ending) {
 	s.set(ended)
@@ -147,8 +147,11 @@ func (s *Stream) end(how ending) {
 	s.dropBuffers()
 	if s.rare != nil {
 		s.rare.clocks.stop()
+		if c := s.rare.closer; c != nil {
+			c.stop()
+		}
 		s.leaveRates()
-		s.cancelJobs()
+		s.dropJobs()
 	}
 	if link := s.link(); link != nil {
 		link.close(how)
@@ -161,7 +164,8 @@ func (s *Stream) end(how ending) {
 func (s *Stream) closeDescriptor(how ending) {
 	fd := s.io.FD()
 	if how != endInOrder && s.kind == sock.TCP {
-		s.needRare().unsent += s.unacknowledged()
+		n, _ := s.unacknowledged()
+		s.needRare().unsent += n
 		sock.ResetOnClose(fd)
 	}
 	s.io.Stop()
@@ -175,6 +179,9 @@ func (s *Stream) closeDescriptor(how ending) {
 // kernel delivers it. If there is more, or more was to come, the peer is reset, so that it does not
 // take a part for the whole.
 func (s *Stream) closeWithLoop() {
+	if !s.is(writeClosed) && s.above() == nil {
+		s.withholdFinish()
+	}
 	for left := -1; !s.is(ended) && s.Buffered() != left; {
 		left = s.Buffered()
 		for layer := s; layer != nil; layer = layer.lower() {
@@ -184,8 +191,8 @@ func (s *Stream) closeWithLoop() {
 	}
 	switch {
 	case s.is(ended):
-	case s.queued() > 0 || s.is(broken|resetting|connecting),
-		!s.is(writeClosed) && (s.relay() != nil || s.hasJobs()):
+	case s.queued() > 0 || s.hasReplies() || s.is(broken|resetting|connecting),
+		!s.is(writeClosed) && (s.relay() != nil || s.unanswered() > 0 || s.copying()):
 		s.abort(eddy.ErrClosed)
 	default:
 		s.discardArrived()
@@ -193,25 +200,11 @@ func (s *Stream) closeWithLoop() {
 	}
 }
 
-// discardArrived empties a socket that cannot linger, because closing it over unread input would
-// destroy the output that the kernel still holds. It stops short for a peer that keeps sending.
-func (s *Stream) discardArrived() {
-	const piece, limit = 64 << 10, 32 << 20
-	for total := 0; total < limit && s.link() == nil && s.kind.IsSocket(); {
-		n, err := sock.Read(s.io.FD(), s.kind, s.hub().space(piece))
-		if total += n; err != nil {
-			return
-		}
-	}
-}
-
 func (s *Stream) reportClosed() {
-	if !s.is(ended) || s.is(reported) {
+	if !s.is(ended) || s.is(closedTold) {
 		return
 	}
-	var err error
-	var unsent int
-	if s.rare != nil {
+	if !s.is(reported) {
 		if lower := s.lower(); lower != nil {
 			if !lower.is(reported) {
 				return
@@ -219,21 +212,30 @@ func (s *Stream) reportClosed() {
 			s.noteError(lower.rare.err)
 			s.rare.unsent += lower.rare.unsent
 		}
-		err, unsent = s.rare.err, s.rare.unsent
+		s.set(reported)
+		s.io.Stop()
+		s.hub().remove(s)
+		if above := s.above(); above != nil {
+			above.lowerClosed()
+		}
+		if b := s.settings.branch; b != nil {
+			defer b.release(s)
+		}
 	}
-	if unsent > 0 {
-		err = &UnsentError{unsent, cmp.Or(err, ErrAborted)}
+	if closed := s.handler.Closed; closed != nil {
+		s.set(closedTold)
+		eddy.Attribute(s.Loop(), closed)
+		closed(s, s.outcome())
 	}
-	s.set(reported)
-	s.io.Stop()
-	s.hub().remove(s)
-	if above := s.above(); above != nil {
-		above.lowerClosed()
+}
+
+// outcome returns what Closed is told.
+func (s *Stream) outcome() error {
+	switch {
+	case s.rare == nil:
+		return nil
+	case s.rare.unsent > 0:
+		return &UnsentError{s.rare.unsent, cmp.Or(s.rare.err, ErrAborted)}
 	}
-	if b := s.settings.branch; b != nil {
-		defer b.release(s)
-	}
-	if s.handler.Closed != nil {
-		s.handler.Closed(s, err)
-	}
+	return s.rare.err
 }

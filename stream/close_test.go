@@ -3,7 +3,6 @@ package stream_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net"
 	"strings"
@@ -41,18 +40,18 @@ func TestCloseLingersTwoSecondsForASilentPeer(t *testing.T) {
 	equal(t, "the wait", clock.Elapsed()-start, 2*time.Second)
 }
 
-func TestCloseGivesUpOnlyAfterThirtySecondsWithoutProgress(t *testing.T) {
+func TestCloseGivesUpOnlyAfterTenMinutesWithoutProgress(t *testing.T) {
 	r, clock := newVirtualRig(t)
 	a, b := r.Connect(streamtest.Pair, stream.Config{ReadHigh: 10})
 	b.Hoard()
 	start := clock.Elapsed()
 	for i := range time.Duration(3) {
-		r.After((i+1)*29*time.Second, func() { b.Take(10) })
+		r.After((i+1)*599*time.Second, func() { b.Take(10) })
 	}
 	a.Write(streamtest.Noise(100))
 	a.Close()
 	a.AwaitClosed(stream.ErrCloseTimeout)
-	equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*29+30)*time.Second)
+	equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*599+600)*time.Second)
 	equal(t, "the error", a.Err.Error(), stream.ErrCloseTimeout.Error()+" (60 bytes unsent)")
 }
 
@@ -64,7 +63,11 @@ func TestEndOfFileIsNoUnsentByte(t *testing.T) {
 	r := newFastRig(t, eddy.Config{})
 	e, _ := acceptNet(r, stream.Config{})
 	fd := stream.Descriptor(e.Stream)
-	for sock.Unacknowledged(fd) < 128<<10 && e.Buffered() == 0 {
+	unacknowledged := func() int {
+		n, _ := sock.Undelivered(fd)
+		return n
+	}
+	for unacknowledged() < 128<<10 && e.Buffered() == 0 {
 		e.Write(streamtest.Noise(32 << 10))
 		r.Settle()
 	}
@@ -73,7 +76,7 @@ func TestEndOfFileIsNoUnsentByte(t *testing.T) {
 	}
 	e.CloseWrite()
 	r.Settle()
-	withFIN := sock.Unacknowledged(fd) // which can only fall from here on
+	withFIN := unacknowledged() // which can only fall from here on
 	e.Abort(nil)
 	e.AwaitClosed(stream.ErrAborted)
 	if e.Unsent() >= max(withFIN, 1) {
@@ -244,21 +247,4 @@ func TestPanicInOneClosedCallbackSparesTheOthers(t *testing.T) {
 	b.OnClosed = a.OnClosed
 	wantPanic(t, "in Closed", func() { _ = r.Close() })
 	equal(t, "the events", a.Events()+" "+b.Events(), "closed closed")
-}
-
-func TestPanicInDataLosesNoInput(t *testing.T) {
-	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
-		r := newFastRig(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}})
-		a, b := r.Connect(kind, stream.Config{MaxInput: 1000})
-		b.OnData = func(stream.Input) {
-			b.Take(1)
-			b.WriteString("reply")
-			panic(errors.New("in Data"))
-		}
-		a.WriteString("abc")
-		a.AwaitText("reply")
-		equal(t, "the input", string(b.Got)+string(b.Input().Peek(2)), "abc")
-		a.Write(streamtest.Noise(2000))
-		b.AwaitClosed(stream.ErrInputLimit)
-	})
 }

@@ -21,10 +21,15 @@ type Config struct {
 
 	// WriteHigh is how much output makes the stream Full. Reading pauses while the stream's own Data
 	// callbacks are that far ahead of what has been sent, which stops a peer that asks and does not
-	// listen. Other output does not count: that would deadlock two peers that both send in bulk. Two
-	// that both answer at length from Data can still hold each other up; a write timeout ends that.
-	// The default is 256 KiB. A higher WriteLow raises it.
+	// listen. Other output does not count: that would deadlock two peers that both send in bulk. The
+	// default is 256 KiB. A higher WriteLow raises it.
 	WriteHigh int
+
+	// NoReadAhead turns reading ahead off. By default a stream that has paused for its replies, and whose
+	// output has not moved for a second, reads on without delivering, for the peer may be unable to read
+	// until it has finished writing. That goes up to ReadHigh, or else MaxInput, and for all of a loop's
+	// streams up to a quarter of MaxLoopMemory. It never overrides a Pause, and never ends a stream.
+	NoReadAhead bool
 
 	// MaxInput is how much unconsumed input, with no ReadHigh, ends the stream with ErrInputLimit.
 	// The default is 32 MiB.
@@ -35,21 +40,31 @@ type Config struct {
 	MaxOutput int
 
 	// MaxLoopMemory is how much buffer memory all of the loop's streams may hold when this one's
-	// grows. Past it the largest holder ends with ErrMemoryLimit. The default is 1 GiB.
+	// grows. Past it the largest holder, of those whose own limit is passed, ends with ErrMemoryLimit.
+	// Shared memory counts once. The default is 1 GiB.
 	MaxLoopMemory int
 
 	// MaxRead and MaxWrite are how many bytes move before other streams get their turn. The defaults
 	// are 64 KiB and 1 MiB. A MaxRead over 16 MiB is lowered to that: the loop keeps room for it.
 	MaxRead, MaxWrite int
 
-	// MaxJobs is how many unanswered jobs from Offload make reading pause. The default is 16.
+	// MaxJobs is how many unanswered jobs from Offload and replies from Defer make reading pause. The
+	// default is 16.
 	MaxJobs int
 
-	// CloseTimeout is how long Close waits while no output moves. The default is 30 s.
+	// StallTimeout is how long a socket may take none of its waiting output before the stream ends with
+	// ErrStalled. It does not count while writing is paused or waits for a rate limit, and a write timeout
+	// replaces it. A pipe or a terminal is exempt, and so is a pair unless the output holds up its reading
+	// or its default close. The default is 10 minutes, and a negative value turns it off.
+	StallTimeout time.Duration
+
+	// CloseTimeout is how long Close waits while no output moves. By default that is StallTimeout, or the
+	// shortest of the stream's Timeouts if that is less. A slow reader's window opens only every 64 KiB or
+	// so, and until then it looks like one that never reads.
 	CloseTimeout time.Duration
 
-	// Linger is how long Close waits for the peer's end of file once the peer has everything. The
-	// default is 2 s.
+	// Linger is how long Close waits for the peer's end of file once the peer has everything. Where
+	// the system cannot tell that, it counts from the last byte sent or received. The default is 2 s.
 	Linger time.Duration
 
 	// KeepAlive is the period of TCP keep-alive probes on accepted and dialled connections. The
@@ -60,7 +75,7 @@ type Config struct {
 func (c Config) withDefaults() (Config, error) {
 	if min(c.ReadLow, c.ReadHigh, c.WriteLow, c.WriteHigh, c.MaxInput, c.MaxOutput, c.MaxLoopMemory,
 		c.MaxRead, c.MaxWrite, c.MaxJobs) < 0 || min(c.CloseTimeout, c.Linger) < 0 {
-		return c, errors.New("stream: of the fields of Config, only KeepAlive may be negative")
+		return c, errors.New("stream: of the fields of Config, only KeepAlive and StallTimeout may be negative")
 	}
 	c.setReadMarks(c.ReadLow, c.ReadHigh)
 	c.setWriteMarks(c.WriteLow, c.WriteHigh)
@@ -70,10 +85,17 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxRead = min(cmp.Or(c.MaxRead, 64<<10), 16<<20)
 	c.MaxWrite = cmp.Or(c.MaxWrite, 1<<20)
 	c.MaxJobs = cmp.Or(c.MaxJobs, 16)
-	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
+	c.StallTimeout = cmp.Or(c.StallTimeout, 10*time.Minute)
 	c.Linger = cmp.Or(c.Linger, 2*time.Second)
 	c.KeepAlive = cmp.Or(c.KeepAlive, 15*time.Second)
 	return c, nil
+}
+
+func (c *Config) stallTimeout() time.Duration {
+	if c.StallTimeout < 0 {
+		return forever
+	}
+	return c.StallTimeout
 }
 
 func (c *Config) setReadMarks(low, high int) {

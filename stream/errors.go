@@ -15,11 +15,23 @@ var (
 	ErrOutputLimit = errors.New("stream: unsent output passed Config.MaxOutput")
 	ErrMemoryLimit = errors.New("stream: the loop's buffers passed Config.MaxLoopMemory")
 
-	// ErrCloseTimeout matches [os.ErrDeadlineExceeded].
-	ErrCloseTimeout = fmt.Errorf("stream: no output moved within Config.CloseTimeout: %w", os.ErrDeadlineExceeded)
+	// These two match [os.ErrDeadlineExceeded].
+	ErrStalled      = fmt.Errorf("stream: no output moved within Config.StallTimeout: %w", os.ErrDeadlineExceeded)
+	ErrCloseTimeout = fmt.Errorf("stream: the close gave up, for no output moved (see Config.CloseTimeout): %w", os.ErrDeadlineExceeded)
 )
 
-var errClosed = fmt.Errorf("stream: %w", net.ErrClosed)
+var (
+	errClosed      = fmt.Errorf("stream: %w", net.ErrClosed)
+	errClosedAtEOF = fmt.Errorf("stream: the peer's end of file closed the stream; to reply later, use Stream.Defer or Offload: %w", net.ErrClosed)
+)
+
+// closedError returns the error of a write that comes after a close.
+func (s *Stream) closedError() error {
+	if s.is(closedAtEOF) {
+		return errClosedAtEOF
+	}
+	return errClosed
+}
 
 // An UnsentError says that a stream ended before all its output had reached the peer.
 type UnsentError struct {

@@ -12,7 +12,22 @@ import (
 // Holdings returns how many of a loop's streams have buffers, and how much memory is in those.
 func Holdings(loop *eddy.Loop) (holders, bytes int) {
 	h := hubs.Get(loop)
-	return len(h.entries), h.total
+	holders = len(h.unranked.holders)
+	for _, r := range h.rankings {
+		holders += len(r.holders)
+	}
+	return holders, h.buffers.Total() + h.readAhead.Total()
+}
+
+// ReadAhead returns how much memory a loop's streams hold for what they have read ahead.
+func ReadAhead(loop *eddy.Loop) int { return hubs.Get(loop).readAhead.Total() }
+
+// Comparisons returns how many it has taken to find the largest holders of memory.
+func Comparisons(loop *eddy.Loop) (n int) {
+	for _, r := range hubs.Get(loop).rankings {
+		n += r.comparisons
+	}
+	return n
 }
 
 // Descriptor returns the number of a stream's descriptor.

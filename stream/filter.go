@@ -3,6 +3,7 @@ package stream
 import (
 	"errors"
 
+	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
 )
@@ -18,6 +19,11 @@ type Filter struct {
 	// stream closes. Until then the upper stream is not connected and its output waits. An error
 	// ends both streams, after what the handshake wrote has been sent.
 	Handshake func(lower *Stream, done func(error))
+
+	// PeerErrors says that the input may hold the peer's reason for giving up, as a TLS alert does. In is
+	// then also given the input that a close or a failure discards, and its error takes the place of the
+	// transport's.
+	PeerErrors bool
 }
 
 // A FilterFunc consumes from src and appends to dst, and must not keep either. It should add about
@@ -45,8 +51,12 @@ const (
 // Stack returns a stream that carries its bytes through f and over lower, with lower's [Config].
 // From then on lower belongs to the new stream: closing that closes both, and pauses, backpressure
 // and errors pass between them. Input that lower holds goes through the filter; output does not.
+//
+// The timeouts of lower move to the new stream, where they also run during the handshake, until
+// [Stream.SetTimeouts] replaces them.
 func Stack(lower *Stream, f Filter) (*Stream, error) {
 	set, err := newSettings("Stack", lower.Loop(), lower.settings.Config)
+	lower.catchUpWithRemote()
 	switch {
 	case err != nil:
 		return nil, err
@@ -61,8 +71,12 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 	if lower.bottom().kind == sock.WriteOnly {
 		s.set(eofSeen | eofReported)
 	}
-	link := &filterLink{s: s, lower: lower, handshake: f.Handshake, in: pass{run: f.In, more: true}, out: pass{run: f.Out}}
+	link := &filterLink{
+		s: s, lower: lower, handshake: f.Handshake, peerErrors: f.PeerErrors,
+		in: pass{loop: s.Loop(), run: f.In, more: true}, out: pass{loop: s.Loop(), run: f.Out},
+	}
 	s.needRare().link, lower.needRare().above = link, s
+	s.inheritTimeouts(lower)
 	lower.SetReadMarks(0, 0)
 	lower.Resume(Reading | Writing)
 	lower.SetHandler(&Handler{Connected: link.begin})
@@ -74,10 +88,11 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 }
 
 // Flush has the filters of this stream, and of those beneath it, pass on all the output that they
-// can, whatever the watermarks. A pause or a rate limit still holds, and the flush follows when it
-// allows. A stream without a filter needs no flushing.
+// can, whatever the watermarks. A pause or a rate limit still holds, and a file range is loaded only as
+// fast as it is sent: the flush then follows as soon as it can. A stream without a filter needs no flushing.
 func (s *Stream) Flush() {
 	s.assertOwner("Stream.Flush")
+	s.catchUpWithRemote()
 	if f, ok := s.link().(*filterLink); ok && !s.is(writeClosed|broken|ended) {
 		f.flush()
 	}
@@ -89,11 +104,12 @@ const smallestUnitLimit = 128 << 10
 
 // A pass is one direction of a filter.
 type pass struct {
+	loop    *eddy.Loop
 	run     FilterFunc
 	running bool
-	crashed bool // a panic left the last call
-	more    bool // the last call used up its room, so it may be holding output
-	starved int  // how much input it has seen and cannot use; call it again when there is more
+	crash   error // the panic that left the last call
+	more    bool  // the last call used up its room, so it may be holding output
+	starved int   // how much input it has seen and cannot use; call it again when there is more
 }
 
 func (p *pass) due(input int) bool { return p.more || input > p.starved }
@@ -120,12 +136,25 @@ func (p *pass) call(dst, src *buffer.Buffer, room int, mode Mode) error {
 	case p.run == nil:
 		src.MoveTo(dst, room)
 		return nil
-	case p.crashed:
-		return errors.New("stream: a filter panicked") // and the same input would make it do so for ever
+	case p.crash != nil:
+		return p.crash // the same input would make it panic for ever
 	}
-	p.running, p.crashed = true, true
-	defer func() { p.running = false }()
+	p.running = true
+	defer p.noteCrash()
+	eddy.Attribute(p.loop, p.run)
 	err := p.run(dst, src, room, mode)
-	p.crashed = false
+	p.running = false
 	return err
+}
+
+// noteCrash keeps the panic that has left the function, if any, and lets it go on. It must be deferred.
+func (p *pass) noteCrash() {
+	if !p.running {
+		return
+	}
+	value := recover()
+	p.running, p.crash = false, panicError("a filter", value)
+	if value != nil {
+		panic(value)
+	}
 }

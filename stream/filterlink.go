@@ -19,10 +19,14 @@ type filterLink struct {
 	in, out   pass
 	none      buffer.Buffer // stands for the lower stream's input while that has no buffers
 
+	peerErrors bool
+	discarded  buffer.Buffer // input that only In will see
+
 	last     error // what a read finds after the bytes before it
 	flushDue bool
 	drainDue bool // the lower stream has the program's bytes, not just a handshake or a trailer
 	finished bool // Out has had its last call
+	cutShort bool // that call is a Flush, for the output is not whole
 }
 
 func (f *filterLink) begin(lower *Stream) {
@@ -32,7 +36,8 @@ func (f *filterLink) begin(lower *Stream) {
 		return
 	}
 	lower.SetHandler(nil)
-	lower.handOver(func(*Stream) { handshake(lower, f.open) })
+	eddy.Attribute(lower.Loop(), handshake)
+	handshake(lower, f.open)
 }
 
 func (f *filterLink) open(err error) {
@@ -80,8 +85,7 @@ func (f *filterLink) inputOver() bool { return f.lower.is(eofReported | ended) }
 func (f *filterLink) read(room int) (int, error) {
 	s, lower := f.s, f.lower
 	if s.is(closing) {
-		lower.Input().Discard(math.MaxInt)
-		f.in, f.last = pass{}, nil
+		lower.discardInput()
 		if f.inputOver() {
 			return 0, io.EOF
 		}
@@ -107,7 +111,11 @@ func (f *filterLink) pumpIn(room int) (made int, err error) {
 		defer f.lower.inputChanged()
 	}
 	if f.in.due(src.Len()) {
-		if _, made, err = f.in.pump(dst, src, room, Normal); made > 0 || err != nil || !f.inputOver() {
+		_, made, err = f.in.pump(dst, src, room, Normal)
+		if f.s.is(broken) {
+			f.notePeerError(err)
+		}
+		if made > 0 || err != nil || !f.inputOver() {
 			return made, err
 		}
 	}
@@ -138,14 +146,14 @@ func (f *filterLink) write(limit int) (int, error) {
 	if f.out.due(f.s.queued()) {
 		return f.pumpOut(room, Normal)
 	}
-	if f.s.is(writeClosed) {
+	if f.s.outputComplete() {
 		return f.finish()
 	}
 	return 0, sock.ErrAgain
 }
 
 func (f *filterLink) pumpOut(room int, mode Mode) (int, error) {
-	took, made, err := f.out.pump(f.lower.output(), f.s.output(), room, mode)
+	took, made, err := f.out.pump(f.lower.sink(), f.s.output(), room, mode)
 	f.drainDue = f.drainDue || took > 0 || made > 0 && mode != Finish
 	f.s.account()
 	_ = f.lower.wrote(made) // its closing tells of a failure
@@ -157,8 +165,8 @@ func (f *filterLink) pumpOut(room int, mode Mode) (int, error) {
 
 func (f *filterLink) flush() {
 	s, lower := f.s, f.lower
-	metered := s.rateLimited(Writing) && f.out.due(s.queued()) // the flush follows those bytes
-	f.flushDue = !s.mayWrite() || f.out.running || metered
+	paced := s.rateLimited(Writing) || s.held != nil && s.held.out.FileLen() > 0
+	f.flushDue = !s.mayWrite() || f.out.running || paced && f.out.due(s.queued()) // it follows those bytes
 	if f.flushDue || f.finished || lower.admit("Stream.Flush") != nil {
 		return
 	}
@@ -179,11 +187,25 @@ func (f *filterLink) finish() (int, error) {
 		return 0, sock.ErrAgain
 	}
 	f.finished = true
-	took, _ := f.pumpOut(math.MaxInt, Finish)
+	mode := Finish
+	if f.cutShort || f.s.is(resetting) {
+		mode = Flush
+	}
+	took, _ := f.pumpOut(math.MaxInt, mode)
 	if f.s.queued() > 0 {
 		f.s.abortAfterOutput(fmt.Errorf("stream: output ended inside a filter's unit: %w", io.ErrShortWrite))
 	}
 	return took, nil
+}
+
+// withholdFinish keeps the filters of s, and of the streams beneath it, from marking their output as
+// whole. They are flushed instead.
+func (s *Stream) withholdFinish() {
+	for layer := s; layer.lower() != nil; layer = layer.lower() {
+		layer.link().(*filterLink).cutShort = true
+	}
+	s.unset(writePaused)
+	s.Flush()
 }
 
 // abortAfterOutput ends s because its filter failed. What the filter had passed down is sent, and
@@ -203,6 +225,9 @@ func (f *filterLink) watch(interest eddy.Events) {
 		return
 	}
 	ready := f.last != nil || f.in.due(lower.unread()) || f.inputOver()
+	if s.is(closing) {
+		ready = lower.unread() > 0 || f.inputOver()
+	}
 	if interest&eddy.Read != 0 && ready {
 		s.wake(eddy.Read)
 	}
@@ -215,7 +240,7 @@ func (f *filterLink) watch(interest eddy.Events) {
 	case s.queued() == 0 && f.out.more && s.mayWrite() && f.room() > 0 && !f.finished:
 		_, _ = f.pumpOut(f.room(), Normal)
 		s.touch()
-	case interest&eddy.Write != 0 && f.room() > 0 && (f.out.due(s.queued()) || s.is(writeClosed)):
+	case interest&eddy.Write != 0 && f.room() > 0 && (f.out.due(s.queued()) || s.outputComplete()):
 		s.wake(eddy.Write)
 	case f.flushDue:
 		f.flush()
@@ -233,6 +258,9 @@ func (f *filterLink) close(how ending) {
 	case endAtOnce:
 		f.lower.abort(err)
 	case endInReset:
+		if f.s.is(resetting) && !f.s.is(connecting) {
+			_, _ = f.finish()
+		}
 		f.lower.closeWithReset(err)
 	default:
 		if !f.s.is(connecting) {

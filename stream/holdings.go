@@ -7,9 +7,20 @@ const spareHoldings = 1024
 // holdings are the buffers of a stream that has bytes waiting. The program never sees them, so
 // they can pass from one stream to the next.
 type holdings struct {
+	s       *Stream
 	in, out buffer.Buffer
-	entry   int // in the ledger
 	miss    miss
+
+	ahead      buffer.Buffer // read ahead, and not yet input
+	readsAhead bool
+
+	stall          stallTimer
+	stalled        bool // the output has stood still for long enough to read ahead
+	producerFailed bool // Drained has found the stream broken, and may never resume its reading
+
+	retained int // by the buffers, as the ledger last saw it
+	ranking  *ranking
+	rank     int
 
 	// replies is how far the stream's own Data callbacks are ahead of the transport. Any byte sent
 	// pays it off, which bounds the output without tracking whose bytes those were.
@@ -17,18 +28,6 @@ type holdings struct {
 
 	callback uint64 // the last one that wrote
 	leftOver int    // the output that was waiting when it began
-}
-
-// A ledger knows how much buffer memory each of a loop's streams holds.
-type ledger struct {
-	total   int
-	entries []ledgerEntry
-	spare   []*holdings
-}
-
-type ledgerEntry struct {
-	bytes  int
-	holder *Stream
 }
 
 // queued returns the length of the stream's own output.
@@ -52,35 +51,20 @@ func (s *Stream) hold() *holdings {
 	if last := len(l.spare) - 1; last >= 0 {
 		s.held, l.spare = l.spare[last], l.spare[:last]
 	} else {
-		s.held = new(holdings)
+		s.held = s.hub().newHoldings()
 	}
-	s.held.entry = len(l.entries)
-	l.entries = append(l.entries, ledgerEntry{holder: s})
+	s.held.s = s
+	l.unranked.add(s.held)
 	return s.held
 }
 
-// account brings the ledger up to date, and enforces the loop's limit. That may end s.
-func (s *Stream) account() {
-	l := &s.hub().ledger
-	entry := &l.entries[s.held.entry]
-	growth := s.held.in.Footprint() + s.held.out.Footprint() - entry.bytes
-	entry.bytes += growth
-	l.total += growth
-	for growth > 0 && l.total > s.settings.MaxLoopMemory {
-		victim := l.largest()
-		victim.abort(ErrMemoryLimit)
-		victim.dropBuffers()
-	}
-}
-
-func (l *ledger) largest() *Stream {
-	var largest ledgerEntry
-	for _, e := range l.entries {
-		if e.bytes > largest.bytes {
-			largest = e
-		}
-	}
-	return largest.holder
+func (h *hub) newHoldings() *holdings {
+	held := new(holdings)
+	held.in.SetAccount(&h.buffers)
+	held.out.SetAccount(&h.buffers)
+	held.ahead.SetAccount(&h.readAhead)
+	held.stall.timer.Init(h.loop, func() { held.stall.fire(held.s) })
+	return held
 }
 
 func (s *Stream) dropInput() {
@@ -91,13 +75,15 @@ func (s *Stream) dropInput() {
 	if s.held != nil {
 		s.held.miss.shift(s.held.in.Len())
 		s.held.in.Reset()
+		s.held.ahead.Reset()
 		s.account()
 	}
 }
 
 // dropOutput counts the output as unsent.
 func (s *Stream) dropOutput() {
-	s.sealRemote()
+	s.sealRemote(true)
+	s.dropReplies()
 	if n := s.queued(); n > 0 {
 		s.needRare().unsent += n
 	}
@@ -120,25 +106,24 @@ func (s *Stream) releaseHoldings() {
 	if held == nil {
 		return
 	}
-	if s.is(ended) || held.in.Len()+held.out.Len() == 0 {
-		held.in.Reset()
-		held.out.Reset()
-	}
-	held.in.Compact()
-	held.out.Compact()
-	s.account()
-	if held.in.Len()+held.out.Len() > 0 {
+	idle := s.is(ended) || held.in.Len()+held.out.Len()+held.ahead.Len() == 0 && !s.hasReplies()
+	if !idle {
+		held.in.Compact()
+		held.out.Compact()
+		held.ahead.Compact()
+		s.account()
 		return
 	}
-	l := &s.hub().ledger
-	last := len(l.entries) - 1
-	moved := l.entries[last]
-	moved.holder.held.entry = held.entry
-	l.entries[held.entry] = moved
-	l.entries[last] = ledgerEntry{}
-	l.entries, s.held = l.entries[:last], nil
-	if len(l.spare) < spareHoldings {
-		held.replies, held.leftOver, held.miss.from, held.miss.to = 0, 0, 0, 0
+	held.in.Reset()
+	held.out.Reset()
+	if held.stall.running {
+		held.stall.stop()
+	}
+	held.ranking.remove(held)
+	s.held, held.s = nil, nil
+	if l := &s.hub().ledger; len(l.spare) < spareHoldings {
+		held.replies, held.leftOver, held.retained, held.miss.from, held.miss.to = 0, 0, 0, 0, 0
+		held.readsAhead, held.stalled, held.producerFailed = false, false, false
 		l.spare = append(l.spare, held)
 	}
 }

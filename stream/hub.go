@@ -2,6 +2,7 @@ package stream
 
 import (
 	"sync/atomic"
+	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
@@ -17,6 +18,10 @@ type hub struct {
 
 	current  *Stream // in step
 	replying *Stream // in its Data callback
+	telling  state   // the event whose callback the current stream is in
+
+	hearsHangUps bool        // the backend can report them alone
+	peerPoll     *time.Timer // set while streams are polled for them
 
 	arena
 
@@ -34,6 +39,7 @@ var hubs = eddy.NewLocal(newHub, (*hub).close)
 
 func newHub(loop *eddy.Loop) *hub {
 	h := &hub{loop: loop, listeners: make(map[*Listener]struct{})}
+	h.hearsHangUps = loop.Backend().Features&eddy.HangUpAlone != 0
 	h.unpin.Init(loop, h.pins.Release)
 	h.sendSoon.Init(loop, h.sendBatch)
 	return h
@@ -86,6 +92,9 @@ func (h *hub) pin(b *buffer.Buffer) {
 // output down before the stream beneath it sends for the last time.
 func (h *hub) close() {
 	h.closed = true
+	if h.peerPoll != nil {
+		h.peerPoll.Stop()
+	}
 	h.sendBatch()
 	for ln := range h.listeners {
 		_ = ln.Close()
@@ -95,21 +104,42 @@ func (h *hub) close() {
 			s.noteError(eddy.ErrClosed) // before a peer on this loop goes, and gives it another reason
 		}
 	}
-	var oldest *Stream
-	for s := h.newest; s != nil; s = s.older {
-		s.closeWithLoop()
-		oldest = s
-	}
+	h.endStreams(h.newest)
+}
+
+// endStreams ends s and the streams older than it, and then has all of the loop's run Closed. A panic
+// in a filter or a callback spares the rest.
+func (h *hub) endStreams(s *Stream) {
+	next := s
 	defer func() {
-		if h.newest != nil { // a Closed callback panicked
-			h.close()
+		if next == nil {
+			return
+		}
+		next.abort(eddy.ErrClosed)
+		h.endStreams(next)
+	}()
+	var oldest *Stream
+	for ; next != nil; next = next.older {
+		next.closeWithLoop()
+		oldest = next
+	}
+	h.reportStreams(oldest)
+}
+
+// reportStreams has s and the streams newer than it run Closed.
+func (h *hub) reportStreams(next *Stream) {
+	finished := false
+	defer func() {
+		if !finished {
+			h.reportStreams(next)
 		}
 	}()
-	for oldest != nil {
-		s := oldest
-		oldest = s.newer
+	for next != nil {
+		s := next
+		next = s.newer
 		s.step(0)
 	}
+	finished = true
 	h.pins.Release()
 	h.pipe.Close()
 }

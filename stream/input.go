@@ -80,6 +80,19 @@ func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 	return in.Next(next)[:length:length], true
 }
 
+// Rest consumes all of the input once no more can come, as for a last line that has no ending. Until
+// then it returns false and consumes nothing, and Data will run once more at end of file if input is
+// left. Input that a failure cut short is never the rest.
+func (in Input) Rest() (rest []byte, ok bool) {
+	s := in.s
+	s.assertOwner("Input.Rest")
+	if s.is(eofSeen) && !s.is(broken) {
+		return in.Next(s.unread()), true
+	}
+	s.set(offerAtEOF)
+	return nil, false
+}
+
 // Index returns the position of the first sep that begins at or after from, or -1. The last search
 // to find nothing is remembered, so asking again for the same sep looks only at the bytes since.
 func (in Input) Index(sep []byte, from int) int {
@@ -169,7 +182,7 @@ func (in Input) Forward(dst *Stream, n int) error {
 	if h.borrower == in.s && h.forward(dst, n) {
 		return nil
 	}
-	return dst.wrote(in.MoveTo(dst.output(), n))
+	return dst.wrote(in.MoveTo(dst.sink(), n))
 }
 
 // unread returns the length of the input.

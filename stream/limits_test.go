@@ -20,7 +20,7 @@ func TestZeroConfigTakesTheDefaults(t *testing.T) {
 	equal(t, "the configuration", a.Config(), stream.Config{
 		ReadLow: 1, WriteHigh: 256 << 10, MaxInput: 32 << 20, MaxOutput: 64 << 20, MaxLoopMemory: 1 << 30,
 		MaxRead: 64 << 10, MaxWrite: 1 << 20, MaxJobs: 16,
-		CloseTimeout: 30 * time.Second, Linger: 2 * time.Second, KeepAlive: 15 * time.Second,
+		StallTimeout: 10 * time.Minute, Linger: 2 * time.Second, KeepAlive: 15 * time.Second,
 	})
 }
 

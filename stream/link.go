@@ -46,3 +46,10 @@ func (s *Stream) bottom() *Stream {
 	}
 	return s
 }
+
+func (s *Stream) top() *Stream {
+	for s.above() != nil {
+		s = s.above()
+	}
+	return s
+}

@@ -30,6 +30,7 @@ type pairLink struct {
 	other   *pairLink
 	release func()
 	last    error // what a read finds once the other end is done
+	reset   bool  // by the other end
 }
 
 func (p *pairLink) read(int) (int, error) {
@@ -45,11 +46,12 @@ func (p *pairLink) write(limit int) (int, error) {
 	if to.is(ended) {
 		return 0, os.NewSyscallError("write", syscall.EPIPE)
 	}
-	if !to.wantsRead() || to.hub().closed { // no Data runs once the loop is closing
+	room, ahead := to.pairRoom()
+	if room == 0 || to.hub().closed { // no Data runs once the loop is closing
 		return 0, sock.ErrAgain
 	}
 	to.touch()
-	if limit = to.allowance(Reading, min(limit, to.room())); limit == 0 {
+	if limit = to.allowance(Reading, min(limit, room)); limit == 0 {
 		return 0, sock.ErrAgain
 	}
 	out := &p.s.held.out
@@ -59,10 +61,36 @@ func (p *pairLink) write(limit int) (int, error) {
 			return 0, out.Err()
 		}
 	}
-	n := out.MoveTo(&to.hold().in, limit)
+	dst := &to.hold().in
+	if ahead {
+		dst = &to.held.ahead
+	}
+	n := out.MoveTo(dst, limit)
 	p.s.account()
-	to.received(n)
+	to.countRead(n)
+	if !ahead {
+		to.received()
+	}
 	return n, nil
+}
+
+// pairRoom returns how much s takes from the other end now, and whether that is read ahead.
+func (s *Stream) pairRoom() (room int, ahead bool) {
+	if s.wantsRead() && !s.hasReadAhead() {
+		return s.room(), false
+	}
+	return s.readAheadRoom(), true
+}
+
+// failure returns why nothing can be written any more, as [sock.Failure] does.
+func (p *pairLink) failure() error {
+	switch {
+	case p.reset:
+		return os.NewSyscallError("read", syscall.ECONNRESET)
+	case p.other.s.is(ended):
+		return os.NewSyscallError("write", syscall.EPIPE)
+	}
+	return nil
 }
 
 func (p *pairLink) watch(interest eddy.Events) {
@@ -74,8 +102,11 @@ func (p *pairLink) watch(interest eddy.Events) {
 			other.wake(eddy.Write)
 		}
 	}
-	if interest&eddy.Write != 0 && (other.wantsRead() || other.is(ended)) {
+	if room, _ := other.pairRoom(); interest&eddy.Write != 0 && (room > 0 || other.is(ended)) {
 		p.s.wake(eddy.Write)
+	}
+	if interest == 0 {
+		p.s.checkPeer()
 	}
 }
 
@@ -89,7 +120,8 @@ func (p *pairLink) close(how ending) {
 	if how == endInOrder {
 		p.other.finish(io.EOF)
 	} else {
-		p.other.finish(os.NewSyscallError("read", syscall.ECONNRESET))
+		p.other.reset = true
+		p.other.finish(p.other.failure())
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 
+	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
 )
 
@@ -15,6 +17,8 @@ func (s *Stream) wantsRead() bool {
 		return s.kind.IsSocket() // elsewhere unread input does no harm
 	case s.rare != nil && s.rare.rates.waiting(Reading):
 		return false
+	case s.is(broken) && s.unread() == 0:
+		return true // even during a pause, to learn whether there is any input left to wait for
 	}
 	// Input that is due to be offered goes first. Otherwise a handler that takes one message at a
 	// time, between pauses, would fall behind by a whole read each time.
@@ -24,6 +28,9 @@ func (s *Stream) wantsRead() bool {
 // salvaging reports whether a failed write has left the stream to read what its transport still
 // holds, without waiting for more. A filter leaves that to the stream beneath it.
 func (s *Stream) salvaging() bool { return s.is(broken) && s.lower() == nil }
+
+// readsAtOnce reports whether the next read needs no readiness.
+func (s *Stream) readsAtOnce() bool { return s.salvaging() || s.hasReadAhead() }
 
 // room returns how much the next read may bring.
 func (s *Stream) room() int {
@@ -35,35 +42,30 @@ func (s *Stream) room() int {
 
 // receive reads once. Only its result can end the input: a hang-up just means that it should try.
 func (s *Stream) receive() {
+	if s.hasReadAhead() {
+		s.takeReadAhead()
+		return
+	}
 	room := s.allowance(Reading, s.room())
 	if room == 0 {
 		return
 	}
-	var n int
-	var err error
-	if link := s.link(); link != nil {
-		n, err = link.read(room)
-	} else {
-		n, err = s.readDescriptor(room)
-	}
+	n, err := s.readTransport(room, nil)
 	if n > 0 {
-		s.received(n)
+		s.countRead(n)
+		s.received()
 	}
-	switch {
-	case err == nil:
-	case errors.Is(err, sock.ErrAgain):
-		if s.salvaging() {
-			s.set(eofSeen)
-		}
-	case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
-		s.set(eofSeen)
-	default:
-		s.abort(err)
+	if err != nil {
+		s.readEnded(err, eofSeen)
 	}
 }
 
-func (s *Stream) readDescriptor(room int) (int, error) {
-	if s.is(inBulk) {
+// readTransport reads into ahead, or if that is nil into the input.
+func (s *Stream) readTransport(room int, ahead *buffer.Buffer) (int, error) {
+	if link := s.link(); link != nil {
+		return link.read(room)
+	}
+	if s.is(inBulk) && ahead == nil {
 		if n, err := s.splice(room); n > 0 || err != nil {
 			return n, err
 		}
@@ -75,7 +77,9 @@ func (s *Stream) readDescriptor(room int) (int, error) {
 	}
 	n, err := sock.Read(s.io.FD(), s.kind, p)
 	switch {
-	case n == 0 || s.is(closing):
+	case n == 0:
+	case ahead != nil:
+		ahead.Write(p[:n])
 	case s.unread() == 0:
 		h.lend(s, n)
 	default:
@@ -84,18 +88,41 @@ func (s *Stream) readDescriptor(room int) (int, error) {
 	return n, err
 }
 
-// received follows up on n bytes that were added to the input.
-func (s *Stream) received(n int) {
-	s.set(offered)
-	s.count(Reading, n)
-	if s.is(closing | ended) {
-		s.dropInput()
-		return
+// readEnded follows up on a read's error. A clean end sets eof.
+func (s *Stream) readEnded(err error, eof state) {
+	switch {
+	case err == nil:
+	case errors.Is(err, sock.ErrAgain):
+		if s.salvaging() {
+			s.set(eof)
+		}
+	case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
+		s.set(eof)
+	case eof == eofAhead:
+		s.set(eof)
+		s.failWrite(err) // what was read ahead is delivered first
+	default:
+		s.abort(err)
 	}
-	if s.rare != nil {
+}
+
+// countRead follows up on n bytes that came from the transport.
+func (s *Stream) countRead(n int) {
+	s.count(Reading, n)
+	if s.rare != nil && n > 0 && !s.is(closing|ended) {
 		s.progress(Reading, n)
 	}
-	if s.held != nil {
+}
+
+// received follows up on bytes that were added to the input.
+func (s *Stream) received() {
+	s.set(offered)
+	if s.is(closing | ended) {
+		if s.rare != nil && s.rare.closer != nil {
+			s.rare.closer.inputAt = s.now()
+		}
+		s.discardInput()
+	} else if s.held != nil {
 		s.account()
 	}
 }
@@ -115,10 +142,14 @@ func (s *Stream) deliver() {
 	if !s.mayDeliver() {
 		return
 	}
-	s.unset(offered)
+	s.unset(offered | offerAtEOF)
+	if s.held != nil {
+		s.held.producerFailed = false
+	}
 	h, before := s.hub(), s.unread()
 	if before >= s.settings.ReadLow {
 		h.replying = s
+		eddy.Attribute(h.loop, s.handler.Data)
 		s.handler.Data(s, Input{s})
 		h.replying = nil
 	}
@@ -140,21 +171,47 @@ func (s *Stream) limitInput() {
 
 // reportEOF tells of the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
+	if s.is(broken) {
+		s.endIfDelivered() // a failed write can swallow the reset, so there is no clean end
+		return
+	}
 	if !s.is(eofSeen) || s.is(eofReported|justConnected) || s.paused() || s.mayDeliver() {
 		return
 	}
-	if s.handler.EOF == nil && s.hasJobs() && !s.is(broken) {
+	switch {
+	case s.is(offerAtEOF):
+		s.unset(offerAtEOF)
+		s.offerAgain()
+	case s.handler.EOF != nil:
+		s.set(eofReported)
+		s.tell(eofReported, s.handler.EOF)
+	default:
+		s.closeAtEOF()
+	}
+}
+
+// closeAtEOF is the default close, which waits until the stream owes nothing.
+func (s *Stream) closeAtEOF() {
+	copying := s.copying() // first, for the last bytes may come just before it ends
+	s.takeRemoteWrites()
+	if copying || s.unanswered() > 0 || s.awaitsDrain() || s.is(closing|ended) {
 		return
 	}
+	if !s.is(writeClosed) {
+		s.set(closedAtEOF)
+	}
 	s.set(eofReported)
-	switch {
-	case s.is(broken):
-		s.abort(nil) // a failed write can swallow the reset, so this is no clean end
-	case s.handler.EOF != nil:
-		s.handler.EOF(s)
-	case s.unread() > 0:
+	if s.unread() > 0 {
 		s.CloseWithError(io.ErrUnexpectedEOF)
-	default:
+	} else {
 		s.Close()
+	}
+}
+
+// endIfDelivered ends a broken stream unless Data has yet to see some of its input.
+func (s *Stream) endIfDelivered() {
+	unseen := !s.is(eofSeen) || s.unread() > 0 && (s.is(offered) || s.paused())
+	if !s.is(justConnected|closing|ended) && (s.handler.Data == nil || !unseen) {
+		s.endBroken()
 	}
 }

@@ -3,6 +3,7 @@ package stream
 import (
 	"cmp"
 
+	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
@@ -15,8 +16,7 @@ const spliceFrom = 32 << 10
 // A slow reader holds up the other side's sender. End of file is passed on in each direction by
 // itself. When one stream fails, the other sends what was received and is then reset, so that its
 // peer does not take a part for the whole. The reset waits until that peer has acknowledged the
-// bytes, or for [Config.Linger] where the system cannot tell. A peer that fails after its end of file
-// is found out by the next write to it.
+// bytes, or for [Config.Linger] where the system cannot tell.
 //
 // Rate limits and timeouts go on working. A timeout resets both streams, and an idle timeout on
 // either counts the bytes that move on both. Closing one stream closes the other.
@@ -69,6 +69,9 @@ func (r *relay) other(s *Stream) *Stream {
 
 // join catches up on what s has been through.
 func (r *relay) join(s *Stream) {
+	if s.is(reported) {
+		s.set(closedTold) // below
+	}
 	s.SetHandler(&relayHandler)
 	if s.settings.ReadLow > 1 {
 		s.SetReadMarks(0, s.settings.ReadHigh)
@@ -117,7 +120,7 @@ func (s *Stream) overfed() bool {
 func (r *relay) sent(s *Stream) {
 	from := r.other(s)
 	if c := from.rare.clocks; c != nil {
-		c.idle.restart(s.Loop().Clock())
+		c.idle.restart(s.now())
 	}
 	if from.is(heldUp) && !s.overfed() && (s.queued() == 0 || s.link() != nil) {
 		from.release()
@@ -134,8 +137,9 @@ func (s *Stream) release() {
 // cut resets both streams, after what they have to send.
 func (r *relay) cut(err error) {
 	for _, s := range [...]*Stream{r.a, r.b} {
-		s.Flush()
-		s.closeWithReset(err)
+		if !s.is(closing) {
+			s.closeWithReset(err)
+		}
 	}
 }
 
@@ -144,6 +148,7 @@ func (r *relay) closed(s *Stream, err error) {
 	switch other := r.other(s); {
 	case other.is(reported):
 		if r.done != nil {
+			eddy.Attribute(s.Loop(), r.done)
 			r.done(cmp.Or(r.err, r.refused))
 		}
 	case err != nil:
@@ -162,7 +167,7 @@ func (s *Stream) splice(room int) (int, error) {
 	r, pipe := s.relay(), &s.hub().pipe
 	to := r.other(s)
 	if s.handler != &relayHandler || s.is(closing) || s.kind != sock.TCP || s.unread() > 0 ||
-		to.kind != sock.TCP || to.is(writeClosed|broken) || to.queued() > 0 || !to.mayWriteDirectly() {
+		to.kind != sock.TCP || to.is(writeClosed|broken) || to.Buffered() > 0 || to.hasReplies() || !to.mayWriteDirectly() {
 		return 0, nil
 	}
 	n, err := pipe.Fill(s.io.FD(), room)

@@ -1,37 +1,61 @@
 package stream
 
 import (
+	"cmp"
+	"io"
 	"sync"
 	"sync/atomic"
 
 	"example.com/eddy/buffer"
 )
 
-// A Remote is the part of a stream that any goroutine may use. No call waits for the loop, and the
-// calls that one goroutine makes on it take effect in order. A function posted to the loop in some
-// other way has no place in that order: use Do.
+// copyPiece is how much ReadFrom reads at a time.
+const copyPiece = 64 << 10
+
+// A Remote is the part of a stream that any goroutine may use. No call but ReadFrom waits for the
+// loop, and the calls that one goroutine makes on it take effect in order. On the loop, its writes also
+// keep their order with those made on the stream itself, except that they wait for the functions given
+// to Do before them, one that is running included. A function posted to the loop in some other way has
+// no place in that order: use Do. Another goroutine's bytes never come between those that a callback
+// writes to the stream itself.
 //
 // Bytes that it accepts are sent, or counted by an [UnsentError]. Those still on their way to the
 // loop count against [Config.MaxOutput], and with those of all its streams against
 // [Config.MaxLoopMemory]. A write past either is refused and ends the stream, so there is no gap.
+//
+// The stream does not wait for a write that is yet to come. To answer a request later, use a [Reply].
 type Remote struct {
 	s                    *Stream
 	hub                  *hub
 	maxOutput, maxMemory int64
-	next                 func()       // runErrand, bound once so that posting it allocates nothing
-	queued               atomic.Int64 // the stream's own output, as of its last step
+	next                 func() // runErrand, bound once so that posting it allocates nothing
+
+	// The stream as of its last step.
+	queued, behind atomic.Int64 // its own output in memory: ready to send, and behind replies
+	high           atomic.Int64 // the output at which ReadFrom waits
+	firstReply     atomic.Pointer[Reply]
+
+	loopWrote atomic.Bool  // the loop itself has written since the stream last caught up
+	copying   atomic.Int32 // calls of ReadFrom
+	inDo      bool         // belongs to the loop
 
 	mu       sync.Mutex
-	sealed   bool // it takes no more bytes
+	room     sync.Cond // for ReadFrom
+	refusal  error     // why it takes no more bytes for the stream
+	failure  error     // why it takes none for replies either
 	asked    farewell
 	inFlight buffer.Buffer
-	errands  fifo[errand] // each has one post on its way
+	errands  fifo[errand]
+	posts    int // on their way; at least one for each errand
 }
 
-// An errand is a function to run, or else the length of consecutive writes.
+// An errand is a function to run, or else consecutive writes to the stream or to one of its replies.
 type errand struct {
 	do    func(*Stream)
 	bytes int
+	reply *Reply
+	last  bool  // it finishes the reply
+	err   error // with which
 }
 
 // A farewell is a way to end a stream. Each makes those before it pointless.
@@ -47,27 +71,29 @@ const (
 func (s *Stream) Remote() *Remote {
 	s.assertOwner("Stream.Remote")
 	if s.needRare().remote == nil {
-		r := &Remote{
-			s: s, hub: s.hub(), sealed: s.is(writeClosed | broken | ended),
-			maxOutput: int64(s.settings.MaxOutput), maxMemory: int64(s.settings.MaxLoopMemory),
+		r := &Remote{s: s, hub: s.hub(), maxOutput: int64(s.settings.MaxOutput), maxMemory: int64(s.settings.MaxLoopMemory)}
+		if s.is(writeClosed | broken | ended) {
+			r.refusal = s.closedError()
 		}
-		r.next, s.rare.remote = r.runErrand, r
+		r.next, r.room.L, s.rare.remote = r.runErrand, &r.mu, r
 		s.publishQueued()
 	}
 	return s.rare.remote
 }
 
 // Write is like [Stream.Write], but once the stream has failed the error is [net.ErrClosed].
-func (r *Remote) Write(p []byte) (int, error) {
-	if err := r.ship(func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
-		return 0, err
-	}
-	return len(p), nil
-}
+func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p) }
 
 // WriteShared is like [Stream.WriteShared]. Several goroutines may pass the same b at once, so one
 // payload can go to many streams on many loops without a copy for each.
-func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.ship(b.ShareTo) }
+func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.ship(nil, b.ShareTo) }
+
+// ReadFrom writes what it reads from src, until end of file or an error, and is what [io.Copy] calls.
+// It waits while the output is above [Config.WriteHigh], so it belongs on another goroutine than the
+// loop's. The default close at end of file waits for it.
+func (r *Remote) ReadFrom(src io.Reader) (int64, error) {
+	return r.readFrom("Remote.ReadFrom", nil, src)
+}
 
 // Do runs fn on the stream's loop. It fails with [eddy.ErrFull] or [net.ErrClosed], or else fn runs
 // exactly once, even if the stream has closed by then.
@@ -79,6 +105,7 @@ func (r *Remote) Do(fn func(*Stream)) error {
 	defer r.mu.Unlock()
 	err := r.hub.loop.Remote().Post(r.next)
 	if err == nil {
+		r.posts++
 		r.errands.push(errand{do: fn})
 	}
 	return err
@@ -101,45 +128,98 @@ func (r *Remote) finish(how farewell, do func(*Stream)) {
 
 // seal refuses further writes, and has the stream end after those that were accepted.
 func (r *Remote) seal(how farewell, do func(*Stream)) {
-	if r.sealed = true; how > r.asked {
+	r.refuse(errClosed, how == byAbort)
+	if how > r.asked {
 		r.asked = how
 		_ = r.deliver(errand{do: do}) // a loop that has closed has closed the stream
 	}
 }
 
-func (r *Remote) deliver(e errand) error {
-	err := r.hub.loop.Remote().Deliver(r.next)
-	if err == nil {
-		r.errands.push(e)
+// refuse makes further writes fail with err.
+func (r *Remote) refuse(err error, repliesToo bool) {
+	r.refusal = cmp.Or(r.refusal, err)
+	if repliesToo {
+		r.failure = errClosed
 	}
-	return err
+	r.room.Broadcast()
 }
 
-func (r *Remote) ship(fill func(*buffer.Buffer)) error {
+// refused returns why a write to the reply, or with nil to the stream, must fail.
+func (r *Remote) refused(to *Reply) error {
+	if to == nil {
+		return r.refusal
+	}
+	return cmp.Or(to.refusal, r.failure)
+}
+
+func (r *Remote) deliver(e errand) error {
+	if r.posts <= r.errands.len() {
+		if err := r.hub.loop.Remote().Deliver(r.next); err != nil {
+			return err
+		}
+		r.posts++
+	}
+	r.errands.push(e)
+	return nil
+}
+
+// errandFor returns the errand that carries the next bytes for a reply, or with nil for the stream.
+func (r *Remote) errandFor(to *Reply) (*errand, error) {
+	if r.errands.len() == 0 || r.errands.back().do != nil || r.errands.back().reply != to {
+		if err := r.deliver(errand{reply: to}); err != nil {
+			return nil, err
+		}
+	}
+	return r.errands.back(), nil
+}
+
+func (r *Remote) write(to *Reply, p []byte) (int, error) {
+	if err := r.ship(to, func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (r *Remote) ship(to *Reply, fill func(*buffer.Buffer)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.sealed {
-		return errClosed
+	return r.shipLocked(to, fill)
+}
+
+func (r *Remote) shipLocked(to *Reply, fill func(*buffer.Buffer)) error {
+	if err := r.refused(to); err != nil {
+		return err
 	}
 	if err := r.checkLimits(); err != nil {
 		r.seal(byAbort, func(s *Stream) { s.abort(err) })
 		return err
 	}
-	if r.errands.len() == 0 || r.errands.back().do != nil {
-		if err := r.deliver(errand{}); err != nil {
-			return err
-		}
+	e, err := r.errandFor(to)
+	if err != nil {
+		return err
 	}
 	length, footprint := r.inFlight.Len(), r.inFlight.Footprint()
 	fill(&r.inFlight)
-	r.errands.back().bytes += r.inFlight.Len() - length
-	r.hub.inFlight.Add(int64(r.inFlight.Footprint() - footprint))
+	e.bytes += r.inFlight.Len() - length
+	r.inFlightChanged(footprint)
+	if r.hub.loop.IsOwner() {
+		r.loopWrote.Store(true)
+	}
 	return nil
+}
+
+func (r *Remote) inFlightChanged(oldFootprint int) {
+	r.hub.inFlight.Add(int64(r.inFlight.Footprint() - oldFootprint))
+}
+
+// unsent returns the output that is ready to send or on its way to the loop.
+func (r *Remote) unsent() int64 {
+	return r.queued.Load() + int64(r.inFlight.Len()-r.inFlight.FileLen())
 }
 
 func (r *Remote) checkLimits() error {
 	switch {
-	case r.queued.Load()+int64(r.inFlight.Len()-r.inFlight.FileLen()) > r.maxOutput:
+	case r.unsent()+r.behind.Load() > r.maxOutput:
 		return ErrOutputLimit
 	case r.inFlight.Len() > 0 && r.hub.inFlight.Load() > r.maxMemory:
 		return ErrMemoryLimit
@@ -147,61 +227,58 @@ func (r *Remote) checkLimits() error {
 	return nil
 }
 
-// The rest is the loop's side.
-
-func (r *Remote) runErrand() {
-	r.mu.Lock()
-	e := r.errands.pop()
-	n := r.land(e.bytes)
-	r.mu.Unlock()
-	if e.do != nil {
-		e.do(r.s)
-	} else if n > 0 {
-		_ = r.s.wrote(n) // Closed tells of a failure
+// full reports whether a writer should wait. The first reply does not wait for those behind it.
+func (r *Remote) full(to *Reply) bool {
+	n := r.unsent()
+	if to == nil || to != r.firstReply.Load() {
+		n += r.behind.Load()
 	}
+	return n > r.high.Load()
 }
 
-// land moves up to n bytes in flight to the stream's output, and returns how many there were.
-func (r *Remote) land(n int) int {
-	if n = min(n, r.inFlight.Len()); n > 0 {
-		footprint := r.inFlight.Footprint()
-		r.inFlight.MoveTo(r.s.output(), n)
-		r.hub.inFlight.Add(int64(r.inFlight.Footprint() - footprint))
-		r.s.publishQueued()
+func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, err error) {
+	r.copying.Add(1)
+	defer func() {
+		r.copying.Add(-1)
+		_ = r.hub.loop.Remote().Deliver(r.s.touch) // the default close may be waiting
+	}()
+	piece := make([]byte, min(copyPiece, max(r.high.Load(), 1)))
+	for err == nil {
+		var n int
+		if n, err = src.Read(piece); n > 0 {
+			if err := r.shipWhenRoom(call, to, piece[:n]); err != nil {
+				return total, err
+			}
+			total += int64(n)
+		}
 	}
-	return n
+	if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
+		return total, nil
+	}
+	return total, err
 }
 
-// sealRemote refuses further writes from other goroutines, and takes in those that were accepted.
-// Bytes behind a function that has yet to run are unsent: what it writes would be missing before them.
-func (s *Stream) sealRemote() {
-	if s.rare == nil || s.rare.remote == nil {
-		return
-	}
-	r := s.rare.remote
+func (r *Remote) shipWhenRoom(call string, to *Reply, p []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sealed = true
-	if r.inFlight.Len() == 0 {
-		return
+	for r.refused(to) == nil && r.full(to) {
+		r.hub.loop.AssertNotOwner(call)
+		r.room.Wait()
 	}
-	for _, e := range r.errands.items[r.errands.head:] {
-		if e.do != nil {
-			break
-		}
-		r.land(e.bytes)
-	}
-	s.rare.unsent += r.inFlight.Len()
-	r.hub.inFlight.Add(-int64(r.inFlight.Footprint()))
-	r.inFlight.Reset()
+	return r.shipLocked(to, func(dst *buffer.Buffer) { dst.Write(p) })
 }
 
-func (s *Stream) publishQueued() {
-	if r := s.rare.remote; r != nil {
-		n := 0
-		if s.held != nil {
-			n = s.held.out.Len() - s.held.out.FileLen()
-		}
-		r.queued.Store(int64(n))
+func (r *Remote) finishReply(reply *Reply, cause error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.refused(reply); err != nil {
+		return err
 	}
+	reply.refusal = errReplyClosed
+	r.room.Broadcast()
+	e, err := r.errandFor(reply)
+	if err == nil {
+		e.last, e.err = true, cause
+	}
+	return err
 }

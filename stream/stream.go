@@ -33,18 +33,23 @@ const (
 	eofReported
 	writeClosed
 	finSent
-	resetting // closing, but with a reset in place of the FIN
+	eofAhead    // it follows the bytes that were read ahead
+	closedAtEOF // by default, and not by the program
+	closedTold  // a handler has had its Closed callback
+	hungUp      // the backend has reported a hang-up, and would do so for ever
+	resetting   // closing, but with a reset in place of the FIN
 
 	readPaused  // by the program
 	writePaused // by the program
 	throttled   // reading waits for replies to be sent
 	heldUp      // reading waits for room in a relay's other stream
-	busy        // reading waits for jobs to be answered
+	busy        // reading waits for jobs and deferred replies
 	blocked     // writing waits for the transport
 
 	justConnected // Connected is due
 	shutdownDue   // Shutdown is due
 	offered       // Data is due
+	offerAtEOF    // Data is due once more at end of file
 	justSent      // Drained is due, if the output is low enough
 	touched       // something changed during step, which must run again
 
@@ -59,7 +64,8 @@ const (
 // A Stream is a buffered two-way connection. It keeps its loop alive until it has closed.
 //
 // Closing the loop ends it with [eddy.ErrClosed], after sending what the transport takes at once.
-// The peer is reset if that is not all, or if a [Relay] or an [Offload] had more to come.
+// The peer is reset if that is not all, or if a [Relay], an [Offload], a [Reply] or a ReadFrom had more
+// to come. The filters of an open stream are flushed and not finished, so a TLS peer sees truncation.
 type Stream struct {
 	io        eddy.IO // a stream without a descriptor only feeds it
 	state     state
@@ -76,15 +82,16 @@ type Stream struct {
 
 // rare is what most streams never need.
 type rare struct {
-	link   link    // in place of a descriptor
-	above  *Stream // the filter stacked on this stream
-	clocks *clocks
-	rates  *rates
-	relay  *relay
-	jobs   *jobs
-	remote *Remote
-	err    error // the first
-	unsent int
+	link     link    // in place of a descriptor
+	above    *Stream // the filter stacked on this stream
+	clocks   *clocks
+	rates    *rates
+	relay    *relay
+	deferred *deferred
+	closer   *closer
+	remote   *Remote
+	err      error // the first
+	unsent   int
 }
 
 // A Direction is one or both halves of a stream.
@@ -158,10 +165,14 @@ func (s *Stream) wake(ready eddy.Events) {
 func (s *Stream) step(ready eddy.Events) {
 	completed := false
 	s.hub().current = s
-	defer func() { s.leave(completed) }()
+	defer s.leave(&completed)
 
 	if ready&eddy.Failed != 0 {
 		s.abort(s.io.Err())
+	}
+	if ready&eddy.HangUp != 0 {
+		s.set(hungUp)
+		s.checkPeer()
 	}
 	if ready&eddy.Write != 0 {
 		s.unset(blocked)
@@ -175,9 +186,11 @@ func (s *Stream) step(ready eddy.Events) {
 		s.answerJobs()
 		s.deliver()
 	}
-	if (ready&eddy.Read != 0 || s.salvaging()) && s.wantsRead() {
+	if (ready&eddy.Read != 0 || s.readsAtOnce()) && s.wantsRead() {
 		s.receive()
 		s.deliver()
+	} else if ready&eddy.Read != 0 {
+		s.readAhead()
 	}
 	s.unset(touched) // the rest sees whatever has changed so far
 	if s.is(justSent|eofSeen|writeClosed|ended) || s.held != nil || s.rare != nil {
@@ -185,6 +198,7 @@ func (s *Stream) step(ready eddy.Events) {
 		s.reportDrained()
 		s.reportEOF()
 		s.checkClocks()
+		s.checkStall()
 		s.windDown()
 		s.reportClosed()
 	}
@@ -193,43 +207,56 @@ func (s *Stream) step(ready eddy.Events) {
 
 // announce runs a callback that is due.
 func (s *Stream) announce(due state, callback func(*Stream)) {
-	if s.is(due) && !s.is(connecting) && s.take(due) && !s.is(closing|ended) && callback != nil {
-		callback(s)
+	if !s.is(due) || s.is(connecting) {
+		return
+	}
+	s.unset(due)
+	if !s.is(closing|ended) && callback != nil {
+		s.tell(due, callback)
 	}
 }
 
-// leave ends a step, also one that a callback's panic cut short.
-func (s *Stream) leave(completed bool) {
+// leave ends a step, also one that a callback's panic cut short. It must be deferred.
+func (s *Stream) leave(completed *bool) {
+	if *completed {
+		s.endStep()
+	} else {
+		s.leaveByPanic(recover())
+	}
+}
+
+func (s *Stream) endStep() {
 	h := s.hub()
 	h.reclaim()
 	h.pins.Release()
 	h.current, h.replying = nil, nil
-	if !completed {
-		s.limitInput()
-	}
 	s.releaseHoldings()
-	if s.take(touched) || !completed || s.is(justConnected|shutdownDue) && !s.is(connecting) ||
-		s.mayDeliver() || s.mayAnswer() || s.salvaging() && s.wantsRead() {
+	if s.take(touched) || s.is(justConnected|shutdownDue) && !s.is(connecting) ||
+		s.mayDeliver() || s.mayAnswer() || s.readsAtOnce() && s.wantsRead() {
 		s.wake(0)
 	}
 	if s.is(ended) {
 		return
 	}
-	if s.rare != nil {
+	if s.held != nil || s.rare != nil {
 		s.runClocks()
+		s.timeStalls()
 		s.publishQueued()
 	}
+	interest := s.interest()
 	if link := s.link(); link != nil {
-		link.watch(s.interest())
+		link.watch(interest)
 	} else if s.io.Active() {
-		s.io.Modify(s.interest())
+		if s.needsPeerWatch(interest) {
+			interest |= s.watchPeer()
+		}
+		s.io.Modify(interest)
 	}
 }
 
-// interest derives what the stream waits for. With none, a descriptor leaves the poller, so that a
-// paused stream does not spin on a hang-up.
+// interest derives what the stream waits for.
 func (s *Stream) interest() (events eddy.Events) {
-	if s.wantsRead() {
+	if s.wantsRead() || s.readAheadRoom() > 0 {
 		events |= eddy.Read
 	}
 	if s.is(blocked) && s.wantsWrite() {
@@ -239,7 +266,8 @@ func (s *Stream) interest() (events eddy.Events) {
 }
 
 // Pause stops reading, writing or both, until Resume. The peer is held up once the kernel's buffers
-// are full. Closing overrides a pause.
+// are full. Closing overrides a pause. A reset ends a paused stream at once, unless Data has yet to see
+// input that came before it.
 func (s *Stream) Pause(d Direction) {
 	s.assertOwner("Stream.Pause")
 	s.set(pausesOf(d))
@@ -269,9 +297,9 @@ func pausesOf(d Direction) (pauses state) {
 }
 
 // Paused reports whether the stream wants no more input handled for now: reading is paused, replies
-// have passed the write high mark, too many jobs are unanswered, or it is closing. A Data callback
-// that handles many messages should return when this is true. It is shown the rest as soon as the
-// stream goes on.
+// have passed the write high mark, too many jobs or deferred replies are outstanding, or it is closing.
+// A Data callback that handles many messages should return when this is true. It is shown the rest as
+// soon as the stream goes on.
 func (s *Stream) Paused() bool {
 	s.assertOwner("Stream.Paused")
 	return s.paused()
@@ -304,6 +332,12 @@ func (s *Stream) RemoteAddr() net.Addr {
 		return sock.RemoteAddr(s.io.FD())
 	}
 	return nil
+}
+
+// IsFile reports whether the stream is over a pipe, a terminal or a file, and not over a connection.
+func (s *Stream) IsFile() bool {
+	s.assertOwner("Stream.IsFile")
+	return !s.bottom().kind.IsSocket()
 }
 
 // LocalAddr returns the stream's own address, or nil if it has none or has closed.

@@ -17,7 +17,7 @@ func (s *Stream) Write(p []byte) (int, error) {
 	if err := s.admit("Stream.Write"); err != nil {
 		return 0, err
 	}
-	s.output().Write(p)
+	s.sink().Write(p)
 	if err := s.wrote(len(p)); err != nil {
 		return 0, err
 	}
@@ -29,7 +29,7 @@ func (s *Stream) WriteString(text string) (int, error) {
 	if err := s.admit("Stream.WriteString"); err != nil {
 		return 0, err
 	}
-	s.output().WriteString(text)
+	s.sink().WriteString(text)
 	if err := s.wrote(len(text)); err != nil {
 		return 0, err
 	}
@@ -43,7 +43,7 @@ func (s *Stream) WriteBuffer(b *buffer.Buffer) error {
 	if err := s.admit("Stream.WriteBuffer"); err != nil {
 		return err
 	}
-	return s.wrote(b.MoveTo(s.output(), b.Len()))
+	return s.wrote(b.MoveTo(s.sink(), b.Len()))
 }
 
 // WriteShared is like Write, but shares the memory of b, which stays as it is and may be reused at
@@ -52,13 +52,18 @@ func (s *Stream) WriteShared(b *buffer.Buffer) error {
 	if err := s.admit("Stream.WriteShared"); err != nil {
 		return err
 	}
-	b.ShareTo(s.output())
+	b.ShareTo(s.sink())
 	return s.wrote(b.Len())
 }
 
 // Buffered returns how much output waits to be sent, here and in the streams beneath.
 func (s *Stream) Buffered() int {
 	s.assertOwner("Stream.Buffered")
+	return s.sendable() + s.behindReplies().length
+}
+
+// sendable is Buffered without what waits behind the stream's replies.
+func (s *Stream) sendable() int {
 	if lower := s.lower(); lower != nil {
 		return s.queued() + lower.Buffered()
 	}
@@ -66,24 +71,28 @@ func (s *Stream) Buffered() int {
 }
 
 // Full reports whether the output is above the write high mark. A producer should then wait for
-// Drained.
+// Drained. It is also true when a write has just failed, which stops one that looks at nothing else.
 func (s *Stream) Full() bool {
 	s.assertOwner("Stream.Full")
-	return s.Buffered() > s.settings.WriteHigh
+	return s.Buffered() > s.settings.WriteHigh || s.is(broken) && s.is(justSent)
 }
 
 // admit decides whether a write may go ahead.
 func (s *Stream) admit(call string) error {
 	s.assertOwner(call)
+	if s.rare != nil {
+		s.catchUpWithRemote()
+	}
 	if s.is(writeClosed | ended) {
-		return errClosed
+		return s.closedError()
 	}
 	if s.is(broken) {
+		s.drainDue()
 		return s.rare.err
 	}
 	if held := s.held; held != nil {
 		if now := s.Loop().Callbacks(); held.callback != now {
-			held.callback, held.leftOver = now, held.out.Len()-held.out.FileLen()
+			held.callback, held.leftOver = now, held.out.Len()-held.out.FileLen()+s.behindReplies().inMemory
 		}
 		if held.leftOver > s.settings.MaxOutput {
 			s.abort(ErrOutputLimit)
@@ -93,7 +102,22 @@ func (s *Stream) admit(call string) error {
 	return nil
 }
 
-// output returns the buffer to append to. Call wrote afterwards.
+// sink returns the buffer that a write appends to: the output, unless a reply has to go first. Call
+// wrote afterwards.
+func (s *Stream) sink() *buffer.Buffer {
+	if s.hasReplies() {
+		return &(*s.rare.deferred.replies.back()).after
+	}
+	return s.output()
+}
+
+func (s *Stream) recountSink() {
+	if s.hasReplies() {
+		s.rare.deferred.recount(*s.rare.deferred.replies.back())
+	}
+}
+
+// output returns the buffer that is sent from.
 func (s *Stream) output() *buffer.Buffer {
 	if s.held == nil {
 		s.hold().callback = s.Loop().Callbacks()
@@ -108,8 +132,9 @@ func (s *Stream) output() *buffer.Buffer {
 	return &s.held.out
 }
 
-// wrote follows up on n bytes that were appended to the output.
+// wrote follows up on n bytes that were appended to the sink.
 func (s *Stream) wrote(n int) error {
+	s.recountSink()
 	if s.hub().replying == s {
 		s.oweReplies(n)
 	}
@@ -224,6 +249,7 @@ func (s *Stream) sent(n int, err error) {
 		s.set(justSent | hasSent)
 		s.count(Writing, n)
 		s.payReplies(n)
+		s.outputMoved()
 		if s.rare != nil {
 			s.progress(Writing, n)
 		}
@@ -237,10 +263,13 @@ func (s *Stream) sent(n int, err error) {
 	}
 }
 
-// failWrite gives up the output. The stream ends once it has delivered what the peer sent before,
-// or at once if nobody is there to take that.
+// failWrite gives up the output. The stream ends once it has delivered what the peer sent before, at
+// the program's pace, or at once if nobody is there to take that.
 func (s *Stream) failWrite(err error) {
 	s.noteError(err)
+	if s.Buffered() > 0 {
+		s.top().drainDue()
+	}
 	s.dropOutput()
 	s.set(broken)
 	s.touch()
@@ -249,28 +278,70 @@ func (s *Stream) failWrite(err error) {
 	}
 	switch above := s.above(); {
 	case s.is(closing | eofReported):
-		s.abort(err)
+		s.endBroken()
 	case above != nil && !above.is(connecting|ended):
 		above.failWrite(err) // this stream pauses only as that one tells it to
-	case s.is(readPaused) || s.handler.Data == nil || s.room() <= 0:
-		s.abort(err)
+	case s.handler.Data == nil:
+		s.endBroken()
 	}
 }
 
+// drainDue has Drained run, if the output is low enough.
+func (s *Stream) drainDue() {
+	s.set(justSent)
+	if f, ok := s.link().(*filterLink); ok {
+		f.drainDue = true
+	}
+	s.touch()
+}
+
+// awaitsDrain reports whether Drained is still to run, and could write more.
+func (s *Stream) awaitsDrain() bool {
+	if s.handler.Drained == nil || s.is(writeClosed) {
+		return false
+	}
+	for ; s != nil; s = s.lower() {
+		f, filtered := s.link().(*filterLink)
+		if s.queued() > 0 && (!filtered || f.out.due(s.queued())) { // or else only a close moves them
+			return true
+		}
+	}
+	return false
+}
+
 func (s *Stream) reportDrained() {
-	if !s.take(justSent) || s.handler.Drained == nil || s.is(closing|broken|ended) ||
-		s.Buffered() > s.settings.WriteLow {
+	if s.is(broken) {
+		s.reportDropped()
+		return
+	}
+	if !s.take(justSent) || s.handler.Drained == nil || s.is(closing|ended) || s.sendable() > s.settings.WriteLow {
 		return
 	}
 	if f, ok := s.link().(*filterLink); ok {
 		if !f.drainDue {
 			return
 		}
-		f.drainDue = s.Buffered() > 0
+		f.drainDue = s.sendable() > 0
 	}
 	before := s.queued()
-	s.handler.Drained(s)
+	s.publishQueued()
+	s.tell(justSent, s.handler.Drained)
 	if s.queued() > before {
 		s.set(blocked) // a producer that always has more must not keep the loop from polling
+	}
+}
+
+// reportDropped runs Drained for output that a failure has dropped, if the program holds up input that
+// it has yet to see. It may be waiting for just that, and the stream could never end.
+func (s *Stream) reportDropped() {
+	heldByProgram := s.unread() > 0 && (s.is(readPaused) || s.room() <= 0)
+	if !s.is(justSent) || !heldByProgram || s.handler.Drained == nil || s.is(closing|ended) {
+		return
+	}
+	s.unset(justSent)
+	s.tell(justSent, s.handler.Drained)
+	if s.is(justSent) && s.held != nil { // it has tried to write
+		s.unset(justSent)
+		s.held.producerFailed = true
 	}
 }

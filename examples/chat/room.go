@@ -11,7 +11,8 @@ import (
 )
 
 var lines = frame.Lines(buffer.LFOrCRLF, frame.Config{
-	MaxSize: maxLine,
+	MaxSize:           maxLine,
+	AllowUnterminated: true,
 	OnError: func(s *stream.Stream, _ error) {
 		fmt.Fprintf(s, "* goodbye: a line may hold %d bytes at most\r\n", maxLine)
 	},
@@ -35,7 +36,7 @@ func newRoom() *room { return &room{guests: map[*guest]struct{}{}} }
 
 func (r *room) accept(s *stream.Stream) {
 	g := &guest{room: r, remote: s.Remote()}
-	s.SetHandler(&stream.Handler{Data: lines.Data(g.say), EOF: g.eof, Shutdown: dismiss, Closed: g.leave})
+	s.SetHandler(&stream.Handler{Data: lines.Data(g.say), Shutdown: dismiss, Closed: g.leave})
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -67,13 +68,6 @@ func (g *guest) say(s *stream.Stream, line []byte) {
 		defer g.room.mu.Unlock()
 		g.room.tellOthers(g, g.name+": "+text)
 	}
-}
-
-// eof passes on a last line that has no ending.
-func (g *guest) eof(s *stream.Stream) {
-	in := s.Input()
-	g.say(s, in.Next(in.Len()))
-	s.Close()
 }
 
 func dismiss(s *stream.Stream) {

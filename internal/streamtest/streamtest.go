@@ -94,7 +94,7 @@ func (x trial) connect(config stream.Config) (a, b *End) { return x.Connect(x.ki
 
 // Run tests a kind of stream, on the real clock.
 func Run(t *testing.T, kind Kind) {
-	for _, test := range slices.Concat(flowTests, endTests) {
+	for _, test := range slices.Concat(flowTests, endTests, owingTests, failureTests) {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
 			test(t, trial{NewFastRig(t, eddy.Config{}), kind})

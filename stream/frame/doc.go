@@ -19,8 +19,8 @@
 // never causes memory to be set aside.
 //
 // A frame that the end of input cuts short is not delivered, and the stream closes with
-// [io.ErrUnexpectedEOF]. Where a last line may lack its ending, an EOF callback takes it from the
-// stream's input, as in the example of [Lines].
+// [io.ErrUnexpectedEOF]. The exception is a last line or record that only lacks its ending: it is
+// delivered from a pipe, a terminal or a file, and with [Config.AllowUnterminated] from a connection too.
 //
 // # Goroutines and bytes
 //

@@ -33,19 +33,13 @@ func Example() {
 	// "TWO\nLINES"
 }
 
-// A text file's last line often lacks an ending. The EOF callback finds it in the input.
+// Text often lacks its last line ending. On a connection it takes a setting to accept that.
 func ExampleLines() {
-	show := func(_ *stream.Stream, line []byte) { fmt.Printf("%q\n", line) }
+	lines := frame.Lines(buffer.LFOrCRLF, frame.Config{MaxSize: 1000, AllowUnterminated: true})
 	converse(func(client, server *stream.Stream) {
-		server.SetHandler(&stream.Handler{
-			Data: frame.Lines(buffer.LFOrCRLF, frame.Config{MaxSize: 1000}).Data(show),
-			EOF: func(s *stream.Stream) {
-				if in := s.Input(); in.Len() > 0 {
-					show(s, in.Next(in.Len()))
-				}
-				s.Close()
-			},
-		})
+		server.SetHandler(&stream.Handler{Data: lines.Data(func(_ *stream.Stream, line []byte) {
+			fmt.Printf("%q\n", line)
+		})})
 		client.WriteString("one\r\n\ntwo\nthree")
 		client.Close()
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"example.com/eddy"
 	"example.com/eddy/stream"
 )
 
@@ -22,15 +23,21 @@ type Config struct {
 	// 16 MiB. A frame that is read must also fit the stream's input: its ReadHigh, or else its MaxInput.
 	MaxSize int
 
+	// AllowUnterminated makes what is left at a connection's end of file a last frame, for [Lines] and
+	// [Delimited]. By default it is [io.ErrUnexpectedEOF], since a peer that was cut off looks the same.
+	// From a pipe, a terminal or a file it is always a frame.
+	AllowUnterminated bool
+
 	// OnError, if set, runs just before bad input closes a stream. It may write the peer a reason.
 	OnError func(s *stream.Stream, err error)
 }
 
 // A Framer reads and writes frames of one format.
 type Framer struct {
-	format  format
-	maxSize int
-	onError func(*stream.Stream, error)
+	format            format
+	maxSize           int
+	onError           func(*stream.Stream, error)
+	allowUnterminated bool
 }
 
 // A format is a way to mark where frames end.
@@ -50,7 +57,7 @@ func newFramer(call string, f format, config Config) *Framer {
 	if config.MaxSize < 0 {
 		misuse(call, "Config.MaxSize must not be negative")
 	}
-	return &Framer{f, min(cmp.Or(config.MaxSize, 16<<20), largest), config.OnError}
+	return &Framer{f, min(cmp.Or(config.MaxSize, 16<<20), largest), config.OnError, config.AllowUnterminated}
 }
 
 // Data returns a callback for [stream.Handler.Data] that calls handle with each frame, without its
@@ -66,7 +73,8 @@ func (f *Framer) Data(handle func(s *stream.Stream, frame []byte)) func(*stream.
 		for handler := s.Handler(); in.Len() > 0 && !s.Paused() && s.Handler() == handler; {
 			frame, need, err := f.format.cut(in, f.maxSize)
 			if need > 0 {
-				if err = checkRoom(s, need); err == nil {
+				var found bool
+				if frame, found, err = f.cutLast(s, in, need); err == nil && !found {
 					return
 				}
 			}
@@ -74,9 +82,24 @@ func (f *Framer) Data(handle func(s *stream.Stream, frame []byte)) func(*stream.
 				f.fail(s, err)
 				return
 			}
+			eddy.Attribute(s.Loop(), handle)
 			handle(s, frame)
 		}
 	}
+}
+
+// cutLast deals with input that holds no whole frame, and has to reach need bytes for one. At end of
+// file it may be the last frame.
+func (f *Framer) cutLast(s *stream.Stream, in stream.Input, need int) (frame []byte, found bool, err error) {
+	if t, ok := f.format.(terminated); ok && (f.allowUnterminated || s.IsFile()) {
+		if rest, ok := in.Rest(); ok {
+			if frame = t.trim(rest); len(frame) > f.maxSize {
+				return nil, false, tooLong(f.maxSize)
+			}
+			return frame, true, nil
+		}
+	}
+	return nil, false, checkRoom(s, need)
 }
 
 // checkRoom refuses to wait for more input than the stream will ever hold.
@@ -93,6 +116,7 @@ func checkRoom(s *stream.Stream, need int) error {
 func (f *Framer) fail(s *stream.Stream, err error) {
 	defer s.CloseWithError(err) // after a panic too: the next frame's start is lost
 	if f.onError != nil {
+		eddy.Attribute(s.Loop(), f.onError)
 		f.onError(s, err)
 	}
 }

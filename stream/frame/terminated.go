@@ -25,6 +25,12 @@ var terminators = map[buffer.LineEnd]string{
 	buffer.NUL:      "\x00",
 }
 
+// A terminated format marks the end of a frame, and so the last one can do without.
+type terminated interface {
+	// trim returns the frame in the input that end of file has left.
+	trim(rest []byte) []byte
+}
+
 type lines struct {
 	end        buffer.LineEnd
 	terminator delimiter // the longest
@@ -39,6 +45,13 @@ func (l lines) cut(in stream.Input, maxSize int) ([]byte, int, error) {
 		return nil, 0, tooLong(maxSize)
 	}
 	return line, 0, nil
+}
+
+func (l lines) trim(rest []byte) []byte {
+	if l.end == buffer.LFOrCRLF {
+		return bytes.TrimSuffix(rest, []byte("\r"))
+	}
+	return rest
 }
 
 func (l lines) write(s *stream.Stream, line []byte) error {
@@ -72,6 +85,8 @@ func (d delimiter) cut(in stream.Input, maxSize int) ([]byte, int, error) {
 		return in.Next(size + len(d))[:size:size], 0, nil
 	}
 }
+
+func (delimiter) trim(rest []byte) []byte { return rest }
 
 // wait judges input that holds no whole delimiter. It may pass the limit only by the start of one.
 func (d delimiter) wait(in stream.Input, maxSize int) ([]byte, int, error) {

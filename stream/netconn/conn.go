@@ -2,6 +2,7 @@ package netconn
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -52,8 +53,7 @@ type half struct {
 // New returns s as a Conn, beginning with any input that it holds. It belongs to the stream's loop.
 // The Conn takes the place of the stream's handler, marks and pauses.
 //
-// The stream may still be connecting, but must not have reported end of file. New fails if it can no
-// longer be written to.
+// The stream may still be connecting. New fails if it can no longer be written to.
 func New(s *stream.Stream) (*Conn, error) {
 	s.Loop().AssertOwner("netconn.New")
 	if _, err := s.Write(nil); err != nil {
@@ -277,9 +277,13 @@ func (c *Conn) takePiece() {
 	c.s.Flush()
 }
 
-func (c *Conn) onDrained(*stream.Stream) {
+func (c *Conn) onDrained(s *stream.Stream) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if _, err := s.Write(nil); err != nil && !errors.Is(err, net.ErrClosed) {
+		c.out.end(err) // the piece was dropped, not sent
+		return
+	}
 	c.sending = false
 	c.out.changed.Broadcast()
 }
@@ -298,10 +302,6 @@ func (c *Conn) onData(s *stream.Stream, in stream.Input) {
 	}
 	c.paused = true
 	s.Pause(stream.Reading)
-	// A stream that has failed to send closes only after its input, which a Write must not wait for.
-	if _, err := s.Write(nil); err != nil {
-		c.out.end(err)
-	}
 }
 
 func (c *Conn) onEOF(*stream.Stream) {

@@ -1,9 +1,11 @@
 // Package tlsstream runs TLS over any stream, with package crypto/tls.
 //
 // The result is a stream like any other. It is connected once the handshake is done, and output
-// waits until then. Close and CloseWrite send the close notice, and the peer's is end of file. A
-// failed handshake sends its alert; a bad record after that resets the connection. Counts of bytes
-// that are buffered or unsent take in the overhead of those already encrypted.
+// waits until then. Close, CloseWrite and the default close send the close notice, and the peer's is end
+// of file. An abort, a panic, or the loop closing under an open stream sends none. A failed handshake
+// sends its alert; a bad record after that resets the connection. The peer's alert is the stream's error
+// even if a write has failed or the stream was closing. Counts of bytes that are buffered or unsent take
+// in the overhead of those already encrypted.
 //
 // # Goroutines
 //
@@ -134,8 +136,9 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 	}
 	var err error
 	s.Stream, err = stream.Stack(lower, stream.Filter{
-		In:  s.decrypt,
-		Out: s.encrypt,
+		In:         s.decrypt,
+		Out:        s.encrypt,
+		PeerErrors: true,
 		Handshake: func(_ *stream.Stream, done func(error)) {
 			s.shakeHands(ctx, cmp.Or(config.HandshakeTimeout, 10*time.Second), client, done)
 		},
