@@ -150,6 +150,7 @@ func (s *Stream) end(how ending) {
 		if c := s.rare.closer; c != nil {
 			c.stop()
 		}
+		s.cancelWriteRetry()
 		s.leaveRates()
 		s.dropJobs()
 	}

@@ -92,6 +92,8 @@ type rare struct {
 	remote   *Remote
 	err      error // the first
 	unsent   int
+
+	writeRetry *eddy.Timer // after ENOBUFS
 }
 
 // A Direction is one or both halves of a stream.
@@ -259,7 +261,7 @@ func (s *Stream) interest() (events eddy.Events) {
 	if s.wantsRead() || s.readAheadRoom() > 0 {
 		events |= eddy.Read
 	}
-	if s.is(blocked) && s.wantsWrite() {
+	if s.is(blocked) && s.wantsWrite() && !s.awaitsWriteRetry() {
 		events |= eddy.Write
 	}
 	return events

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
@@ -258,6 +259,8 @@ func (s *Stream) sent(n int, err error) {
 	case err == nil:
 	case errors.Is(err, sock.ErrAgain):
 		s.set(blocked)
+	case errors.Is(err, syscall.ENOBUFS):
+		s.retryWriteLater()
 	default:
 		s.failWrite(err)
 	}
