@@ -90,7 +90,7 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 		return nil, nil, errors.New("stream: cannot detach while output is waiting")
 	}
 	if s.is(wasBlocking) {
-		s.restoreBlocking() // now, for package os notes the mode
+		_ = sock.SetBlocking(s.io.FD(), true) // now, for package os notes the mode
 	}
 	if f, err = sock.Export(s.io.FD(), "stream"); err != nil {
 		return nil, nil, fmt.Errorf("stream: detach: %w", err)
@@ -101,6 +101,3 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	s.end(endInOrder)
 	return f, unread, nil
 }
-
-// restoreBlocking gives a pipe or a terminal that was opened again the mode of its original.
-func (s *Stream) restoreBlocking() { _ = sock.SetBlocking(s.io.FD(), true) }

@@ -170,9 +170,6 @@ func (s *Stream) closeDescriptor(how ending) {
 		sock.ResetOnClose(fd)
 	}
 	s.io.Stop()
-	if s.is(wasBlocking) {
-		s.restoreBlocking()
-	}
 	s.noteError(sock.Close(fd))
 }
 

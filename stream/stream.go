@@ -57,8 +57,7 @@ const (
 	hasSent  // any byte, ever
 	accepted // by a Server
 	ownsSettings
-	wasBlocking // the descriptor's mode, to be restored
-	mayShare    // other streams may be on the same open file
+	wasBlocking // before Adopt opened it again; Detach restores that
 )
 
 // A Stream is a buffered two-way connection. It keeps its loop alive until it has closed.
