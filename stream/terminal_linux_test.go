@@ -61,6 +61,25 @@ func makeRaw(t *testing.T, terminal *os.File) {
 	})
 }
 
+func TestRawTerminalThatHangsUpEndsAStreamWithOutputWaiting(t *testing.T) {
+	for _, swapped := range []bool{false, true} {
+		r := newRig(t)
+		kept, other := openTerminal(t)
+		makeRaw(t, other)
+		if swapped {
+			kept, other = other, kept
+		}
+		e := adopt(r, kept)
+		e.Write(streamtest.Noise(256 << 10))
+		r.Settle()
+		must(t, other.Close())
+		e.Await("closed")
+		if e.Unsent() == 0 {
+			t.Errorf("got error %v, want one that counts the unsent bytes", e.Err)
+		}
+	}
+}
+
 func TestTerminalThatWasMadeBlockingDoesNotBlockTheLoop(t *testing.T) {
 	r, want := newRig(t), streamtest.Noise(256<<10)
 	emulator, program := openTerminal(t)
