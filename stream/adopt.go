@@ -81,12 +81,13 @@ func adoptDescriptor(set *settings, fd int, standard bool) (s *Stream, err error
 // for a pair or a filter.
 func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	s.assertOwner("Stream.Detach")
+	s.takeRemoteWrites()
 	switch {
 	case s.is(closing | broken | ended):
 		return nil, nil, errClosed
 	case s.link() != nil:
 		return nil, nil, fmt.Errorf("stream: no descriptor to detach: %w", errors.ErrUnsupported)
-	case s.queued() > 0 || s.is(writeClosed) && !s.is(finSent):
+	case s.queued() > 0 || s.hasReplies() || s.is(writeClosed) && !s.is(finSent):
 		return nil, nil, errors.New("stream: cannot detach while output is waiting")
 	}
 	if s.is(wasBlocking) {
@@ -97,6 +98,10 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	}
 	unread = make([]byte, s.unread())
 	_, _ = s.Input().Read(unread)
+	if s.held != nil {
+		ahead, _ := io.ReadAll(&s.held.ahead)
+		unread = append(unread, ahead...)
+	}
 	s.noteError(ErrDetached)
 	s.end(endInOrder)
 	return f, unread, nil

@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
@@ -398,4 +400,36 @@ func TestHandshakeThatPanicsEndsItsStreams(t *testing.T) {
 	upper := stackOn(r, a, stream.Filter{Handshake: func(*stream.Stream, func(error)) { panic("in Handshake") }})
 	r.Settle()
 	equal(t, "the events", upper.Events()+" "+b.Events(), "closed closed")
+}
+
+func TestTimeoutsMoveToTheStackedStreamUntilTheyAreReplaced(t *testing.T) {
+	for _, replacement := range []time.Duration{0, time.Hour} {
+		r, clock := newVirtualRig(t)
+		lower, _ := r.Connect(streamtest.Pair, stream.Config{})
+		start := clock.Elapsed()
+		lower.SetTimeouts(stream.Timeouts{Read: 600 * time.Millisecond})
+		upper, late := stackOn(r, lower, stream.Filter{}), false
+		upper.Change(func(h *stream.Handler) { h.Timeout = func(*stream.Stream, stream.Direction) { late = true } })
+		if replacement > 0 {
+			upper.SetTimeouts(stream.Timeouts{Read: replacement})
+		}
+		r.Until("the timeout", func() bool { return late || upper.Count("closed") > 0 })
+		equal(t, "the error", upper.Err, nil)
+		equal(t, "the wait", clock.Elapsed()-start, cmp.Or(replacement, 600*time.Millisecond))
+	}
+}
+
+func TestEndOfFileDoesNotWaitForAFilterThatNeverDrains(t *testing.T) {
+	_, upper, peer := filteredPair(t, stream.Filter{Out: func(dst, src *buffer.Buffer, _ int, mode stream.Mode) error {
+		if mode == stream.Normal {
+			return stream.ErrNeedMore
+		}
+		src.MoveTo(dst, src.Len())
+		return nil
+	}})
+	upper.Change(func(h *stream.Handler) { h.EOF = nil })
+	upper.WriteString("held")
+	peer.CloseWrite()
+	peer.AwaitClosed(nil)
+	peer.AwaitText("held")
 }

@@ -6,6 +6,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/sock"
 )
 
@@ -14,7 +15,7 @@ type hub struct {
 	loop      *eddy.Loop
 	closed    bool
 	newest    *Stream
-	listeners map[*Listener]struct{}
+	listeners ordered.Set[*Listener]
 
 	current  *Stream // in step
 	replying *Stream // in its Data callback
@@ -38,7 +39,7 @@ type hub struct {
 var hubs = eddy.NewLocal(newHub, (*hub).close)
 
 func newHub(loop *eddy.Loop) *hub {
-	h := &hub{loop: loop, listeners: make(map[*Listener]struct{})}
+	h := &hub{loop: loop}
 	h.hearsHangUps = loop.Backend().Features&eddy.HangUpAlone != 0
 	h.unpin.Init(loop, h.pins.Release)
 	h.sendSoon.Init(loop, h.sendBatch)
@@ -96,7 +97,7 @@ func (h *hub) close() {
 		h.peerPoll.Stop()
 	}
 	h.sendBatch()
-	for ln := range h.listeners {
+	for ln := range h.listeners.All() {
 		_ = ln.Close()
 	}
 	for s := h.newest; s != nil; s = s.older {

@@ -32,7 +32,7 @@ func newListener(set *settings, socket *listenSocket, config ListenConfig) *List
 	ln.io.Init(set.hub.loop, ln.ready)
 	ln.io6.Init(set.hub.loop, ln.ready)
 	ln.retry.Init(set.hub.loop, ln.update)
-	set.hub.listeners[ln] = struct{}{}
+	set.hub.listeners.Add(ln)
 	return ln
 }
 
@@ -71,7 +71,7 @@ func (ln *Listener) Close() error {
 	}
 	ln.closed = true
 	ln.update()
-	delete(ln.settings.hub.listeners, ln)
+	ln.settings.hub.listeners.Delete(ln)
 	if b := ln.settings.branch; b != nil {
 		defer b.server.accepting.done()
 	}

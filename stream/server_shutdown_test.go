@@ -195,3 +195,16 @@ func TestServerStartsAndStopsAHundredTimesWithLiveClients(t *testing.T) {
 		must(t, f.ctx.Err())
 	}
 }
+
+func TestServerShutdownTellsAHandlerThatComesLater(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	told := make(chan struct{})
+	g := f.admit(stream.Handler{Shutdown: func(*stream.Stream) { close(told) }})
+	done := make(chan error)
+	go func() { done <- f.Shutdown(f.ctx) }()
+	farmAwait(f, told)
+	must(t, g.Do(func(s *stream.Stream) { s.SetHandler(&stream.Handler{Shutdown: (*stream.Stream).Close}) }))
+	f.expectLast(g.peer, "")
+	g.peer.Close()
+	must(t, farmAwait(f, done))
+}

@@ -179,3 +179,14 @@ func TestBadCommandLinesAreRefused(t *testing.T) {
 	proctest.Refuses(t, 2, "unexpected argument", "6380")
 	proctest.Refuses(t, 1, "listen", "-addr", proctest.Start(t).Addr)
 }
+
+func TestClientMayWriteAMillionCommandsBeforeItReads(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds, and far longer on an emulator")
+	}
+	const commands, value = 1_000_000, "a value of some length"
+	p := dial(t, proctest.Start(t))
+	p.check("+OK", "SET", "k", value)
+	p.send(strings.Repeat(array("GET", "k"), commands))
+	p.expect(strings.Repeat(bulk(value), commands))
+}

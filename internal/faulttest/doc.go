@@ -13,6 +13,8 @@
 //   - Unless something was done that may end a stream, both ends close without an error. Short counts,
 //     EINTR, EAGAIN, false or late readiness, and a failed accept or poll are no such things.
 //   - Closed runs once and last, and the other callbacks only when their contracts allow.
+//   - Deferred replies and remote writes keep their places, and two ends that both answer from Data
+//     get through.
 //   - The loop neither spins nor stalls, and ends by itself.
 //   - No descriptor, goroutine, file range or borrowed memory is left.
 //

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"slices"
 	"syscall"
 	"time"
 
@@ -22,11 +23,11 @@ type end struct {
 	peer *end
 	s    *stream.Stream // nil until it is accepted
 
-	// replies says that its Data callback may write. If both did, each could wait for the other to
-	// read, as two programs that block would.
-	replies bool
+	replies bool // its Data callback may write; if both do, only reading ahead gets them through
 	inData  bool
 	steps   int // how many it may still take
+
+	deferred []deferral
 
 	sent []byte
 	got  int
@@ -35,6 +36,13 @@ type end struct {
 	paused                        stream.Direction
 	connected, eof, closed        bool
 	writeClosed, closing, settled bool
+	toldEOF, replaced             bool // the handler, since end of file
+}
+
+// A deferral is a reply, and what is still to be written to it. The end counts that as sent already.
+type deferral struct {
+	*stream.Reply
+	rest []byte
 }
 
 func (e *end) String() string { return e.name }
@@ -65,6 +73,14 @@ func (e *end) tick() {
 	e.note("%s settles", e)
 	e.settled = true
 	e.s.SetTimeouts(stream.Timeouts{})
+	if e.replies && e.peer.replies {
+		e.s.SetReadMarks(e.s.Config().ReadLow, 0) // a high mark bounds reading ahead
+	}
+	e.loop.After(e.delay(), func() {
+		for len(e.deferred) > 0 {
+			e.fillReply()
+		}
+	})
 	e.resume(stream.Reading | stream.Writing)
 	e.consume(e.s.Input().Len())
 	if e.chance(0.15) || e.eof && e.chance(0.5) {
@@ -88,8 +104,14 @@ func (e *end) step() {
 	e.steps--
 	direction := oneOf(e.dice, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
 	switch n := e.IntN(100); {
-	case n < 55:
+	case n < 45:
 		e.write()
+	case n < 48:
+		e.deferReply()
+	case n < 53:
+		e.fillReply()
+	case n < 55:
+		e.replaceHandler()
 	case n < 62:
 		e.note("%s pauses %d", e, direction)
 		e.paused |= direction
@@ -181,20 +203,70 @@ func (e *end) close() {
 	e.s.Close()
 }
 
+// replaceHandler sets a copy, which is told of an end of file again.
+func (e *end) replaceHandler() {
+	e.note("%s replaces its handler", e)
+	h := *e.s.Handler()
+	e.replaced = e.replaced || e.toldEOF
+	e.s.SetHandler(&h)
+}
+
+func (e *end) piece() (at int, p []byte) {
+	n := oneOf(e.dice, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
+	at = e.IntN(len(e.text) - n)
+	return at, e.text[at : at+n]
+}
+
+func (e *end) deferReply() {
+	if !e.replies {
+		return
+	}
+	_, p := e.piece()
+	reply := e.s.Defer()
+	_, err := reply.Write(nil)
+	if e.wrote("deferred", p, err); err == nil {
+		e.deferred = append(e.deferred, deferral{reply, p})
+	}
+}
+
+// fillReply writes more of some reply, and finishes it after its last byte.
+func (e *end) fillReply() {
+	if len(e.deferred) == 0 {
+		return
+	}
+	i := e.IntN(len(e.deferred))
+	d := &e.deferred[i]
+	n := oneOf(e.dice, len(d.rest), 1+e.IntN(len(d.rest)))
+	_, err := d.Write(d.rest[:n])
+	e.note("%s fills reply %d with %d: %v", e, i, n, err)
+	if err != nil && e.harmed == "" {
+		e.failf("nothing harmed %s, yet a write to a reply failed: %w", e, err)
+	}
+	if e.rough && e.chance(0.03) {
+		e.harm("an aborted reply")
+		d.Abort(nil)
+		n = len(d.rest)
+	}
+	if d.rest = d.rest[n:]; len(d.rest) == 0 {
+		_ = d.Close()
+		e.deferred = slices.Delete(e.deferred, i, i+1)
+	}
+}
+
 func (e *end) write() {
 	if e.inData && !e.replies {
 		return
 	}
-	n := oneOf(e.dice, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
-	at := e.IntN(len(e.text) - n)
-	p := e.text[at : at+n]
+	at, p := e.piece()
 	var b buffer.Buffer
 	defer b.Reset()
 	var err error
-	how := oneOf(e.dice, "plain", "plain", "shared", "borrowed", "file")
+	how := oneOf(e.dice, "plain", "plain", "shared", "borrowed", "file", "remote")
 	switch how {
 	case "plain":
 		_, err = e.s.Write(p)
+	case "remote":
+		_, err = e.s.Remote().Write(p)
 	case "shared":
 		b.Write(p)
 		err = e.s.WriteShared(&b)
@@ -205,7 +277,7 @@ func (e *end) write() {
 		err = e.s.WriteBuffer(&b)
 	case "file":
 		e.owed++
-		r := buffer.NewFileRange(e.file, int64(at), int64(n), func() { e.owed-- })
+		r := buffer.NewFileRange(e.file, int64(at), int64(len(p)), func() { e.owed-- })
 		must(0, b.AppendFile(r))
 		r.Release()
 		err = e.s.WriteBuffer(&b)
@@ -291,9 +363,10 @@ func (e *end) onData(s *stream.Stream, in stream.Input) {
 }
 
 func (e *end) onEOF(s *stream.Stream) {
-	if e.enter("EOF"); e.eof {
+	if e.enter("EOF"); e.toldEOF && !e.replaced {
 		e.failf("%s was told EOF twice", e)
 	}
+	e.toldEOF, e.replaced = true, false
 	if !e.peer.writeClosed && e.harmed == "" {
 		e.failf("%s was told EOF before its peer had closed", e)
 	}

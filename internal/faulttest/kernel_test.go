@@ -26,7 +26,7 @@ type errnos = []syscall.Errno
 
 var repertoires = map[fault.Call]repertoire{
 	fault.Read:      {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.ENOMEM, unix.ENOBUFS, unix.ETIMEDOUT}},
-	fault.Write:     {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM, unix.ENOBUFS}},
+	fault.Write:     {errnos{unix.EINTR, unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
 	fault.ReadFile:  {errnos{unix.EINTR}, errnos{unix.ENOMEM}},
 	fault.Accept:    {errnos{unix.EINTR, unix.EAGAIN, unix.ECONNABORTED, unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM}, nil},
 	fault.Socket:    {nil, errnos{unix.EMFILE, unix.ENOBUFS, unix.ENOMEM}},
@@ -34,7 +34,7 @@ var repertoires = map[fault.Call]repertoire{
 	fault.Shutdown:  {nil, errnos{unix.ENOTCONN, unix.ECONNRESET, unix.ENOBUFS}},
 	fault.Pipe:      {errnos{unix.EMFILE, unix.ENOMEM}, nil},
 	fault.SpliceIn:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.ENOMEM}},
-	fault.SpliceOut: {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM, unix.ENOBUFS}},
+	fault.SpliceOut: {errnos{unix.EINTR, unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
 	fault.SendFile:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
 	register:        {nil, errnos{unix.ENOMEM, unix.ENOSPC}},
 	openBackend:     {errnos{unix.EMFILE}, nil},
@@ -73,6 +73,9 @@ func newKernel(r *run) *kernel {
 func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
 	if call == fault.Connect {
 		k.meet(fd)
+	}
+	if call == fault.Undelivered && k.blind {
+		return 0, unix.ENOTTY
 	}
 	fatal := k.fatal
 	switch call { // the rarer a call, the likelier it must be to fail

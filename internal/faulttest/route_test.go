@@ -58,6 +58,7 @@ func (r *run) connect() {
 	a.connected = r.layers == nil && r.hops[0].layers == nil && r.hops[0].network == "pair"
 	b.connected = r.layers == nil && r.hops[len(r.hops)-1].layers == nil
 	oneOf(r.dice, a, b).replies = true
+	oneOf(r.dice, a, b).replies = true
 	first := func(s *stream.Stream) { a.begin(r.stack(s, r.layers, true)) }
 	last := func(s *stream.Stream) { b.begin(r.stack(s, r.layers, false)) }
 	if len(r.hops) == 1 {
@@ -93,6 +94,16 @@ func (r *run) join(i int, client, server func(*stream.Stream)) {
 func (r *run) config() stream.Config {
 	// With no limit in reach, a close at any moment must lose nothing that it was given.
 	c := stream.Config{Linger: time.Hour, CloseTimeout: time.Hour}
+	if r.blind {
+		c.Linger = 5 * time.Minute // a reset has to wait that long
+	}
+	if r.chance(0.2) {
+		c.MaxJobs = r.size(4)
+	}
+	if r.rough && r.chance(0.1) {
+		r.harm("a short stall limit")
+		c.StallTimeout = r.delay()
+	}
 	if r.chance(0.3) {
 		c.MaxRead, c.MaxWrite = r.bulk/50+r.size(r.bulk), r.bulk/50+r.size(r.bulk)
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math/bits"
 	"math/rand/v2"
 	"os"
@@ -45,6 +46,7 @@ type run struct {
 	dice
 	seed  uint64
 	rough bool // it may do what ends a stream
+	blind bool // its kernel cannot tell what the peer has acknowledged
 	bulk  int  // the largest write
 	loop  *eddy.Loop
 	woken atomic.Bool
@@ -66,14 +68,16 @@ type run struct {
 func (s *stage) play(seed uint64, tracing bool) (r *run) {
 	r = &run{stage: s, dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
 	r.rough, r.bulk = r.chance(0.6), oneOf(r.dice, 100, 5<<10, 100<<10, 300<<10)
-	k, drivers, inject := newKernel(r), poller.Drivers, fault.Inject
+	r.blind = r.chance(0.15)
+	k, drivers, inject, hold := newKernel(r), poller.Drivers, fault.Inject, virtual.Hold
 	defer func() {
 		if value := recover(); value != nil {
 			r.failf("panic: %v\n%s", value, debug.Stack())
 		}
-		poller.Drivers, fault.Inject = drivers, inject
+		poller.Drivers, fault.Inject, virtual.Hold = drivers, inject, hold
 	}()
 	poller.Drivers, fault.Inject = nil, k.inject
+	virtual.Hold = func(io.Closer, int64, time.Duration) func() { return nil } // the kernel waits for bytes in flight
 	for _, d := range drivers {
 		poller.Drivers = append(poller.Drivers, k.wrap(d))
 	}

@@ -17,7 +17,7 @@ const (
 	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
 	AcceptInherits = true
 
-	// CountsUnacknowledged says that Unacknowledged can tell.
+	// CountsUnacknowledged says that Undelivered can tell, outside a sandbox.
 	CountsUnacknowledged = true
 
 	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
@@ -77,13 +77,6 @@ func ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REU
 // DeferAccept keeps a connection from the listener until data arrives or about d has passed.
 func DeferAccept(fd int, d time.Duration) error {
 	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, wholeSeconds(d))
-}
-
-// Unacknowledged returns how many bytes of a TCP socket the peer has not acknowledged, with a FIN
-// counting as one, or zero where the system cannot tell.
-func Unacknowledged(fd int) int {
-	n, _ := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
-	return int(n)
 }
 
 // Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system

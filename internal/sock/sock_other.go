@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 )
 
@@ -13,8 +14,8 @@ const (
 	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
 	AcceptInherits = false
 
-	// CountsUnacknowledged says that Unacknowledged can tell.
-	CountsUnacknowledged = false
+	// CountsUnacknowledged says that Undelivered can tell, outside a sandbox.
+	CountsUnacknowledged = runtime.GOOS == "darwin" || runtime.GOOS == "freebsd" || runtime.GOOS == "netbsd"
 
 	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
 	CountsFIN = false
@@ -24,9 +25,6 @@ const (
 func DeferAccept(int, time.Duration) error {
 	return fmt.Errorf("deferred accept needs Linux: %w", errors.ErrUnsupported)
 }
-
-// Unacknowledged returns zero, for the system cannot tell.
-func Unacknowledged(int) int { return 0 }
 
 // SendFile tells the caller to read and write instead.
 func SendFile(int, *os.File, int64, int) (int, error) { return 0, errors.ErrUnsupported }

@@ -16,6 +16,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 )
@@ -236,5 +237,34 @@ func TestReadWriteAndCloseRace(t *testing.T) {
 			}
 		}))
 		racers.Wait()
+	}
+}
+
+func TestWaitingWriteLearnsOfAResetWhileInputIsUnread(t *testing.T) {
+	if streamtest.UnderWine {
+		t.Skip("this system hides resets")
+	}
+	conn, peer, srv := connect(t)
+	const input = 70 << 10
+	_, err := peer.Write(streamtest.Noise(input))
+	must(t, err)
+	for srv.Stats().BytesRead < 64<<10 {
+		time.Sleep(time.Millisecond)
+	}
+	_, err = peer.Write([]byte("last words"))
+	must(t, err)
+	failed := make(chan error)
+	go func() {
+		_, err := conn.Write(streamtest.Noise(streamtest.Flood))
+		failed <- err
+	}()
+	_, err = peer.Read(make([]byte, 1))
+	must(t, errors.Join(err, peer.SetLinger(0), peer.Close()))
+	if err := <-failed; !errors.As(err, new(syscall.Errno)) {
+		t.Errorf("Write failed with %v", err)
+	}
+	got, err := io.ReadAll(conn)
+	if want := string(streamtest.Noise(input)) + "last words"; string(got) != want || err == nil {
+		t.Errorf("Read gave %d of %d bytes, and %v", len(got), len(want), err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -161,4 +162,62 @@ func TestOffloadedJobsAreCancelledWithTheirStream(t *testing.T) {
 		f.settle()
 		equal(t, "further events", len(events), 0)
 	}
+}
+
+func TestOffloadLetsOtherWritesGoFirst(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	gate := make(chan struct{})
+	h := offloader(t, eddy.PoolConfig{}, func(context.Context, string) string {
+		<-gate
+		return "answer"
+	})
+	g := f.admit(stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		h.Data(s, in)
+		s.WriteString("working ")
+	}})
+	f.send(g.peer, "\n")
+	f.expect(g.peer, "working ")
+	close(gate)
+	f.expect(g.peer, "answer\n")
+}
+
+func TestJobFinishesAReplyThatOutputAndACloseWaitFor(t *testing.T) {
+	f := newFarm(t, 1, stream.ServerConfig{})
+	pool, err := eddy.NewPool(eddy.PoolConfig{})
+	must(t, err)
+	behind := strings.Repeat("x", 1<<20)
+	g := f.admit(stream.Handler{Data: func(s *stream.Stream, _ stream.Input) {
+		reply := s.Defer()
+		stream.Offload(s, pool, func(context.Context) (string, error) { return "first", nil }, func(text string, _ error) {
+			_, _ = reply.WriteString(text)
+			_ = reply.Close()
+		})
+		s.WriteString(behind)
+		s.Close()
+	}})
+	f.send(g.peer, "?")
+	f.expectLast(g.peer, "first"+behind)
+}
+
+func TestReplyIsPacedOnTheLoopByFullAndDrained(t *testing.T) {
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		r := newFastRig(t, eddy.Config{})
+		a, b := r.Connect(kind, stream.Config{MaxOutput: 2 << 20})
+		empty, reply := b.Defer(), b.Defer()
+		want := streamtest.Noise(5 << 20)
+		rest := want[:4<<20]
+		b.Write(want[len(rest):])
+		b.OnDrained = func() {
+			for ; len(rest) > 0 && !reply.Full(); rest = rest[1<<15:] {
+				_, _ = reply.Write(rest[:1<<15])
+			}
+			if len(rest) == 0 {
+				_ = reply.Close()
+			}
+		}
+		b.OnDrained()
+		equal(t, "what is left while the reply is not the first", len(rest), 4<<20)
+		must(t, empty.Close())
+		a.AwaitBytes(want)
+	})
 }

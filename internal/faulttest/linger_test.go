@@ -1,0 +1,43 @@
+//go:build faults && linux
+
+package faulttest
+
+import (
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy"
+	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/stream"
+)
+
+// closeBlind closes a stream with 1 MiB on its way, on a system that cannot tell what has arrived. Its
+// peer sends a byte each second.
+func closeBlind(t *testing.T) (r *streamtest.Rig, closer, peer *streamtest.End) {
+	loop, _ := eddytest.NewVirtualLoop(t, eddy.Config{})
+	r = streamtest.NewRig(t, loop)
+	answerEvery(t, fault.Undelivered, unix.ENOTTY)
+	closer, peer = r.Connect(streamtest.TCP, stream.Config{})
+	peer.Pause(stream.Reading)
+	peer.OnEOF = peer.Close
+	peer.OnClosed = r.Every(time.Second, func() { peer.WriteString(".") }).Stop
+	closer.Write(streamtest.Noise(1 << 20))
+	closer.Close()
+	return r, closer, peer
+}
+
+func TestInputRestartsTheLingerWhereTheSystemCannotTell(t *testing.T) {
+	r, closer, peer := closeBlind(t)
+	r.After(time.Minute, func() { peer.Resume(stream.Reading) })
+	peer.AwaitBytes(streamtest.Noise(1 << 20))
+	closer.AwaitClosed(nil)
+}
+
+func TestEndlessInputDoesNotHoldACloseForEver(t *testing.T) {
+	_, closer, _ := closeBlind(t)
+	closer.AwaitClosed(stream.ErrCloseTimeout)
+}
