@@ -115,6 +115,7 @@ func (s *Stream) sink() *buffer.Buffer {
 func (s *Stream) recountSink() {
 	if s.hasReplies() {
 		s.rare.deferred.recount(*s.rare.deferred.replies.back())
+		s.storeQueued()
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"example.com/eddy/internal/sock"
 	"example.com/eddy/stream"
 )
+
+var errPanic = errors.New("a planned panic")
 
 // An end is one of the two streams that a program drives, and what it must have seen so far.
 type end struct {
@@ -25,7 +28,8 @@ type end struct {
 
 	replies bool // its Data callback may write; if both do, only reading ahead gets them through
 	inData  bool
-	steps   int // how many it may still take
+	noEOF   bool // it consumes all that it is shown, and leaves end of file to the default close
+	steps   int  // how many it may still take
 
 	deferred []deferral
 
@@ -36,6 +40,7 @@ type end struct {
 	paused                        stream.Direction
 	connected, eof, closed        bool
 	writeClosed, closing, settled bool
+	panicked                      bool
 	toldEOF, replaced             bool // the handler, since end of file
 }
 
@@ -50,6 +55,9 @@ func (e *end) String() string { return e.name }
 func (e *end) begin(s *stream.Stream) {
 	e.s, e.steps = s, e.size(40)
 	h := &stream.Handler{Connected: e.onConnected, Data: e.onData, EOF: e.onEOF, Closed: e.onClosed}
+	if e.noEOF = e.chance(0.25); e.noEOF {
+		h.EOF = nil
+	}
 	if e.chance(0.7) {
 		h.Drained = func(*stream.Stream) { e.enter("Drained"); e.react() }
 	}
@@ -120,6 +128,9 @@ func (e *end) step() {
 		e.resume(direction)
 	case n < 78:
 		low, high := oneOf(e.dice, 0, e.size(e.bulk)), oneOf(e.dice, 0, e.bulk/50+e.size(e.bulk))
+		if e.noEOF {
+			low = 0
+		}
 		e.note("%s sets read marks %d, %d", e, low, high)
 		e.s.SetReadMarks(low, high)
 	case n < 82:
@@ -292,6 +303,8 @@ func (e *end) wrote(how string, p []byte, err error) {
 		e.failf("%s wrote after closing, with the result %v", e, err)
 	case err == nil:
 		e.sent = append(e.sent, p...)
+	case e.noEOF && errors.Is(err, net.ErrClosed) && strings.Contains(err.Error(), "end of file"):
+		e.writeClosed = true
 	case !e.writeClosed && e.harmed == "":
 		e.failf("nothing harmed %s, yet a write failed: %w", e, err)
 	}
@@ -353,7 +366,13 @@ func (e *end) onData(s *stream.Stream, in stream.Input) {
 	}
 	e.inData, e.polls = true, 0
 	e.react()
-	if e.settled || e.chance(0.7) {
+	if e.rough && e.chance(0.002) {
+		e.note("%s panics", e)
+		e.harm("a panic")
+		e.inData, e.writeClosed, e.closing, e.panicked = false, true, true, true
+		panic(errPanic)
+	}
+	if e.settled || e.noEOF || e.chance(0.7) {
 		e.consume(in.Len())
 	} else {
 		e.consume(e.IntN(in.Len() + 1))
@@ -367,7 +386,7 @@ func (e *end) onEOF(s *stream.Stream) {
 		e.failf("%s was told EOF twice", e)
 	}
 	e.toldEOF, e.replaced = true, false
-	if !e.peer.writeClosed && e.harmed == "" {
+	if closedByDefault := e.peer.noEOF && e.writeClosed; !e.peer.writeClosed && !closedByDefault && e.harmed == "" {
 		e.failf("%s was told EOF before its peer had closed", e)
 	}
 	want := e.got + s.Input().Len()
@@ -391,6 +410,12 @@ func (e *end) onClosed(_ *stream.Stream, err error) {
 	}
 	if errors.Is(err, sock.ErrAgain) || errors.Is(err, syscall.EINTR) {
 		e.failf("%s ended with %w", e, err)
+	}
+	if e.panicked && err == nil {
+		e.failf("%s panicked, and closed without an error", e)
+	}
+	if e.noEOF && err == nil && !e.closing {
+		e.eof, e.writeClosed = true, true
 	}
 	e.closed, e.err = true, err
 	if !errors.Is(err, eddy.ErrClosed) {

@@ -63,7 +63,7 @@ func TestRandomProgramsSurviveFaults(t *testing.T) {
 
 func TestRelayEndsWhenBothHalvesOfASpliceFail(t *testing.T) {
 	s := newStage(t)
-	for _, seed := range []uint64{14301, 14613} {
+	for _, seed := range []uint64{931, 1184} {
 		r := s.run(t, seed, true)
 		if r.failure != nil || !strings.Contains(strings.Join(r.trace, "\n"), "the relay is done: splice: read:") {
 			t.Errorf("seed %d failed with %v, or no longer takes that course\n%s", seed, r.failure, replay(seed))

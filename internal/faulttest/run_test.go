@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"math/bits"
 	"math/rand/v2"
 	"os"
@@ -69,21 +68,25 @@ func (s *stage) play(seed uint64, tracing bool) (r *run) {
 	r = &run{stage: s, dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
 	r.rough, r.bulk = r.chance(0.6), oneOf(r.dice, 100, 5<<10, 100<<10, 300<<10)
 	r.blind = r.chance(0.15)
-	k, drivers, inject, hold := newKernel(r), poller.Drivers, fault.Inject, virtual.Hold
+	k, drivers, inject := newKernel(r), poller.Drivers, fault.Inject
 	defer func() {
 		if value := recover(); value != nil {
 			r.failf("panic: %v\n%s", value, debug.Stack())
 		}
-		poller.Drivers, fault.Inject, virtual.Hold = drivers, inject, hold
+		poller.Drivers, fault.Inject = drivers, inject
 	}()
 	poller.Drivers, fault.Inject = nil, k.inject
-	virtual.Hold = func(io.Closer, int64, time.Duration) func() { return nil } // the kernel waits for bytes in flight
 	for _, d := range drivers {
 		poller.Drivers = append(poller.Drivers, k.wrap(d))
 	}
 	descriptors := countDescriptors()
 	r.loop = must(eddy.New(eddy.Config{
-		Backend:  cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.dice, drivers...).Name),
+		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.dice, drivers...).Name),
+		OnPanic: func(p *eddy.PanicError) {
+			if !errors.Is(p, errPanic) {
+				r.failf("%w\n%s", p, p.Stack)
+			}
+		},
 		MaxBatch: oneOf(r.dice, 0, 0, 1, 3),
 		Budget:   eddy.Budget{Callbacks: oneOf(r.dice, 0, 0, 0, 2)},
 	}))

@@ -139,7 +139,7 @@ func failedWriteReleasesAProgramThatWaitsForDrained(t *testing.T, x trial) {
 	b.Resume(stream.Reading)
 	b.Await("closed")
 	b.AwaitText("12345")
-	between(t, "the unsent bytes", b.Unsent(), 1, Flood)
+	equal(t, "whether it ended without an error", b.Err == nil, false)
 }
 
 func peerThatNeverReadsEndsAtTheStallLimit(t *testing.T, x trial) {
