@@ -34,7 +34,8 @@ func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 //
 // Descriptors and posts are real, and with no deadline ahead the loop blocks until one of them has
 // something. With a deadline ahead it does not wait for them: a timeout beats any answer that
-// another goroutine or process has yet to give.
+// another goroutine or process has yet to give. Only the limits that streams have by default, on a stall
+// and on a close, first wait up to three real seconds for the peer.
 //
 // In a bubble of [testing/synctest] it keeps its own time, not the bubble's, and can still watch
 // descriptors.

@@ -11,7 +11,8 @@ import (
 
 // Listen returns a socket that exchanges datagrams with any peer. The network is "udp", "udp4" or
 // "udp6", and the address is as [net.ListenPacket] takes it: with no host, "udp" listens on IPv4 and
-// IPv6, and "udp6" on IPv6 alone. Looking up a host name blocks the caller.
+// IPv6, and "udp6" on IPv6 alone. On OpenBSD and DragonFly, "udp" is then IPv4 alone. Looking up a
+// host name blocks the caller.
 func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, error) {
 	loop.AssertOwner("Listen")
 	local, err := net.ResolveUDPAddr(network, address)
@@ -46,7 +47,8 @@ func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) 
 // original stays open.
 //
 // The socket keeps its unread datagrams, its groups and its options, so this is the way to
-// multicast, larger buffers and a shared port. Only IP_RECVERR and UDP_GRO are turned off.
+// multicast, larger buffers and a shared port. Only IP_RECVERR and UDP_GRO are turned off, and on
+// macOS and the BSDs a buffer too small for the largest datagram is enlarged.
 func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, error) {
 	loop.AssertOwner("Adopt")
 	config, err := config.withDefaults()

@@ -10,7 +10,7 @@
 // the functions that are given a loop or a stream. Callbacks run from the loop, never inside a call
 // that the program makes, so every method is safe to call from any callback.
 //
-// A [Remote], a [Server] and the functions that make a server are safe from any goroutine.
+// A [Remote], a [Reply], a [Server] and the functions that make a server are safe from any goroutine.
 //
 // # Who owns the bytes
 //
