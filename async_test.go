@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestSendWakesTheLoopAndPublishesWhatWasWritten(t *testing.T) {
@@ -55,11 +56,11 @@ func TestManySendsCostOneWakeUp(t *testing.T) {
 		}
 		return nil
 	}
-	must(t, r.RunOnce(r.ctx))
+	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("a b")
-	equal(t, "the number of wake-ups", backend.wakes.Load(), 1)
+	assert.Equal(t, "the number of wake-ups", backend.wakes.Load(), 1)
 	r.step("a b")
-	equal(t, "the number after sends to a loop that is awake", backend.wakes.Load(), 1)
+	assert.Equal(t, "the number after sends to a loop that is awake", backend.wakes.Load(), 1)
 }
 
 func TestNoSendIsLostToALoopGoingToSleep(t *testing.T) {
@@ -92,8 +93,8 @@ func TestNoSendIsLostToALoopGoingToSleep(t *testing.T) {
 		group.Wait()
 		loop.Remote().Stop()
 	}()
-	wantError(t, loop.Run(ctx), eddy.ErrStopped)
-	must(t, ctx.Err())
+	assert.ErrorIs(t, loop.Run(ctx), eddy.ErrStopped)
+	assert.OK(t, ctx.Err())
 }
 
 func TestSendToAStoppedWatcherIsDropped(t *testing.T) {
@@ -102,7 +103,7 @@ func TestSendToAStoppedWatcherIsDropped(t *testing.T) {
 	w.Sender().Send()
 	w.Init(r.Loop, r.say("async"))
 	w.Sender().Send()
-	equal(t, "Sent while stopped", w.Sender().Sent(), false)
+	assert.Equal(t, "Sent while stopped", w.Sender().Sent(), false)
 	w.Start()
 	r.step("")
 
@@ -113,7 +114,7 @@ func TestSendToAStoppedWatcherIsDropped(t *testing.T) {
 	w.Sender().Send()
 	w.Stop()
 	w.Start()
-	equal(t, "Sent after a start", w.Sender().Sent(), false)
+	assert.Equal(t, "Sent after a start", w.Sender().Sent(), false)
 	r.step("")
 
 	w.Sender().Send()
@@ -125,11 +126,11 @@ func TestMarkIsClearOnceTheLoopHasNoticed(t *testing.T) {
 	r := newRig(t)
 	w := started[eddy.Async](r.Loop, 0, r.say("async"))
 	started[eddy.Check](r.Loop, 0, r.say("check", func() {
-		equal(t, "Sent after the poll", w.Sender().Sent(), false)
+		assert.Equal(t, "Sent after the poll", w.Sender().Sent(), false)
 		wantState(t, w, "active and pending")
 	}))
 	w.Sender().Send()
-	equal(t, "Sent", w.Sender().Sent(), true)
+	assert.Equal(t, "Sent", w.Sender().Sent(), true)
 	r.step("check async")
 }
 
@@ -142,7 +143,7 @@ func TestSendFollowsAWatcherToAnotherLoop(t *testing.T) {
 	w.Init(r.Loop, r.say("new"))
 	w.Start()
 	w.Sender().Send()
-	must(t, other.RunNoWait())
+	assert.OK(t, other.RunNoWait())
 	wantState(t, w, "active")
 	r.step("new")
 }
@@ -162,10 +163,10 @@ func TestSendsMayRaceWithRestartsReinitAndClose(t *testing.T) {
 	for range 20 {
 		w.Stop()
 		w.Start()
-		must(t, loop.Reinit())
-		must(t, loop.RunOnce(ctx))
+		assert.OK(t, loop.Reinit())
+		assert.OK(t, loop.RunOnce(ctx))
 	}
-	must(t, loop.Close())
+	assert.OK(t, loop.Close())
 	w.Sender().Send()
-	equal(t, "Sent after Close", w.Sender().Sent(), false)
+	assert.Equal(t, "Sent after Close", w.Sender().Sent(), false)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 const dawdle = "eddy_test.(*rig).dawdle"
@@ -27,12 +28,12 @@ func TestMeterNamesTheFunctionWithTheLongestShare(t *testing.T) {
 	meter := r.Meter()
 	r.After(0, func() { r.callAsLayer(r.dawdleBriefly, r.dawdle, r.dawdleBriefly) })
 	r.run("")
-	equal(t, "the name", meter.Read().SlowestCallback, dawdle)
-	equal(t, "the time", meter.Read().Slowest, 1070*ms)
+	assert.Equal(t, "the name", meter.Read().SlowestCallback, dawdle)
+	assert.Equal(t, "the time", meter.Read().Slowest, 1070*ms)
 
 	r.post(func() { r.callAsLayer(r.dawdle, r.dawdleBriefly, r.dawdleBriefly, r.dawdleBriefly) })
 	r.run("")
-	equal(t, "the name after consecutive shares", meter.Read().SlowestCallback, dawdle+"Briefly")
+	assert.Equal(t, "the name after consecutive shares", meter.Read().SlowestCallback, dawdle+"Briefly")
 }
 
 func TestSharesEndWithTheirCallback(t *testing.T) {
@@ -41,8 +42,8 @@ func TestSharesEndWithTheirCallback(t *testing.T) {
 	r.After(0, func() { eddy.Attribute(r.Loop, nothing) })
 	r.After(0, r.dawdle)
 	r.run("")
-	equal(t, "the name", meter.Read().SlowestCallback, dawdle)
-	wantPanic(t, "Attribute: fn must be a function", func() { eddy.Attribute(r.Loop, 1) })
+	assert.Equal(t, "the name", meter.Read().SlowestCallback, dawdle)
+	assert.Panics(t, "Attribute: fn must be a function", func() { eddy.Attribute(r.Loop, 1) })
 }
 
 func TestMeterNamesNoWrapper(t *testing.T) {
@@ -50,15 +51,15 @@ func TestMeterNamesNoWrapper(t *testing.T) {
 		"Call": func(r *rig) string {
 			release := r.Hold()
 			go func() {
-				wantError(r.t, r.Remote().Call(r.ctx, r.dawdle), nil)
+				assert.ErrorIs(r.t, r.Remote().Call(r.ctx, r.dawdle), nil)
 				r.post(release)
 			}()
 			return dawdle
 		},
 		"Submit": func(r *rig) string {
 			pool, err := eddy.NewPool(eddy.PoolConfig{})
-			must(r.t, err)
-			must(r.t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) { return 0, nil }, r.dawdleOver))
+			assert.OK(r.t, err)
+			assert.OK(r.t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) { return 0, nil }, r.dawdleOver))
 			return dawdle + "Over"
 		},
 		"Embed": func(r *rig) string {
@@ -74,7 +75,7 @@ func TestMeterNamesNoWrapper(t *testing.T) {
 			r := newRig(t)
 			meter, want := r.Meter(), test(r)
 			r.run("")
-			equal(t, "the name", meter.Read().SlowestCallback, want)
+			assert.Equal(t, "the name", meter.Read().SlowestCallback, want)
 		})
 	}
 }
@@ -82,7 +83,7 @@ func TestMeterNamesNoWrapper(t *testing.T) {
 func TestAttributeAllocatesNothing(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	for range 2 {
-		equal(t, "allocations", testing.AllocsPerRun(100, func() {
+		assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() {
 			calls := 0
 			fn := func() { calls++ }
 			eddy.Attribute(loop, fn)

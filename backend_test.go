@@ -7,6 +7,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func chosen(t *testing.T, config eddy.Config) eddy.Backend {
@@ -32,20 +33,20 @@ func TestEveryListedBackendCanBeChosen(t *testing.T) {
 	for _, b := range all {
 		for _, name := range []string{b.Name, " " + strings.ToUpper(b.Name) + "\r\n"} {
 			t.Setenv("EDDY_BACKEND", name)
-			equal(t, "the environment's choice", chosen(t, eddy.Config{}), b)
+			assert.Equal(t, "the environment's choice", chosen(t, eddy.Config{}), b)
 			t.Setenv("EDDY_BACKEND", "nonesuch")
-			equal(t, "the program's choice", chosen(t, eddy.Config{Backend: name}), b)
+			assert.Equal(t, "the program's choice", chosen(t, eddy.Config{Backend: name}), b)
 		}
 	}
 	t.Setenv("EDDY_BACKEND", "")
-	equal(t, "the default", chosen(t, eddy.Config{}), all[0])
+	assert.Equal(t, "the default", chosen(t, eddy.Config{}), all[0])
 }
 
 func TestExcludedBackendsArePassedOver(t *testing.T) {
 	t.Setenv("EDDY_BACKEND", eddy.Backends()[0].Name)
 	excluded := []string{"one of another system"}
 	for _, b := range eddy.Backends() {
-		equal(t, "the best that is left", chosen(t, eddy.Config{Exclude: excluded}), b)
+		assert.Equal(t, "the best that is left", chosen(t, eddy.Config{Exclude: excluded}), b)
 		excluded = append(excluded, strings.ToUpper(b.Name))
 		wantNoBackend(t, eddy.Config{Backend: b.Name, Exclude: excluded}, "Exclude")
 	}
@@ -65,7 +66,7 @@ func TestRequiredFeaturesOutrankTheEnvironment(t *testing.T) {
 		if offered&feature == 0 {
 			wantNoBackend(t, eddy.Config{Require: feature}, "Require")
 		} else {
-			equal(t, "the feature", chosen(t, eddy.Config{Require: feature}).Features&feature, feature)
+			assert.Equal(t, "the feature", chosen(t, eddy.Config{Require: feature}).Features&feature, feature)
 		}
 	}
 }
@@ -77,6 +78,6 @@ func TestUnknownBackendIsRefusedNamingWhoAsked(t *testing.T) {
 }
 
 func TestFeaturesString(t *testing.T) {
-	equal(t, "no features", eddy.Features(0).String(), "none")
-	equal(t, "two features", (eddy.EarlyClose | eddy.Embeddable).String(), "EarlyClose|Embeddable")
+	assert.Equal(t, "no features", eddy.Features(0).String(), "none")
+	assert.Equal(t, "two features", (eddy.EarlyClose | eddy.Embeddable).String(), "EarlyClose|Embeddable")
 }

@@ -12,6 +12,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
@@ -19,11 +20,11 @@ func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			r := &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: t.Context()}
 			began, start := time.Now(), r.Now()
-			equal(t, "the time is positive", start > 0, true)
+			assert.Equal(t, "the time is positive", start > 0, true)
 			stamp := func(name string) func() {
 				return func() {
 					r.note(fmt.Sprint(name, "@", time.Since(began)))
-					equal(t, "the loop's time", r.Now().Sub(start), time.Since(began))
+					assert.Equal(t, "the loop's time", r.Now().Sub(start), time.Since(began))
 				}
 			}
 			r.After(time.Second, stamp("timer"))
@@ -32,8 +33,8 @@ func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
 			hourly.Init(r.Loop, func(error) { stamp("periodic")() })
 			hourly.Start(eddy.Schedule{At: began.Add(time.Hour)})
 			pool, err := eddy.NewPool(eddy.PoolConfig{})
-			must(t, err)
-			must(t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) {
+			assert.OK(t, err)
+			assert.OK(t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) {
 				time.Sleep(2 * time.Hour)
 				return 0, nil
 			}, func(int, error) { stamp("job")() }))
@@ -42,7 +43,7 @@ func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
 
 			ctx, cancel := context.WithTimeout(r.ctx, time.Hour)
 			defer cancel()
-			wantError(t, r.RunForever(ctx), context.DeadlineExceeded)
+			assert.ErrorIs(t, r.RunForever(ctx), context.DeadlineExceeded)
 		})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // refusePidfds puts the calling thread in a sandbox, for good.
@@ -39,8 +40,8 @@ func TestExitIsReportedInASandboxThatRefusesPidfds(t *testing.T) {
 		runtime.LockOSThread() // never unlocked, so that no other goroutine inherits the sandbox
 		if noSandbox = refusePidfds(); noSandbox == nil {
 			_, err := unix.PidfdOpen(os.Getpid(), 0)
-			wantError(t, err, unix.EPERM)
-			wantError(t, w.Start(k.Process), nil)
+			assert.ErrorIs(t, err, unix.EPERM)
+			assert.ErrorIs(t, w.Start(k.Process), nil)
 		}
 	})
 	if noSandbox != nil {
@@ -55,12 +56,12 @@ func TestChildInheritsNoBlockedSignal(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	mask := func() string {
 		out, err := exec.Command("grep", "^SigBlk", "/proc/self/status").Output()
-		must(t, err)
+		assert.OK(t, err)
 		return string(out)
 	}
 	before := mask()
 	for _, sig := range []os.Signal{unix.SIGTERM, unix.SIGUSR1, unix.SIGCHLD, unix.SIGPIPE} {
-		must(t, r.signal("w").Start(sig))
+		assert.OK(t, r.signal("w").Start(sig))
 	}
 	r.post(func() { r.note(mask()) })
 	r.next(before)

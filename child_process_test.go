@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 // roles are what the test binary can be as a child process, by its first argument.
@@ -37,10 +38,10 @@ func spawn(t *testing.T, code int) *kid {
 	t.Helper()
 	cmd := proctest.Command(t, "exit", strconv.Itoa(code))
 	input, err := cmd.StdinPipe()
-	must(t, err)
+	assert.OK(t, err)
 	output, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	assert.OK(t, err)
+	assert.OK(t, cmd.Start())
 	k := &kid{cmd, input, sync.OnceValue(cmd.Wait)}
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
@@ -48,8 +49,8 @@ func spawn(t *testing.T, code int) *kid {
 		_ = cmd.Process.Release() // a Wait that fails keeps the handle
 	})
 	_, err = io.ReadFull(output, make([]byte, len("up")))
-	must(t, err)
-	must(t, output.Close())
+	assert.OK(t, err)
+	assert.OK(t, output.Close())
 	return k
 }
 
@@ -75,15 +76,15 @@ func (r *rig) awaitEnd(k *kid) {
 	ended := false
 	var w eddy.Child
 	w.Init(r.Loop, func(eddy.ChildStatus) { ended = true })
-	must(r.t, w.Start(k.Process))
+	assert.OK(r.t, w.Start(k.Process))
 	for !ended {
-		must(r.t, r.RunOnce(r.ctx))
+		assert.OK(r.t, r.RunOnce(r.ctx))
 	}
 }
 
 // next runs until a callback has run, and checks the log.
 func (r *rig) next(want string) {
 	r.t.Helper()
-	must(r.t, r.RunOnce(r.ctx))
+	assert.OK(r.t, r.RunOnce(r.ctx))
 	r.expect(want)
 }

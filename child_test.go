@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/child"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // eachWayToWait runs test as the system is, and where that has pidfds again with them refused.
@@ -34,13 +35,13 @@ func TestChildReportsTheExitAndLeavesTheStatusToItsOwner(t *testing.T) {
 		k := spawn(t, 3)
 		var w eddy.Child
 		w.Init(r.Loop, func(s eddy.ChildStatus) {
-			equal(t, "the status", s, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildExited, ExitCode: 3})
+			assert.Equal(t, "the status", s, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildExited, ExitCode: 3})
 			wantState(t, &w, "stopped")
-			equal(t, "the owner's exit code", k.wait(), 3)
+			assert.Equal(t, "the owner's exit code", k.wait(), 3)
 			r.note("ended")
 		})
-		must(t, w.Start(k.Process))
-		must(t, w.Start(k.Process))
+		assert.OK(t, w.Start(k.Process))
+		assert.OK(t, w.Start(k.Process))
 		r.step("")
 		wantState(t, &w, "active")
 		k.exit()
@@ -54,9 +55,9 @@ func TestChildThatEndedLongBeforeIsStillReported(t *testing.T) {
 		k.exit()
 		r.awaitEnd(k)
 		r.step("")
-		must(t, r.child("late").Start(k.Process))
+		assert.OK(t, r.child("late").Start(k.Process))
 		r.next("late:exit status 4")
-		must(t, r.child("later").StartPid(k.pid()))
+		assert.OK(t, r.child("later").StartPid(k.pid()))
 		r.run("later:exit status 4")
 	})
 }
@@ -65,9 +66,9 @@ func TestEveryWatcherOfAChildIsToldOnEveryLoop(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		other := newRealRig(t, eddy.Config{})
 		k := spawn(t, 5)
-		must(t, r.child("a").StartPid(k.pid()))
-		must(t, r.child("b").Start(k.Process))
-		must(t, other.child("c").StartPid(k.pid()))
+		assert.OK(t, r.child("a").StartPid(k.pid()))
+		assert.OK(t, r.child("b").Start(k.Process))
+		assert.OK(t, other.child("c").StartPid(k.pid()))
 		k.exit()
 		r.run("a:exit status 5 b:exit status 5")
 		other.run("c:exit status 5")
@@ -80,7 +81,7 @@ func TestChildWatcherCanMoveOnFromItsCallback(t *testing.T) {
 		var w *eddy.Child
 		proceed := func() {
 			if len(kids) > 0 {
-				must(t, w.Start(kids[0].Process))
+				assert.OK(t, w.Start(kids[0].Process))
 				kids[0].exit()
 				kids = kids[1:]
 			}
@@ -95,18 +96,18 @@ func TestStoppedChildWatcherNeitherReportsNorReaps(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 6)
 		w := r.child("w")
-		must(t, w.StartPid(k.pid()))
+		assert.OK(t, w.StartPid(k.pid()))
 		r.step("")
 		w.Stop()
 		w.Stop()
 		k.exit()
 		r.awaitEnd(k)
-		must(t, w.StartPid(k.pid()))
-		must(t, r.Close())
+		assert.OK(t, w.StartPid(k.pid()))
+		assert.OK(t, r.Close())
 		wantState(t, w, "stopped")
 		r.expect("")
-		equal(t, "the owner's exit code", k.wait(), 6)
-		wantError(t, w.StartPid(k.pid()), eddy.ErrClosed)
+		assert.Equal(t, "the owner's exit code", k.wait(), 6)
+		assert.ErrorIs(t, w.StartPid(k.pid()), eddy.ErrClosed)
 	})
 }
 
@@ -116,10 +117,10 @@ func TestStatusOnItsWayDoesNotReachAWatcherThatHasMovedOn(t *testing.T) {
 		old.exit()
 		r.awaitEnd(old)
 		w := r.child("w")
-		must(t, w.Start(old.Process))
+		assert.OK(t, w.Start(old.Process))
 		child.Collect(old.pid()) // as another loop may
 		w.Stop()
-		must(t, w.Start(next.Process))
+		assert.OK(t, w.Start(next.Process))
 		next.exit()
 		r.run("w:exit status 2")
 	})
@@ -129,8 +130,8 @@ func TestStopCancelsAStatusThatIsQueued(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 0)
 		second := r.child("second")
-		must(t, r.child("first", second.Stop).Start(k.Process))
-		must(t, second.Start(k.Process))
+		assert.OK(t, r.child("first", second.Stop).Start(k.Process))
+		assert.OK(t, second.Start(k.Process))
 		k.exit()
 		r.run("first:exit status 0")
 	})
@@ -159,14 +160,14 @@ func TestWatchedChildrenAndThoseOfExecEachReachTheirOwner(t *testing.T) {
 			}
 			w := new(eddy.Child)
 			w.Init(r.Loop, func(s eddy.ChildStatus) { codes[i] <- s.ExitCode })
-			must(t, w.StartPid(k.pid()))
+			assert.OK(t, w.StartPid(k.pid()))
 		}
 		for _, k := range kids {
 			k.exit()
 		}
-		must(t, r.Run(r.ctx))
+		assert.OK(t, r.Run(r.ctx))
 		for i := range kids {
-			equal(t, "the exit code", <-codes[i], i)
+			assert.Equal(t, "the exit code", <-codes[i], i)
 		}
 	})
 }
@@ -176,18 +177,18 @@ func TestWhatIsNotOurChildIsRefused(t *testing.T) {
 		w := r.child("w")
 		for _, pid := range []int{os.Getpid(), os.Getppid(), -1, math.MaxInt32, math.MaxInt, math.MinInt} {
 			if pid != eddy.AnyChild { // as the parent of a container's first process is
-				wantError(t, w.StartPid(pid), syscall.ECHILD)
+				assert.ErrorIs(t, w.StartPid(pid), syscall.ECHILD)
 			}
 		}
 		gone := spawn(t, 0)
 		gone.exit()
 		gone.wait()
-		wantError(t, w.Start(gone.Process), syscall.ECHILD)
-		wantError(t, w.Start(new(os.Process)), syscall.ECHILD)
+		assert.ErrorIs(t, w.Start(gone.Process), syscall.ECHILD)
+		assert.ErrorIs(t, w.Start(new(os.Process)), syscall.ECHILD)
 		wantState(t, w, "stopped")
 
 		k := spawn(t, 7)
-		must(t, w.Start(k.Process))
+		assert.OK(t, w.Start(k.Process))
 		k.exit()
 		r.run("w:exit status 7")
 	})
@@ -198,7 +199,7 @@ func TestFedStatusesDoNotMerge(t *testing.T) {
 	w := r.child("w")
 	exited := func(code int) eddy.ChildStatus { return eddy.ChildStatus{State: eddy.ChildExited, ExitCode: code} }
 	w.Feed(exited(1))
-	equal(t, "cleared", w.Clear(), true)
+	assert.Equal(t, "cleared", w.Clear(), true)
 	w.Feed(exited(2))
 	w.Feed(eddy.ChildStatus{State: eddy.ChildKilled, Signal: os.Kill, CoreDumped: true})
 	wantState(t, w, "stopped and pending")
@@ -213,7 +214,7 @@ func TestStatusLeftByAClosedLoopDoesNotFollowTheWatcher(t *testing.T) {
 	old, r := newRig(t), newRig(t)
 	w := old.child("old")
 	w.Feed(eddy.ChildStatus{State: eddy.ChildContinued})
-	must(t, old.Close())
+	assert.OK(t, old.Close())
 	w.Init(r.Loop, func(s eddy.ChildStatus) { r.note(s.String()) })
 	w.Feed(eddy.ChildStatus{State: eddy.ChildExited})
 	r.run("exit status 0")
@@ -222,9 +223,9 @@ func TestStatusLeftByAClosedLoopDoesNotFollowTheWatcher(t *testing.T) {
 func TestChildMisusePanics(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	k, w := spawn(t, 0), r.child("w")
-	wantPanic(t, "Child.StartPid: Init must come first", func() { _ = new(eddy.Child).StartPid(k.pid()) })
-	wantPanic(t, "Child.Start: the process must have been started", func() { _ = w.Start(nil) })
-	must(t, w.Start(k.Process))
-	wantPanic(t, "active on another process", func() { _ = w.StartPid(k.pid() + 1) })
-	wantPanic(t, "Child.SetTrace: the watcher must not be active", func() { w.SetTrace(true) })
+	assert.Panics(t, "Child.StartPid: Init must come first", func() { _ = new(eddy.Child).StartPid(k.pid()) })
+	assert.Panics(t, "Child.Start: the process must have been started", func() { _ = w.Start(nil) })
+	assert.OK(t, w.Start(k.Process))
+	assert.Panics(t, "active on another process", func() { _ = w.StartPid(k.pid() + 1) })
+	assert.Panics(t, "Child.SetTrace: the watcher must not be active", func() { w.SetTrace(true) })
 }

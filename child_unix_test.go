@@ -14,6 +14,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/child"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
@@ -22,10 +23,10 @@ func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
 		var got eddy.ChildStatus
 		var w eddy.Child
 		w.Init(r.Loop, func(s eddy.ChildStatus) { got = s })
-		must(t, w.Start(k.Process))
-		must(t, k.Process.Signal(syscall.SIGTERM))
+		assert.OK(t, w.Start(k.Process))
+		assert.OK(t, k.Process.Signal(syscall.SIGTERM))
 		r.run("")
-		equal(t, "the status", got, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildKilled, ExitCode: -1, Signal: syscall.SIGTERM})
+		assert.Equal(t, "the status", got, eddy.ChildStatus{Pid: k.pid(), State: eddy.ChildKilled, ExitCode: -1, Signal: syscall.SIGTERM})
 	})
 }
 
@@ -34,17 +35,17 @@ func TestOnlyATracingWatcherSeesStopsAndContinues(t *testing.T) {
 		k := spawn(t, 2)
 		tracer := r.child("tracer")
 		tracer.SetTrace(true)
-		must(t, tracer.Start(k.Process))
-		must(t, r.child("plain").Start(k.Process))
+		assert.OK(t, tracer.Start(k.Process))
+		assert.OK(t, r.child("plain").Start(k.Process))
 		for range 2 {
-			must(t, k.Process.Signal(syscall.SIGSTOP))
+			assert.OK(t, k.Process.Signal(syscall.SIGSTOP))
 			r.next(fmt.Sprint("tracer:stop signal: ", syscall.SIGSTOP))
-			must(t, k.Process.Signal(syscall.SIGCONT))
+			assert.OK(t, k.Process.Signal(syscall.SIGCONT))
 			r.next("tracer:continued")
 		}
 		k.exit()
 		r.run("tracer:exit status 2 plain:exit status 2")
-		equal(t, "the owner's exit code", k.wait(), 2)
+		assert.Equal(t, "the owner's exit code", k.wait(), 2)
 	})
 }
 
@@ -53,21 +54,21 @@ func TestWatcherOfABareIDReapsThatChildAlone(t *testing.T) {
 		watched, other := spawn(t, 1), spawn(t, 2)
 		other.exit()
 		r.awaitEnd(other)
-		must(t, r.child("w").StartPid(watched.pid()))
+		assert.OK(t, r.child("w").StartPid(watched.pid()))
 		watched.exit()
 		r.run("w:exit status 1")
-		wantError(t, watched.reap(), syscall.ECHILD)
-		equal(t, "the other's exit code", other.wait(), 2)
+		assert.ErrorIs(t, watched.reap(), syscall.ECHILD)
+		assert.Equal(t, "the other's exit code", other.wait(), 2)
 	})
 }
 
 func TestChildReapedByOtherCodeIsReportedLost(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 1)
-		must(t, r.child("w").Start(k.Process))
+		assert.OK(t, r.child("w").Start(k.Process))
 		r.step("")
 		k.exit()
-		equal(t, "the owner's exit code", k.wait(), 1)
+		assert.Equal(t, "the owner's exit code", k.wait(), 1)
 		r.run("w:status unknown")
 	})
 }
@@ -86,24 +87,24 @@ func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
 	for i := range watchers {
 		w := &watchers[i]
 		w.Init(r.Loop, func(s eddy.ChildStatus) {
-			equal(t, "the id", s.Pid, kids[s.ExitCode].pid())
+			assert.Equal(t, "the id", s.Pid, kids[s.ExitCode].pid())
 			if seen[i] = append(seen[i], s.ExitCode); len(seen[i]) == 3 {
 				w.Stop()
 			}
 		})
 		w.SetPriority([]eddy.Priority{eddy.MaxPriority, eddy.MinPriority}[i])
-		must(t, w.StartPid(eddy.AnyChild))
+		assert.OK(t, w.StartPid(eddy.AnyChild))
 	}
 	r.run("")
-	equal(t, "what the second saw", fmt.Sprint(seen[1]), fmt.Sprint(seen[0]))
+	assert.Equal(t, "what the second saw", fmt.Sprint(seen[1]), fmt.Sprint(seen[0]))
 	reaped := 0
 	for code, k := range kids {
 		if k.wait() != code {
 			reaped++
-			equal(t, "reported", slices.Contains(seen[0], code), true)
+			assert.Equal(t, "reported", slices.Contains(seen[0], code), true)
 		}
 	}
-	equal(t, "the number reaped", reaped, 3)
+	assert.Equal(t, "the number reaped", reaped, 3)
 }
 
 func TestAnyChildThatStopsAtOnceReapsOneHoweverOftenItIsPrompted(t *testing.T) {
@@ -116,11 +117,11 @@ func TestAnyChildThatStopsAtOnceReapsOneHoweverOftenItIsPrompted(t *testing.T) {
 	all, tracer := new(eddy.Child), r.child("tracer")
 	all.Init(r.Loop, func(eddy.ChildStatus) { r.say("any", all.Stop, tracer.Stop)() })
 	all.SetPriority(eddy.MinPriority)
-	must(t, all.StartPid(eddy.AnyChild))
+	assert.OK(t, all.StartPid(eddy.AnyChild))
 	tracer.SetTrace(true)
-	r.timer(eddy.MinPriority, func() { must(t, tracer.Start(living.Process)) }).Feed() // as good as a SIGCHLD
+	r.timer(eddy.MinPriority, func() { assert.OK(t, tracer.Start(living.Process)) }).Feed() // as good as a SIGCHLD
 	r.run("any")
-	equal(t, "the status left for its owner", max(first.wait(), second.wait()), 1)
+	assert.Equal(t, "the status left for its owner", max(first.wait(), second.wait()), 1)
 }
 
 func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
@@ -128,14 +129,14 @@ func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
 		other := newRealRig(t, eddy.Config{})
 		all := other.child("any")
 		all.SetTrace(true)
-		must(t, all.StartPid(eddy.AnyChild))
+		assert.OK(t, all.StartPid(eddy.AnyChild))
 		other.step("") // having no child is no error
 		for _, order := range [][]*rig{{r, other}, {other, r}} {
 			k := spawn(t, 9)
-			must(t, r.child("one").Start(k.Process))
-			must(t, k.Process.Signal(syscall.SIGSTOP))
+			assert.OK(t, r.child("one").Start(k.Process))
+			assert.OK(t, k.Process.Signal(syscall.SIGSTOP))
 			other.next(fmt.Sprint("any:stop signal: ", syscall.SIGSTOP))
-			must(t, k.Process.Kill())
+			assert.OK(t, k.Process.Kill())
 			for _, loop := range order {
 				loop.next(map[*rig]string{r: "one", other: "any"}[loop] + ":signal: killed")
 			}
@@ -149,7 +150,7 @@ func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
 func TestExitOfAnUnwatchedChildDoesNotEndRunOnce(t *testing.T) {
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		watched, other := spawn(t, 0), spawn(t, 0)
-		must(t, r.child("w").Start(watched.Process))
+		assert.OK(t, r.child("w").Start(watched.Process))
 		other.exit()
 		other.wait()
 		r.After(20*ms, r.say("timer"))
@@ -168,7 +169,7 @@ func TestNewWatcherLooksOnlyAtItsOwnChild(t *testing.T) {
 	}
 	defer func() { child.Collect = collect }()
 	for range watchers {
-		must(t, r.child("w").Start(k.Process))
+		assert.OK(t, r.child("w").Start(k.Process))
 		r.step("")
 	}
 	if looks > 3*watchers { // a late SIGCHLD of an earlier test costs a look for each
@@ -181,10 +182,10 @@ func TestWatchersOfAChildAreToldInStartOrder(t *testing.T) {
 		k := spawn(t, 1)
 		a, b, c := r.child("a"), r.child("b"), r.child("c")
 		for _, w := range []*eddy.Child{a, b, c} {
-			must(t, w.Start(k.Process))
+			assert.OK(t, w.Start(k.Process))
 		}
 		a.Stop()
-		must(t, a.Start(k.Process))
+		assert.OK(t, a.Start(k.Process))
 		k.exit()
 		r.run("b:exit status 1 c:exit status 1 a:exit status 1")
 	})
@@ -197,22 +198,22 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 		n = 200 // an emulator is slow to fork
 	}
 	cat, err := exec.LookPath("cat")
-	must(t, err)
+	assert.OK(t, err)
 	eachWayToWait(t, func(t *testing.T, r *rig) {
 		input, feed, err := os.Pipe()
-		must(t, err)
+		assert.OK(t, err)
 		defer input.Close()
 		defer feed.Close()
 		threads, goroutines := pprof.Lookup("threadcreate").Count(), runtime.NumGoroutine()
 		watchers, exits := make([]eddy.Child, n), 0
 		for i := range watchers {
 			pid, err := syscall.ForkExec(cat, []string{"cat"}, &syscall.ProcAttr{Files: []uintptr{input.Fd(), 2, 2}})
-			must(t, err)
+			assert.OK(t, err)
 			watchers[i].Init(r.Loop, func(s eddy.ChildStatus) {
-				equal(t, "the status", s, eddy.ChildStatus{Pid: pid, State: eddy.ChildExited})
+				assert.Equal(t, "the status", s, eddy.ChildStatus{Pid: pid, State: eddy.ChildExited})
 				exits++
 			})
-			must(t, watchers[i].StartPid(pid))
+			assert.OK(t, watchers[i].StartPid(pid))
 		}
 		r.step("")
 		threads, goroutines = pprof.Lookup("threadcreate").Count()-threads, runtime.NumGoroutine()-goroutines
@@ -220,7 +221,7 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 			t.Errorf("the watchers took %d threads and %d goroutines", threads, goroutines)
 		}
 		feed.Close()
-		must(t, r.Run(patient(t))) // starting them may have used up the rig's patience
-		equal(t, "the number of exits", exits, n)
+		assert.OK(t, r.Run(patient(t))) // starting them may have used up the rig's patience
+		assert.Equal(t, "the number of exits", exits, n)
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestUrgentNewsFromTheSystemDoesNotWaitForPosts(t *testing.T) {
@@ -14,21 +15,21 @@ func TestUrgentNewsFromTheSystemDoesNotWaitForPosts(t *testing.T) {
 		"signal": func(r *rig) {
 			w := r.signal("told", r.Stop)
 			w.SetPriority(eddy.MaxPriority)
-			must(r.t, w.Start(syscall.SIGUSR1))
+			assert.OK(r.t, w.Start(syscall.SIGUSR1))
 			raise(syscall.SIGUSR1)
 		},
 		"child": func(r *rig) {
 			k, w := spawn(r.t, 0), new(eddy.Child)
 			w.Init(r.Loop, func(eddy.ChildStatus) { r.say("told", r.Stop)() })
 			w.SetPriority(eddy.MaxPriority)
-			must(r.t, w.Start(k.Process))
+			assert.OK(r.t, w.Start(k.Process))
 			k.exit()
 		},
 		"path": func(r *rig) {
 			path, w := r.t.TempDir()+"/f", new(eddy.Stat)
 			w.Init(r.Loop, func(_, _ eddy.FileState) { r.say("told", r.Stop)() })
 			w.SetPriority(eddy.MaxPriority)
-			must(r.t, w.Start(path, ms))
+			assert.OK(r.t, w.Start(path, ms))
 			openPath(r.t, path)
 		},
 	} {

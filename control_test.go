@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestResumePostponesTimersAndTimeouts(t *testing.T) {
@@ -32,7 +33,7 @@ func TestPostponedAddsUpTheSuspensions(t *testing.T) {
 		r.clock.Advance(time.Minute)
 		r.Suspend()
 		r.clock.Advance(time.Hour)
-		equal(t, "Postponed", r.Postponed(), i*time.Hour)
+		assert.Equal(t, "Postponed", r.Postponed(), i*time.Hour)
 		r.Resume()
 	}
 }
@@ -45,7 +46,7 @@ func TestResumeSkipsTheOccurrencesInBetween(t *testing.T) {
 	r.clock.Advance(150 * time.Minute)
 	r.Resume()
 	r.expect("")
-	equal(t, "Next", w.Next(), midnight.Add(3*time.Hour))
+	assert.Equal(t, "Next", w.Next(), midnight.Add(3*time.Hour))
 	r.runFor(time.Hour, "02:30:00 03:00:00")
 }
 
@@ -69,7 +70,7 @@ func TestSpentBudgetLetsUrgentWorkIn(t *testing.T) {
 	r.once("a b")
 	r.once("urgent:Read c d")
 	r.once("low")
-	equal(t, "the time", r.clock.Elapsed(), 0)
+	assert.Equal(t, "the time", r.clock.Elapsed(), 0)
 }
 
 func TestTimeBudgetCountsFromThePoll(t *testing.T) {

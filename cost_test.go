@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestWatchersStaySmall(t *testing.T) {
 	if bits.UintSize != 64 {
 		t.Skip("the sizes are those of 64-bit systems")
 	}
-	equal(t, "the size of an IO", reflect.TypeFor[eddy.IO]().Size(), 48)
-	equal(t, "the size of a Timer", reflect.TypeFor[eddy.Timer]().Size(), 64)
+	assert.Equal(t, "the size of an IO", reflect.TypeFor[eddy.IO]().Size(), 48)
+	assert.Equal(t, "the size of a Timer", reflect.TypeFor[eddy.Timer]().Size(), 64)
 }
 
 func TestWatchersAndPostsAllocateNothing(t *testing.T) {
@@ -33,21 +34,21 @@ func TestWatchersAndPostsAllocateNothing(t *testing.T) {
 	for name, cause := range map[string]func(){
 		"Timer":             func() { timer.Start(time.Hour); timer.Reset(0) },
 		"Timer after sleep": func() { timer.Start(50 * time.Microsecond) },
-		"IO":                func() { must(t, plain.Start(near.fd, eddy.Write)); plain.Modify(eddy.Read) },
-		"IO with a timeout": func() { must(t, timed.Start(near.fd, eddy.Read)) },
+		"IO":                func() { assert.OK(t, plain.Start(near.fd, eddy.Write)); plain.Modify(eddy.Read) },
+		"IO with a timeout": func() { assert.OK(t, timed.Start(near.fd, eddy.Read)) },
 		"Feed":              timer.Feed,
-		"Post":              func() { must(t, loop.Remote().Post(count)) },
+		"Post":              func() { assert.OK(t, loop.Remote().Post(count)) },
 	} {
 		fired = 0
 		allocations := testing.AllocsPerRun(100, func() {
 			cause()
-			must(t, loop.RunOnce(endless))
+			assert.OK(t, loop.RunOnce(endless))
 			timer.Stop()
 			plain.Stop()
 			timed.Stop()
 		})
-		equal(t, name+": allocations", allocations, 0)
-		equal(t, name+": callbacks", fired, 101)
+		assert.Equal(t, name+": allocations", allocations, 0)
+		assert.Equal(t, name+": callbacks", fired, 101)
 	}
 }
 
@@ -74,11 +75,11 @@ func TestHooksAllocateNothing(t *testing.T) {
 			allocations := testing.AllocsPerRun(100, func() {
 				w.Start()
 				cause()
-				must(t, loop.RunNoWait())
+				assert.OK(t, loop.RunNoWait())
 				w.Stop()
 			})
-			equal(t, name+": allocations", allocations, 0)
-			equal(t, name+": callbacks", fired, 101)
+			assert.Equal(t, name+": allocations", allocations, 0)
+			assert.Equal(t, name+": callbacks", fired, 101)
 		}
 	}
 }
@@ -89,12 +90,12 @@ func TestSweepsAllocateNothing(t *testing.T) {
 	fired := 0
 	started[eddy.Idle](inner, 0, func() { fired++ })
 	w := embed(t, outer, inner, nil)
-	equal(t, "allocations", testing.AllocsPerRun(100, func() {
-		must(t, w.Start(inner))
-		must(t, outer.RunNoWait())
+	assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() {
+		assert.OK(t, w.Start(inner))
+		assert.OK(t, outer.RunNoWait())
 		w.Stop()
 	}), 0)
-	equal(t, "callbacks", fired, 101)
+	assert.Equal(t, "callbacks", fired, 101)
 }
 
 func BenchmarkLatenessOfA100MicrosecondTimer(b *testing.B) {
@@ -106,7 +107,7 @@ func BenchmarkLatenessOfA100MicrosecondTimer(b *testing.B) {
 	for b.Loop() {
 		deadline = loop.Clock().Add(100 * time.Microsecond)
 		timer.StartAt(deadline)
-		must(b, loop.Run(endless))
+		assert.OK(b, loop.Run(endless))
 	}
 	slices.Sort(lateness)
 	b.ReportMetric(lateness[len(lateness)/2].Seconds()*1e6, "median-µs-late")
@@ -125,7 +126,7 @@ func BenchmarkIteration(b *testing.B) {
 	})
 	timer.Start(0)
 	b.ResetTimer()
-	must(b, loop.Run(endless))
+	assert.OK(b, loop.Run(endless))
 }
 
 func BenchmarkCallRoundTrip(b *testing.B) {
@@ -133,6 +134,6 @@ func BenchmarkCallRoundTrip(b *testing.B) {
 	background(b, loop)
 	b.ReportAllocs()
 	for b.Loop() {
-		must(b, loop.Remote().Call(endless, nothing))
+		assert.OK(b, loop.Remote().Call(endless, nothing))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func (r *rig) dawdle() { r.clock.Advance(30 * ms) }
@@ -17,7 +18,7 @@ func (r *rig) dawdle() { r.clock.Advance(30 * ms) }
 func TestMeterSplitsTimeAndNamesTheSlowestCallback(t *testing.T) {
 	r := newRig(t)
 	meter := r.Meter()
-	equal(t, "the meter the second time", r.Meter(), meter)
+	assert.Equal(t, "the meter the second time", r.Meter(), meter)
 	r.After(time.Second, func() { r.clock.Advance(10 * ms) })
 	r.After(time.Second, r.dawdle)
 	for range 2 { // together they are the slowest
@@ -25,8 +26,8 @@ func TestMeterSplitsTimeAndNamesTheSlowestCallback(t *testing.T) {
 	}
 	r.run("")
 	r.clock.Advance(time.Hour)
-	must(t, r.Close())
-	equal(t, "the counters", meter.Read(), eddy.Counters{
+	assert.OK(t, r.Close())
+	assert.Equal(t, "the counters", meter.Read(), eddy.Counters{
 		Iterations: 2, Callbacks: 4, Waiting: 960 * ms, Working: 80 * ms,
 		Slowest: 30 * ms, SlowestCallback: "eddy_test.(*rig).dawdle",
 	})
@@ -42,12 +43,12 @@ func TestMeterCountsWatchersAndPosts(t *testing.T) {
 	r.post(release)
 	r.post(nothing)
 	meter := r.Meter()
-	equal(t, "before the run", meter.Read(), eddy.Counters{Active: 4, Posts: 2})
+	assert.Equal(t, "before the run", meter.Read(), eddy.Counters{Active: 4, Posts: 2})
 	started[eddy.Check](r.Loop, 0, func() {
-		equal(t, "after the poll", meter.Read(), eddy.Counters{Iterations: 1, Active: 4, Pending: 2, Posts: 2})
+		assert.Equal(t, "after the poll", meter.Read(), eddy.Counters{Iterations: 1, Active: 4, Pending: 2, Posts: 2})
 	})
 	r.step("io:Read")
-	equal(t, "after the run", meter.Read(), eddy.Counters{Iterations: 1, Callbacks: 5, Active: 4})
+	assert.Equal(t, "after the run", meter.Read(), eddy.Counters{Iterations: 1, Callbacks: 5, Active: 4})
 }
 
 func TestMeterShowsALoopThatIsStuck(t *testing.T) {
@@ -55,7 +56,7 @@ func TestMeterShowsALoopThatIsStuck(t *testing.T) {
 	r.After(0, r.say("stuck", func() {
 		meter := r.Meter()
 		r.clock.Advance(time.Minute)
-		elsewhere(func() { equal(t, "Working", meter.Read().Working, time.Minute) })
+		elsewhere(func() { assert.Equal(t, "Working", meter.Read().Working, time.Minute) })
 	}))
 	r.run("stuck")
 }
@@ -74,7 +75,7 @@ func TestMeterCanBeReadWhileTheLoopRuns(t *testing.T) {
 			last = c
 		}
 	}()
-	wantError(t, loop.Run(ctx), eddy.ErrStopped)
+	assert.ErrorIs(t, loop.Run(ctx), eddy.ErrStopped)
 }
 
 func TestMeterDropsIntoExpvar(t *testing.T) {
@@ -87,8 +88,8 @@ func TestMeterDropsIntoExpvar(t *testing.T) {
 	r.step("")
 	r.post(nothing)
 	want, err := json.Marshal(r.Meter().Read())
-	must(t, err)
-	equal(t, "the variables", vars.String(), `{"loop": `+string(want)+`}`)
+	assert.OK(t, err)
+	assert.Equal(t, "the variables", vars.String(), `{"loop": `+string(want)+`}`)
 }
 
 func TestEveryHookIsListedByKindAndCallback(t *testing.T) {
@@ -97,10 +98,10 @@ func TestEveryHookIsListedByKindAndCallback(t *testing.T) {
 		listed := slices.ContainsFunc(r.Watchers(), func(info eddy.WatcherInfo) bool {
 			return info.What == strings.ToLower(name) && strings.HasPrefix(info.Func, "eddy_test.")
 		})
-		equal(t, name+" is listed", listed, true)
+		assert.Equal(t, name+" is listed", listed, true)
 		w.Stop()
 	}
-	equal(t, "the number left", len(r.Watchers()), 0)
+	assert.Equal(t, "the number left", len(r.Watchers()), 0)
 }
 
 func holdOn(loop *eddy.Loop) (release func()) { return loop.Hold() }
@@ -124,7 +125,7 @@ func TestWatchersSayWhyTheLoopDoesNotExit(t *testing.T) {
 		got.WriteString("\n" + w.String())
 	}
 	incidental := regexp.MustCompile(`:\d+\)|\d+ for|eddy_test\.\S*func\d+`)
-	equal(t, "the listing", incidental.ReplaceAllString(got.String(), "…"), `
+	assert.Equal(t, "the listing", incidental.ReplaceAllString(got.String(), "…"), `
 async, pending: eddy_test.nothing (helpers_test.go…
 descriptor … Read: … (helpers_test.go…
 hold: eddy_test.holdOn (counters_test.go…
@@ -135,6 +136,6 @@ timer due in 1s, then every 1s: eddy_test.nothing (helpers_test.go…
 cleanup, not keeping the loop alive: eddy_test.nothing (helpers_test.go…
 timer due in 1m0s, not keeping the loop alive: eddy_test.(*rig).dawdle`)
 
-	must(t, r.Close())
-	equal(t, "the number after Close", len(r.Watchers()), 0)
+	assert.OK(t, r.Close())
+	assert.Equal(t, "the number after Close", len(r.Watchers()), 0)
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func needEmbeddable(t *testing.T) {
@@ -39,7 +40,7 @@ func (r *rig) embeddableOn(backend string) *eddy.Loop {
 func embed(t *testing.T, outer, inner *eddy.Loop, callback func()) *eddy.Embed {
 	w := new(eddy.Embed)
 	w.Init(outer, callback)
-	must(t, w.Start(inner))
+	assert.OK(t, w.Start(inner))
 	return w
 }
 
@@ -47,7 +48,7 @@ func embed(t *testing.T, outer, inner *eddy.Loop, callback func()) *eddy.Embed {
 func (r *rig) watchIn(loop *eddy.Loop, e *end) *eddy.IO {
 	w := new(eddy.IO)
 	w.Init(loop, func(eddy.Events) { r.note("inner") })
-	must(r.t, w.Start(e.fd, eddy.Read|eddy.Once))
+	assert.OK(r.t, w.Start(e.fd, eddy.Read|eddy.Once))
 	return w
 }
 
@@ -58,12 +59,12 @@ func TestEmbeddedLoopIsSweptWhenItHasIO(t *testing.T) {
 	r.watchIn(inner, near)
 	embed(t, r.Loop, inner, nil).SetPriority(1)
 	r.sleeps()
-	equal(t, "the number of sweeps", inner.Iterations(), 0)
+	assert.Equal(t, "the number of sweeps", inner.Iterations(), 0)
 	far.send("x")
 	r.watch("outer", r.readable(), eddy.Read|eddy.Once)
 	r.once("inner outer:Read")
 	r.sleeps()
-	equal(t, "the number of sweeps", inner.Iterations(), 1)
+	assert.Equal(t, "the number of sweeps", inner.Iterations(), 1)
 }
 
 func TestEmbedCallbackRepeatsUntilItSweeps(t *testing.T) {
@@ -73,12 +74,12 @@ func TestEmbedCallbackRepeatsUntilItSweeps(t *testing.T) {
 	for _, cause := range []func(){
 		func() { r.watchIn(inner, r.readable()) },
 		func() { inner.After(time.Second, r.say("inner")) },
-		func() { must(t, inner.Remote().Post(r.say("inner"))) },
+		func() { assert.OK(t, inner.Remote().Post(r.say("inner"))) },
 	} {
 		cause()
 		r.once("ready")
 		r.once("ready")
-		must(t, w.Sweep())
+		assert.OK(t, w.Sweep())
 		r.expect("inner")
 		r.sleeps()
 	}
@@ -103,7 +104,7 @@ func TestChangesTwoLoopsDownTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
 	near, far := socketPair(t)
 	w := r.watchIn(inner, near)
 	w.Modify(0)
-	must(t, inner.RunNoWait())
+	assert.OK(t, inner.RunNoWait())
 	far.send("x")
 	r.sleeps()
 	w.Modify(eddy.Read)
@@ -161,7 +162,7 @@ func TestReinitReachesTheInnerLoop(t *testing.T) {
 	for _, loop := range []*eddy.Loop{r.Loop, inner} {
 		near, far := socketPair(t)
 		r.watchIn(inner, near)
-		must(t, loop.Reinit())
+		assert.OK(t, loop.Reinit())
 		r.once("fork")
 		r.sleeps()
 		far.send("x")
@@ -175,15 +176,15 @@ func TestEmbedStopsWhenTheInnerLoopEnds(t *testing.T) {
 	w := embed(t, r.Loop, inner, nil)
 	inner.After(time.Second, r.say("inner", inner.Stop))
 	r.run("inner")
-	wantError(t, w.Err(), eddy.ErrStopped)
+	assert.ErrorIs(t, w.Err(), eddy.ErrStopped)
 
 	w.Init(r.Loop, r.say("told"))
-	must(t, w.Start(inner))
-	must(t, w.Err())
-	must(t, inner.Close())
+	assert.OK(t, w.Start(inner))
+	assert.OK(t, w.Err())
+	assert.OK(t, inner.Close())
 	r.run("told")
-	wantError(t, w.Sweep(), eddy.ErrClosed)
-	wantError(t, w.Start(inner), eddy.ErrClosed)
+	assert.ErrorIs(t, w.Sweep(), eddy.ErrClosed)
+	assert.ErrorIs(t, w.Start(inner), eddy.ErrClosed)
 }
 
 func TestInnerPollFailureIsKept(t *testing.T) {
@@ -191,7 +192,7 @@ func TestInnerPollFailureIsKept(t *testing.T) {
 	inner := r.embeddable()
 	w := embed(t, r.Loop, inner, nothing)
 	spyOn(inner).beforeWait = func(int64) error { return io.ErrNoProgress }
-	wantError(t, w.Sweep(), io.ErrNoProgress)
+	assert.ErrorIs(t, w.Sweep(), io.ErrNoProgress)
 	wantState(t, w, "stopped")
 }
 
@@ -200,14 +201,14 @@ func TestEmbedStopsWhenTheOuterBackendRefusesTheInner(t *testing.T) {
 	inner := r.embeddable()
 	w := embed(t, r.Loop, inner, r.say("told"))
 	for _, renewed := range []*eddy.Loop{inner, r.Loop} {
-		must(t, renewed.Reinit())
+		assert.OK(t, renewed.Reinit())
 		refuser := spyOn(r.Loop)
 		refuser.refusal = io.ErrNoProgress
 		r.run("told")
-		wantError(t, w.Err(), io.ErrNoProgress)
-		wantError(t, w.Start(inner), io.ErrNoProgress)
+		assert.ErrorIs(t, w.Err(), io.ErrNoProgress)
+		assert.ErrorIs(t, w.Start(inner), io.ErrNoProgress)
 		refuser.refusal = nil
-		must(t, w.Start(inner))
+		assert.OK(t, w.Start(inner))
 	}
 }
 
@@ -215,9 +216,9 @@ func TestFedEmbedSweeps(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
 	embed(t, r.Loop, inner, nil).Feed()
-	equal(t, "the listing", r.Watchers()[0].String(), "embedded "+inner.Backend().Name+" loop, pending")
+	assert.Equal(t, "the listing", r.Watchers()[0].String(), "embedded "+inner.Backend().Name+" loop, pending")
 	r.step("")
-	equal(t, "the number of sweeps", inner.Iterations(), 1)
+	assert.Equal(t, "the number of sweeps", inner.Iterations(), 1)
 }
 
 func TestClosingTheOuterLoopFreesTheInner(t *testing.T) {
@@ -226,9 +227,9 @@ func TestClosingTheOuterLoopFreesTheInner(t *testing.T) {
 	w := embed(t, r.Loop, inner, nil)
 	inner.After(time.Second, r.say("inner"))
 	r.step("")
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	wantState(t, w, "stopped")
-	must(t, inner.Run(r.ctx))
+	assert.OK(t, inner.Run(r.ctx))
 	r.expect("inner")
 }
 
@@ -238,7 +239,7 @@ func TestBackendWithoutADescriptorCannotBeEmbedded(t *testing.T) {
 	eddy.DropFeatures(inner)
 	var w eddy.Embed
 	w.Init(r.Loop, nil)
-	wantError(t, w.Start(inner), errors.ErrUnsupported)
+	assert.ErrorIs(t, w.Start(inner), errors.ErrUnsupported)
 	wantState(t, &w, "stopped")
 }
 
@@ -246,10 +247,10 @@ func TestImpossibleEmbeddingsPanic(t *testing.T) {
 	r := newRig(t)
 	inner, spare := r.embeddable(), r.embeddable()
 	w := embed(t, r.Loop, inner, nil)
-	must(t, w.Start(inner))
-	wantPanic(t, "active on another loop", func() { _ = w.Start(spare) })
-	wantPanic(t, "embedded already", func() { embed(t, spare, inner, nil) })
-	wantPanic(t, "cannot contain itself", func() { embed(t, spare, spare, nil) })
-	wantPanic(t, "cannot contain itself", func() { embed(t, inner, r.Loop, nil) })
-	wantPanic(t, "on one clock", func() { embed(t, r.Loop, eddytest.NewLoop(t, eddy.Config{}), nil) })
+	assert.OK(t, w.Start(inner))
+	assert.Panics(t, "active on another loop", func() { _ = w.Start(spare) })
+	assert.Panics(t, "embedded already", func() { embed(t, spare, inner, nil) })
+	assert.Panics(t, "cannot contain itself", func() { embed(t, spare, spare, nil) })
+	assert.Panics(t, "cannot contain itself", func() { embed(t, inner, r.Loop, nil) })
+	assert.Panics(t, "on one clock", func() { embed(t, r.Loop, eddytest.NewLoop(t, eddy.Config{}), nil) })
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestReinitCarriesEverythingOverAndLeavesTheOldSetAlone(t *testing.T) {
@@ -21,13 +22,13 @@ func TestReinitCarriesEverythingOverAndLeavesTheOldSetAlone(t *testing.T) {
 
 	old := spyOn(r.Loop)
 	old.beforeWait = func(int64) error { return io.ErrClosedPipe }
-	must(t, r.Reinit())
+	assert.OK(t, r.Reinit())
 	stopped.Stop()
 	far.send("x")
 	r.step("fed io:Read async post")
-	must(t, r.RunOnce(r.ctx))
+	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("timer@1s")
-	equal(t, "the number of edits to the old set", len(old.calls), 0)
+	assert.Equal(t, "the number of edits to the old set", len(old.calls), 0)
 
 	r.whenAsleep(func() { r.post(r.say("woken", async.Stop)) })
 	r.run("woken")
@@ -38,20 +39,20 @@ func TestForkWatchersRunOncePerReinitBeforePrepare(t *testing.T) {
 	prepare(r.Loop, 2, r.say("prepare"))
 	started[eddy.Fork](r.Loop, -2, r.say("fork"))
 	r.step("prepare")
-	must(t, r.Reinit())
-	must(t, r.Reinit())
+	assert.OK(t, r.Reinit())
+	assert.OK(t, r.Reinit())
 	r.expect("")
 	r.run("fork fork prepare")
-	r.After(0, r.say("a", func() { must(t, r.Reinit()) }))
+	r.After(0, r.say("a", func() { assert.OK(t, r.Reinit()) }))
 	r.After(0, r.say("b"))
 	r.run("prepare a b fork prepare")
 }
 
 func TestForkWatcherThatReinitialisesDoesNotPreventPolls(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Fork](r.Loop, 0, r.say("fork", func() { must(t, r.Reinit()) }))
+	started[eddy.Fork](r.Loop, 0, r.say("fork", func() { assert.OK(t, r.Reinit()) }))
 	r.watch("io", r.readable(), eddy.Read)
-	must(t, r.Reinit())
+	assert.OK(t, r.Reinit())
 	r.step("fork io:Read")
 	r.step("fork io:Read")
 }
@@ -62,7 +63,7 @@ func TestBreakInAForkWatcherComesBeforeAnyPoll(t *testing.T) {
 	started[eddy.Fork](r.Loop, 0, r.say("b"))
 	prepare(r.Loop, 0, r.say("prepare"))
 	started[eddy.Check](r.Loop, 0, r.say("check"))
-	must(t, r.Reinit())
+	assert.OK(t, r.Reinit())
 	r.runTo(eddy.ErrBreak, "a")
 	r.run("b prepare check")
 }
@@ -72,8 +73,8 @@ func TestFailedReinitLeavesTheLoopAsItWas(t *testing.T) {
 	started[eddy.Fork](r.Loop, 0, r.say("fork"))
 	r.watch("io", r.readable(), eddy.Read)
 	eddy.FailOpens(r.Loop, func() error { return io.ErrNoProgress })
-	wantError(t, r.Reinit(), io.ErrNoProgress)
+	assert.ErrorIs(t, r.Reinit(), io.ErrNoProgress)
 	r.step("io:Read")
-	must(t, r.Close())
-	wantError(t, r.Reinit(), eddy.ErrClosed)
+	assert.OK(t, r.Close())
+	assert.ErrorIs(t, r.Reinit(), eddy.ErrClosed)
 }

@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // A burstSpy holds its loop at the brink of sleep until a whole burst has been posted.
@@ -51,14 +52,14 @@ func TestBurstFromAnotherGoroutineCostsOneWakeUpAndNoAllocation(t *testing.T) {
 	}
 	postBurst := func() {
 		for range burst {
-			must(t, loop.Remote().Post(count))
+			assert.OK(t, loop.Remote().Post(count))
 		}
 		backend.sent <- struct{}{}
 		<-backend.asleep
 	}
 	<-backend.asleep
 	postBurst() // the loop has two lists to grow, and AllocsPerRun warms up one
-	equal(t, "allocations for a burst", testing.AllocsPerRun(runs, postBurst), 0)
-	equal(t, "posts that ran", ran, (runs+2)*burst)
-	equal(t, "wake-ups", backend.wakes.Load(), runs+2)
+	assert.Equal(t, "allocations for a burst", testing.AllocsPerRun(runs, postBurst), 0)
+	assert.Equal(t, "posts that ran", ran, (runs+2)*burst)
+	assert.Equal(t, "wake-ups", backend.wakes.Load(), runs+2)
 }

@@ -10,14 +10,15 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // idleGroup returns a group that is not running.
 func idleGroup(t *testing.T, n int) *eddy.Group {
 	eddytest.CheckLeaks(t)
 	g, err := eddy.NewGroup(n, eddy.Config{})
-	must(t, err)
-	t.Cleanup(func() { must(t, g.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, g.Close()) })
 	return g
 }
 
@@ -31,7 +32,7 @@ func groupIsDone(g *eddy.Group) bool {
 }
 
 func TestGroupHasALoopForEachProcessorByDefault(t *testing.T) {
-	equal(t, "the number of loops", len(idleGroup(t, 0).Loops()), runtime.GOMAXPROCS(0))
+	assert.Equal(t, "the number of loops", len(idleGroup(t, 0).Loops()), runtime.GOMAXPROCS(0))
 }
 
 func TestGroupRefusesBadSettings(t *testing.T) {
@@ -40,7 +41,7 @@ func TestGroupRefusesBadSettings(t *testing.T) {
 		t.Error("a group has -1 loops")
 	}
 	_, err := eddy.NewGroup(2, eddy.Config{Backend: "none"})
-	wantError(t, err, errors.ErrUnsupported)
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
 }
 
 func TestGroupRunsItsLoopsAtOnce(t *testing.T) {
@@ -54,7 +55,7 @@ func TestGroupRunsItsLoopsAtOnce(t *testing.T) {
 			g.Stop()
 		})
 	}
-	must(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(patient(t)))
 }
 
 func TestGroupReturnsTheFirstFailureAndStopsTheRest(t *testing.T) {
@@ -74,7 +75,7 @@ func TestGroupReturnsTheFirstFailureAndStopsTheRest(t *testing.T) {
 			g, ctx := idleGroup(t, 3), patient(t)
 			c.fail(g.Loops()[1])
 			err := g.Run(ctx)
-			must(t, ctx.Err())
+			assert.OK(t, ctx.Err())
 			if err == nil || err.Error() != c.want {
 				t.Errorf("got error %v, want %s", err, c.want)
 			}
@@ -89,20 +90,20 @@ func TestGroupStopsWithAnyOfItsLoops(t *testing.T) {
 	g := idleGroup(t, 3)
 	last := g.Loops()[2]
 	last.After(0, last.Stop)
-	must(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(patient(t)))
 }
 
 func TestGroupStopsWithItsContext(t *testing.T) {
 	g := idleGroup(t, 2)
 	ctx, cancel := context.WithCancel(t.Context())
 	g.Loops()[1].After(0, cancel)
-	wantError(t, g.Run(ctx), context.Canceled)
+	assert.ErrorIs(t, g.Run(ctx), context.Canceled)
 }
 
 func TestGroupStopEndsOneRunOnly(t *testing.T) {
 	g := idleGroup(t, 2)
 	g.Stop()
-	must(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(patient(t)))
 
 	first, second := g.Loops()[0], g.Loops()[1]
 	second.After(0, func() {
@@ -111,49 +112,49 @@ func TestGroupStopEndsOneRunOnly(t *testing.T) {
 			runtime.Gosched()
 		}
 	})
-	must(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(patient(t)))
 
 	ran := false
 	first.After(ms, func() { ran = true; g.Stop() })
-	must(t, g.Run(patient(t)))
-	equal(t, "whether the third run got anywhere", ran, true)
+	assert.OK(t, g.Run(patient(t)))
+	assert.Equal(t, "whether the third run got anywhere", ran, true)
 }
 
 func TestGroupStopRacingTheRunAlwaysEndsIt(t *testing.T) {
 	g := idleGroup(t, 2)
 	for _, ctx := range rounds(t, 10_000) {
 		go g.Stop()
-		must(t, g.Run(ctx))
+		assert.OK(t, g.Run(ctx))
 	}
 }
 
 func TestGroupIsDoneAfterEachRunAndOnceClosed(t *testing.T) {
 	g := idleGroup(t, 2)
-	equal(t, "done before the run", groupIsDone(g), false)
+	assert.Equal(t, "done before the run", groupIsDone(g), false)
 	for range 2 {
 		g.Loops()[0].After(0, func() {
-			equal(t, "done during the run", groupIsDone(g), false)
+			assert.Equal(t, "done during the run", groupIsDone(g), false)
 			g.Stop()
 		})
-		must(t, g.Run(patient(t)))
-		equal(t, "done after the run", groupIsDone(g), true)
+		assert.OK(t, g.Run(patient(t)))
+		assert.Equal(t, "done after the run", groupIsDone(g), true)
 	}
 	unused := idleGroup(t, 2)
-	must(t, unused.Close())
-	equal(t, "done after closing", groupIsDone(unused), true)
-	wantError(t, unused.Run(patient(t)), eddy.ErrClosed)
+	assert.OK(t, unused.Close())
+	assert.Equal(t, "done after closing", groupIsDone(unused), true)
+	assert.ErrorIs(t, unused.Run(patient(t)), eddy.ErrClosed)
 }
 
 func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
 	g := eddytest.StartGroup(t, 2, eddy.Config{})
-	wantPanic(t, "eddy: Group.Run: the group is running", func() { _ = g.Run(t.Context()) })
-	wantPanic(t, "eddy: Group.Close: the group is running", func() { _ = g.Close() })
-	equal(t, "done", groupIsDone(g), false)
+	assert.Panics(t, "eddy: Group.Run: the group is running", func() { _ = g.Run(t.Context()) })
+	assert.Panics(t, "eddy: Group.Close: the group is running", func() { _ = g.Close() })
+	assert.Equal(t, "done", groupIsDone(g), false)
 }
 
 func TestDebugCatchesOneLoopUsingAnother(t *testing.T) {
 	loops := eddytest.StartGroup(t, 2, eddy.Config{}).Loops()
-	must(t, loops[0].Remote().Call(patient(t), func() {
-		wantPanic(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
+	assert.OK(t, loops[0].Remote().Call(patient(t), func() {
+		assert.Panics(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
 	}))
 }

@@ -2,7 +2,6 @@ package eddy_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/testing/assert"
 )
 
 const ms = time.Millisecond
@@ -44,8 +44,8 @@ func newRealRig(t *testing.T, config eddy.Config) *rig {
 func newFastLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 	eddytest.CheckLeaks(t)
 	loop, err := eddy.New(config)
-	must(t, err)
-	t.Cleanup(func() { must(t, loop.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, loop.Close()) })
 	return loop
 }
 
@@ -92,7 +92,7 @@ func (r *rig) stamp(name string, rest ...func()) func() {
 // expect checks and empties the log.
 func (r *rig) expect(want string) {
 	r.t.Helper()
-	equal(r.t, "the log", strings.Join(r.log, " "), want)
+	assert.Equal(r.t, "the log", strings.Join(r.log, " "), want)
 	r.log = nil
 }
 
@@ -115,7 +115,7 @@ func (r *rig) io(name string, rest ...func()) *eddy.IO {
 func (r *rig) watch(name string, e *end, interest eddy.Events, rest ...func()) *eddy.IO {
 	r.t.Helper()
 	w := r.io(name, rest...)
-	must(r.t, w.Start(e.fd, interest))
+	assert.OK(r.t, w.Start(e.fd, interest))
 	return w
 }
 
@@ -140,21 +140,21 @@ func (r *rig) run(want string) {
 
 func (r *rig) runTo(result error, want string) {
 	r.t.Helper()
-	wantError(r.t, r.Run(r.ctx), result)
+	assert.ErrorIs(r.t, r.Run(r.ctx), result)
 	r.expect(want)
 }
 
 // step runs one iteration, and checks the log.
 func (r *rig) step(want string) {
 	r.t.Helper()
-	must(r.t, r.RunNoWait())
+	assert.OK(r.t, r.RunNoWait())
 	r.expect(want)
 }
 
 // once runs the loop until a callback has run, and checks the log.
 func (r *rig) once(want string) {
 	r.t.Helper()
-	must(r.t, r.RunOnce(r.ctx))
+	assert.OK(r.t, r.RunOnce(r.ctx))
 	r.expect(want)
 }
 
@@ -170,7 +170,7 @@ func (r *rig) sleeps() {
 	r.t.Helper()
 	before := r.Iterations()
 	r.After(time.Hour, r.say("slept"))
-	must(r.t, r.RunOnce(r.ctx))
+	assert.OK(r.t, r.RunOnce(r.ctx))
 	r.expect("slept")
 	r.hardlyWoke(before)
 }
@@ -249,38 +249,6 @@ func (r *rig) whenAsleep(fn func()) {
 	}
 }
 
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %#v, want %#v", what, got, want)
-	}
-}
-
-func wantError(t testing.TB, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Errorf("got error %v, want %v", got, want)
-	}
-}
-
-func wantPanic(t testing.TB, text string, fn func()) {
-	t.Helper()
-	defer func() {
-		t.Helper()
-		if got := fmt.Sprint(recover()); !strings.Contains(got, text) {
-			t.Errorf("got panic %q, want %q", got, text)
-		}
-	}()
-	fn()
-}
-
 type lifecycle interface {
 	Active() bool
 	Pending() bool
@@ -295,7 +263,7 @@ func wantState(t testing.TB, w lifecycle, want string) {
 	if w.Pending() {
 		got += " and pending"
 	}
-	equal(t, "the watcher", got, want)
+	assert.Equal(t, "the watcher", got, want)
 }
 
 func elsewhere(fn func()) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // A hook is any of the kinds whose Start takes nothing.
@@ -61,7 +62,7 @@ func TestHooksShareTheLifecycle(t *testing.T) {
 		w.Start()
 		w.Feed()
 		wantState(t, w, "active and pending")
-		equal(t, "Clear", w.Clear(), true)
+		assert.Equal(t, "Clear", w.Clear(), true)
 		wantState(t, w, "active")
 		w.Feed()
 		w.Stop()
@@ -77,10 +78,10 @@ func TestHooksShareTheLifecycle(t *testing.T) {
 	for _, w := range all {
 		w.Start()
 	}
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	for name, w := range all {
 		wantState(t, w, "stopped")
-		wantPanic(t, name+".Start: the loop is closed", w.Start)
+		assert.Panics(t, name+".Start: the loop is closed", w.Start)
 	}
 	for _, w := range []interface{ Stop() }{
 		new(eddy.Idle), new(eddy.Prepare), new(eddy.Check), new(eddy.Fork), new(eddy.Cleanup),
@@ -100,7 +101,7 @@ func TestIdleWatcherPreventsBlockingEvenIfItNeverRuns(t *testing.T) {
 		}
 	})
 	r.runTo(eddy.ErrStopped, "")
-	equal(t, "the time", r.clock.Elapsed(), 0)
+	assert.Equal(t, "the time", r.clock.Elapsed(), 0)
 	idle.Stop()
 	r.run("timer")
 }
@@ -137,13 +138,13 @@ func TestPrepareAndCheckSurroundEveryPoll(t *testing.T) {
 	started[eddy.Check](r.Loop, 0, r.stamp("check"))
 	r.step("prepare@0s check@0s")
 	r.After(time.Second, r.say("timer")).Reset(time.Minute) // leaves a wake-up that finds nothing
-	must(t, r.RunOnce(r.ctx))
+	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("prepare@0s check@1s prepare@1s check@1m0s timer")
 }
 
 func TestHooksMayNotRunTheirLoop(t *testing.T) {
 	r := newRig(t)
-	nest := r.say("tried", func() { wantPanic(t, "the loop is running", func() { _ = r.RunNoWait() }) })
+	nest := r.say("tried", func() { assert.Panics(t, "the loop is running", func() { _ = r.RunNoWait() }) })
 	prepare(r.Loop, 0, nest)
 	started[eddy.Check](r.Loop, 0, nest)
 	r.step("tried tried")
@@ -159,11 +160,11 @@ func TestPrepareIsShownThePlannedWait(t *testing.T) {
 	r.After(time.Minute, nothing)
 	r.clock.Advance(time.Second)
 	r.runTo(eddy.ErrStopped, "59s")
-	wantError(t, r.RunNoWait(), eddy.ErrStopped)
+	assert.ErrorIs(t, r.RunNoWait(), eddy.ErrStopped)
 	r.expect("0s")
 	r.timer(0, r.say("fed")).Feed()
 	r.runTo(eddy.ErrStopped, "0s fed")
-	equal(t, "the time", r.clock.Elapsed(), time.Second)
+	assert.Equal(t, "the time", r.clock.Elapsed(), time.Second)
 }
 
 func TestPollHonoursWhatPrepareDoes(t *testing.T) {
@@ -183,9 +184,9 @@ func TestPollHonoursWhatPrepareDoes(t *testing.T) {
 			r := newRig(t)
 			timer := r.After(time.Hour, r.stamp("timer"))
 			prepare(r.Loop, 0, func() { c.act(r, timer) })
-			wantError(t, r.RunOnce(r.ctx), c.result)
+			assert.ErrorIs(t, r.RunOnce(r.ctx), c.result)
 			r.expect(c.want)
-			equal(t, "the number of polls", r.Iterations(), 1)
+			assert.Equal(t, "the number of polls", r.Iterations(), 1)
 		})
 	}
 }
@@ -229,11 +230,11 @@ func TestHooksStayPairedAcrossBreaksAndPanics(t *testing.T) {
 			started[eddy.Check](r.Loop, 0, say("c1"))
 			started[eddy.Check](r.Loop, 0, say("c2"))
 			if panics {
-				wantPanic(t, io.ErrNoProgress.Error(), func() { _ = r.RunNoWait() })
+				assert.Panics(t, io.ErrNoProgress.Error(), func() { _ = r.RunNoWait() })
 			} else {
-				wantError(t, r.RunNoWait(), eddy.ErrBreak)
+				assert.ErrorIs(t, r.RunNoWait(), eddy.ErrBreak)
 			}
-			equal(t, "the last callback", r.log[len(r.log)-1], culprit)
+			assert.Equal(t, "the last callback", r.log[len(r.log)-1], culprit)
 			r.step("p1 p2 c1 c2 p1 p2 c1 c2")
 		}
 	}
@@ -246,7 +247,7 @@ func TestOnlyIdleAndAsyncHooksKeepTheLoopAlive(t *testing.T) {
 		all[keeper].Stop()
 	}
 	r.run("")
-	equal(t, "the number of polls", r.Iterations(), 0)
+	assert.Equal(t, "the number of polls", r.Iterations(), 0)
 	for _, keeper := range []string{"Idle", "Async"} {
 		all[keeper].Start()
 		r.runTo(eddy.ErrStopped, "")
@@ -262,14 +263,14 @@ func TestCleanupsRunOnceWhileTheLoopIsUsable(t *testing.T) {
 	started[eddy.Cleanup](r.Loop, 0, r.say("second", func() {
 		wantState(t, timer, "active")
 		timer.Reset(0)
-		wantPanic(t, "Cleanup.Start: the loop is being cleaned up", first.Start)
+		assert.Panics(t, "Cleanup.Start: the loop is being cleaned up", first.Start)
 		dropped.Stop()
 	})).Feed()
 	dropped = started[eddy.Cleanup](r.Loop, 0, r.say("dropped"))
 	first = started[eddy.Cleanup](r.Loop, 1, r.say("first", func() { wantState(t, first, "stopped") }))
 	r.post(r.say("post"))
-	must(t, r.Close())
-	must(t, r.Close())
+	assert.OK(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("post first second local")
 	wantState(t, timer, "stopped")
 }
@@ -278,7 +279,7 @@ func TestCleanupThatPanicsDoesNotRunAgain(t *testing.T) {
 	r := newRig(t)
 	started[eddy.Cleanup](r.Loop, 0, r.say("a", boom))
 	started[eddy.Cleanup](r.Loop, 0, r.say("b"))
-	wantPanic(t, io.ErrNoProgress.Error(), func() { r.Close() })
-	must(t, r.Close())
+	assert.Panics(t, io.ErrNoProgress.Error(), func() { r.Close() })
+	assert.OK(t, r.Close())
 	r.expect("a b")
 }

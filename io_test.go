@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestLevelWatcherFiresWhileTheConditionHolds(t *testing.T) {
 	r := newRig(t)
 	near, far := socketPair(t)
 	w := r.watch("io", near, eddy.Read)
-	equal(t, "FD", w.FD(), near.fd)
+	assert.Equal(t, "FD", w.FD(), near.fd)
 	r.sleeps()
 	far.send("x")
 	r.step("io:Read")
@@ -66,7 +67,7 @@ func TestSharersGetOnlyWhatTheyAskedFor(t *testing.T) {
 func TestStartLeavesAnActiveWatcherAlone(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
-	must(t, r.watch("io", socket, eddy.Read).Start(socket.fd, eddy.Write))
+	assert.OK(t, r.watch("io", socket, eddy.Read).Start(socket.fd, eddy.Write))
 	r.step("io:Read")
 }
 
@@ -89,7 +90,7 @@ func TestOneShotIsStoppedJustBeforeItsCallback(t *testing.T) {
 	r.run("io:Read")
 
 	w.Feed(eddy.Write)
-	must(t, w.Start(socket.fd, eddy.Read|eddy.Once))
+	assert.OK(t, w.Start(socket.fd, eddy.Read|eddy.Once))
 	r.run("io:Read|Write")
 }
 
@@ -103,7 +104,7 @@ func TestHangUpWakesReadersAndWriters(t *testing.T) {
 	far.close()
 	r.step("reader:Read writer:Write")
 	_, ended := near.receive()
-	equal(t, "ended", ended, true)
+	assert.Equal(t, "ended", ended, true)
 }
 
 func TestPeerClosedComesWithDataUnread(t *testing.T) {
@@ -116,7 +117,7 @@ func TestPeerClosedComesWithDataUnread(t *testing.T) {
 	far.closeWrite()
 	r.step("io:PeerClosed")
 	text, _ := near.receive()
-	equal(t, "the data", text, "unread")
+	assert.Equal(t, "the data", text, "unread")
 }
 
 func TestHangUpReachesOnlyThoseWhoAsk(t *testing.T) {
@@ -165,13 +166,13 @@ func TestMissingFeatureIsAnError(t *testing.T) {
 	r := newRig(t)
 	eddy.DropFeatures(r.Loop)
 	socket, w := r.readable(), r.io("io")
-	wantError(t, w.Start(socket.fd, eddy.Read|eddy.Edge), errors.ErrUnsupported)
-	wantError(t, w.Start(socket.fd, eddy.PeerClosed), errors.ErrUnsupported)
-	wantError(t, w.Start(socket.fd, eddy.HangUp), errors.ErrUnsupported)
-	must(t, w.Start(socket.fd, eddy.Read))
+	assert.ErrorIs(t, w.Start(socket.fd, eddy.Read|eddy.Edge), errors.ErrUnsupported)
+	assert.ErrorIs(t, w.Start(socket.fd, eddy.PeerClosed), errors.ErrUnsupported)
+	assert.ErrorIs(t, w.Start(socket.fd, eddy.HangUp), errors.ErrUnsupported)
+	assert.OK(t, w.Start(socket.fd, eddy.Read))
 	w.Modify(eddy.PeerClosed)
 	r.run("io:Failed")
-	wantError(t, w.Err(), errors.ErrUnsupported)
+	assert.ErrorIs(t, w.Err(), errors.ErrUnsupported)
 }
 
 func TestWatcherThatKeepsFailingDoesNotPreventPolls(t *testing.T) {
@@ -181,7 +182,7 @@ func TestWatcherThatKeepsFailingDoesNotPreventPolls(t *testing.T) {
 	var w *eddy.IO
 	retry := func() {
 		if len(r.log) < 10 {
-			must(t, w.Start(socket.fd, eddy.Read))
+			assert.OK(t, w.Start(socket.fd, eddy.Read))
 			w.Modify(eddy.PeerClosed)
 		}
 	}
@@ -196,9 +197,9 @@ func TestRestartDropsAQueuedFailure(t *testing.T) {
 	w := r.watch("io", r.readable(), eddy.Read)
 	w.Modify(eddy.PeerClosed)
 	wantState(t, w, "stopped and pending")
-	must(t, w.Start(r.readable().fd, eddy.Write))
+	assert.OK(t, w.Start(r.readable().fd, eddy.Write))
 	r.step("io:Write")
-	must(t, w.Err())
+	assert.OK(t, w.Err())
 }
 
 func TestBadDescriptorFailsTheStart(t *testing.T) {
@@ -223,7 +224,7 @@ func TestOnlyChangesOfInterestAreBatched(t *testing.T) {
 	backend := spyOn(r.Loop)
 	told := func(want string) {
 		t.Helper()
-		equal(t, "what the backend was told", strings.Join(backend.calls, " "), want)
+		assert.Equal(t, "what the backend was told", strings.Join(backend.calls, " "), want)
 	}
 	w := r.watch("io", r.readable(), eddy.Read)
 	told("add")
@@ -268,7 +269,7 @@ func TestOneOffWaitCallsBackOnce(t *testing.T) {
 		}
 		r.clock.Advance(c.delay)
 		r.run(c.want)
-		equal(t, "the time", r.clock.Elapsed(), c.end)
+		assert.Equal(t, "the time", r.clock.Elapsed(), c.end)
 		r.sleeps()
 	}
 }
@@ -279,7 +280,7 @@ func TestTimeoutMeasuresInactivity(t *testing.T) {
 	w := r.io("io", r.stamp(""), func() { near.receive() })
 	w.SetTimeout(10 * time.Second)
 	r.clock.Advance(time.Second)
-	must(t, w.Start(near.fd, eddy.Read))
+	assert.OK(t, w.Start(near.fd, eddy.Read))
 	r.After(15*time.Second, func() { far.send("x") })
 	r.After(22*time.Second, func() { w.Feed(eddy.Write) })
 	r.After(45*time.Second, w.Stop)
@@ -291,7 +292,7 @@ func TestClearedTimeoutComesAgain(t *testing.T) {
 	r := newRig(t)
 	near, _ := socketPair(t)
 	w := r.watch("io", near, eddy.Read|eddy.Once, r.stamp(""))
-	r.After(time.Second, func() { equal(t, "the events", w.Clear(), eddy.Timeout) })
+	r.After(time.Second, func() { assert.Equal(t, "the events", w.Clear(), eddy.Timeout) })
 	w.SetTimeout(time.Second)
 	r.run("io:Timeout @2s")
 }
@@ -311,6 +312,6 @@ func TestRemovedTimeoutStaysRemoved(t *testing.T) {
 }
 
 func TestEventsString(t *testing.T) {
-	equal(t, "no events", eddy.Events(0).String(), "none")
-	equal(t, "the modes", (eddy.Edge | eddy.Once).String(), "Edge|Once")
+	assert.Equal(t, "no events", eddy.Events(0).String(), "none")
+	assert.Equal(t, "the modes", (eddy.Edge | eddy.Once).String(), "Edge|Once")
 }

@@ -12,26 +12,27 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func pipe(t *testing.T) (r, w *end) {
 	var fds [2]int
-	must(t, unix.Pipe(fds[:]))
+	assert.OK(t, unix.Pipe(fds[:]))
 	return newEnd(t, fds[0]), newEnd(t, fds[1])
 }
 
 func (e *end) dup() *end {
 	fd, err := unix.Dup(e.fd)
-	must(e.t, err)
+	assert.OK(e.t, err)
 	return newEnd(e.t, fd)
 }
 
 // become closes e's file, and gives its number to the file of other.
-func (e *end) become(other *end) { must(e.t, unix.Dup2(other.fd, e.fd)) }
+func (e *end) become(other *end) { assert.OK(e.t, unix.Dup2(other.fd, e.fd)) }
 
 func openPath(t *testing.T, path string) *end {
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT, 0o600)
-	must(t, err)
+	assert.OK(t, err)
 	return newEnd(t, fd)
 }
 
@@ -70,7 +71,7 @@ func TestDescriptorThatTheKernelStillHoldsCanBeWatchedAgain(t *testing.T) {
 	socket.become(r.readable())
 	w.Stop() // too late to remove the first file
 	socket.become(keeper)
-	must(t, w.Start(socket.fd, eddy.Write))
+	assert.OK(t, w.Start(socket.fd, eddy.Write))
 	r.step("io:Write")
 }
 
@@ -107,8 +108,8 @@ func TestSurvivingDuplicateReachesNoCallback(t *testing.T) {
 			itsPeer.send("x")
 			r.step("bystander:Read")
 			r.whenAsleep(r.Remote().Stop)
-			wantError(t, r.RunForever(r.ctx), eddy.ErrStopped)
-			must(t, r.ctx.Err())
+			assert.ErrorIs(t, r.RunForever(r.ctx), eddy.ErrStopped)
+			assert.OK(t, r.ctx.Err())
 		})
 	}
 }
@@ -118,7 +119,7 @@ func TestFilesAreAlwaysReady(t *testing.T) {
 		r := newRig(t)
 		w := r.watch("io", openPath(t, path), eddy.Read)
 		r.step("io:Read")
-		must(t, r.RunOnce(r.ctx))
+		assert.OK(t, r.RunOnce(r.ctx))
 		r.expect("io:Read")
 		w.Modify(0)
 		r.sleeps()
@@ -144,8 +145,8 @@ func TestDescriptorFoundBadLaterFailsItsWatchers(t *testing.T) {
 	socket.close()
 	first.Modify(eddy.Write)
 	r.run("first:Failed second:Failed")
-	wantError(t, first.Err(), unix.EBADF)
-	wantError(t, second.Err(), unix.EBADF)
+	assert.ErrorIs(t, first.Err(), unix.EBADF)
+	assert.ErrorIs(t, second.Err(), unix.EBADF)
 }
 
 func TestBrokenPipeWakesItsWriter(t *testing.T) {
@@ -182,10 +183,10 @@ func TestEveryLineOfAPipeArrivesBeforeItsEnd(t *testing.T) {
 			reader.Stop()
 		}
 	})
-	must(t, writer.Start(in.fd, eddy.Write))
-	must(t, reader.Start(out.fd, eddy.Read))
+	assert.OK(t, writer.Start(in.fd, eddy.Write))
+	assert.OK(t, reader.Start(out.fd, eddy.Read))
 	r.run("")
-	equal(t, "all arrived", received.String() == sent.String(), true)
+	assert.Equal(t, "all arrived", received.String() == sent.String(), true)
 }
 
 func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
@@ -202,15 +203,15 @@ func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
 				})
 			}
 			for range 5 {
-				wantError(t, loop.RunForever(patient(t)), eddy.ErrStopped)
+				assert.ErrorIs(t, loop.RunForever(patient(t)), eddy.ErrStopped)
 			}
-			must(t, loop.Close())
+			assert.OK(t, loop.Close())
 			a, b := socketPair(t) // unlike a pipe's, both numbers would take a write
 			c, d := socketPair(t)
 			senders.Wait()
 			for _, e := range []*end{a, b, c, d} {
 				text, _ := e.receive()
-				equal(t, "what arrived", text, "")
+				assert.Equal(t, "what arrived", text, "")
 			}
 		})
 	}

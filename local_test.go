@@ -4,13 +4,14 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestEachLoopOpensItsOwnLocalOnce(t *testing.T) {
 	opened := 0
 	local := eddy.NewLocal(func(*eddy.Loop) int { opened++; return opened }, nil)
 	a, b := newRig(t), newRig(t)
-	equal(t, "the values", [...]int{local.Get(b.Loop), local.Get(a.Loop), local.Get(b.Loop)}, [...]int{1, 2, 1})
+	assert.Equal(t, "the values", [...]int{local.Get(b.Loop), local.Get(a.Loop), local.Get(b.Loop)}, [...]int{1, 2, 1})
 }
 
 func (r *rig) local(name string, onClose ...func()) *eddy.Local[string] {
@@ -24,16 +25,16 @@ func TestLocalsCloseNewestFirstOnAUsableLoop(t *testing.T) {
 	r.local("old", func() { timer.Start(0) }).Get(r.Loop)
 	r.local("new", func() { r.local("newer").Get(r.Loop) }).Get(r.Loop)
 	r.post(r.say("post"))
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("post new newer old")
 	wantState(t, timer, "stopped")
 }
 
 func TestLocalOfAClosedLoopIsClosedOnce(t *testing.T) {
 	r := newRig(t)
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	local := r.local("late")
-	equal(t, "the value", local.Get(r.Loop), "late")
+	assert.Equal(t, "the value", local.Get(r.Loop), "late")
 	local.Get(r.Loop)
 	r.expect("late")
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestNegativeSettingsAreRefused(t *testing.T) {
@@ -38,7 +39,7 @@ func TestIterationAppliesChangesThenQueuesAllThenCallsBack(t *testing.T) {
 func TestRunReturnsWhenNothingKeepsItAlive(t *testing.T) {
 	r := newRig(t)
 	r.run("")
-	equal(t, "the number of polls", r.Iterations(), 0)
+	assert.Equal(t, "the number of polls", r.Iterations(), 0)
 	r.After(time.Second, r.say("timer"))
 	r.run("timer")
 	r.timer(0, r.say("fed")).Feed()
@@ -82,7 +83,7 @@ func TestHoldKeepsTheLoopAliveUntilItsFirstRelease(t *testing.T) {
 func TestRunForeverSleepsOnAnEmptyLoop(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	r.whenAsleep(r.Remote().Stop)
-	wantError(t, r.RunForever(r.ctx), eddy.ErrStopped)
+	assert.ErrorIs(t, r.RunForever(r.ctx), eddy.ErrStopped)
 	r.hardlyWoke(0)
 }
 
@@ -91,9 +92,9 @@ func TestRunOnceOutlastsWakeUpsThatRunNoCallback(t *testing.T) {
 	r.After(time.Second, r.say("early")).Reset(time.Minute)
 	r.After(time.Minute, r.say("also"))
 	r.After(time.Hour, r.say("late"))
-	must(t, r.RunOnce(r.ctx))
+	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("early also")
-	equal(t, "the number of polls", r.Iterations(), 2)
+	assert.Equal(t, "the number of polls", r.Iterations(), 2)
 }
 
 func TestRunNoWaitPollsExactlyOnce(t *testing.T) {
@@ -103,8 +104,8 @@ func TestRunNoWaitPollsExactlyOnce(t *testing.T) {
 	r.step("")
 	r.watch("io", r.readable(), eddy.Read)
 	r.step("io:Read")
-	equal(t, "the number of polls", r.Iterations(), 3)
-	equal(t, "the time", r.clock.Elapsed(), 0)
+	assert.Equal(t, "the number of polls", r.Iterations(), 3)
+	assert.Equal(t, "the time", r.clock.Elapsed(), 0)
 }
 
 func TestStopFinishesTheIteration(t *testing.T) {
@@ -157,9 +158,9 @@ func TestCancellingTheContextEndsTheRun(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.whenAsleep(cancel)
-	wantError(t, r.RunForever(ctx), context.Canceled)
+	assert.ErrorIs(t, r.RunForever(ctx), context.Canceled)
 	r.After(0, r.say("timer"))
-	wantError(t, r.Run(ctx), context.Canceled)
+	assert.ErrorIs(t, r.Run(ctx), context.Canceled)
 	r.expect("")
 	r.run("timer")
 }
@@ -186,13 +187,13 @@ func TestRunningOrClosingARunningLoopPanics(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	tried := false
 	loop.After(0, func() {
-		wantPanic(t, "Loop.RunNoWait: the loop is running", func() { _ = loop.RunNoWait() })
-		wantPanic(t, "Loop.Close: the loop is running", func() { loop.Close() })
-		elsewhere(func() { wantPanic(t, "Loop.Run: the loop is running", func() { _ = loop.Run(t.Context()) }) })
+		assert.Panics(t, "Loop.RunNoWait: the loop is running", func() { _ = loop.RunNoWait() })
+		assert.Panics(t, "Loop.Close: the loop is running", func() { loop.Close() })
+		elsewhere(func() { assert.Panics(t, "Loop.Run: the loop is running", func() { _ = loop.Run(t.Context()) }) })
 		tried = true
 	})
-	must(t, loop.Run(patient(t)))
-	equal(t, "tried", tried, true)
+	assert.OK(t, loop.Run(patient(t)))
+	assert.Equal(t, "tried", tried, true)
 }
 
 func TestLoopRunsAgainOnAnotherGoroutine(t *testing.T) {
@@ -208,13 +209,13 @@ func TestLoopTimeStandsStillThroughTheCallbacks(t *testing.T) {
 	start := r.Now()
 	r.After(time.Second, r.say("slow", func() { r.clock.Advance(time.Minute) }))
 	r.After(time.Second, r.say("next", func() {
-		equal(t, "Clock", r.Clock().Sub(start), 61*time.Second)
-		equal(t, "Now", r.Now().Sub(start), time.Second)
-		equal(t, "Refresh", r.Refresh().Sub(start), 61*time.Second)
-		equal(t, "Now after Refresh", r.Now().Sub(start), 61*time.Second)
+		assert.Equal(t, "Clock", r.Clock().Sub(start), 61*time.Second)
+		assert.Equal(t, "Now", r.Now().Sub(start), time.Second)
+		assert.Equal(t, "Refresh", r.Refresh().Sub(start), 61*time.Second)
+		assert.Equal(t, "Now after Refresh", r.Now().Sub(start), 61*time.Second)
 	}))
 	r.run("slow next")
-	equal(t, "the number of polls", r.Iterations(), 1)
+	assert.Equal(t, "the number of polls", r.Iterations(), 1)
 }
 
 func TestPollFailureIsReturned(t *testing.T) {
@@ -236,7 +237,7 @@ func TestPanicLeavesTheLoopFitToRun(t *testing.T) {
 	r.post(r.say("c", boom))
 	r.post(r.say("d"))
 	for _, want := range []string{"a", "b c"} {
-		wantPanic(t, io.ErrNoProgress.Error(), func() { _ = r.Run(r.ctx) })
+		assert.Panics(t, io.ErrNoProgress.Error(), func() { _ = r.Run(r.ctx) })
 		r.expect(want)
 	}
 	r.run("d")
@@ -245,9 +246,9 @@ func TestPanicLeavesTheLoopFitToRun(t *testing.T) {
 func TestOnPanicRecoversInPlace(t *testing.T) {
 	var r *rig
 	r = newRigWith(t, eddy.Config{OnPanic: func(err *eddy.PanicError) {
-		wantError(t, err, io.ErrNoProgress)
-		equal(t, "the message", err.Error(), "panic: "+io.ErrNoProgress.Error())
-		equal(t, "boom is on the stack", strings.Contains(string(err.Stack), ".boom("), true)
+		assert.ErrorIs(t, err, io.ErrNoProgress)
+		assert.Equal(t, "the message", err.Error(), "panic: "+io.ErrNoProgress.Error())
+		assert.Equal(t, "boom is on the stack", strings.Contains(string(err.Stack), ".boom("), true)
 		r.note("recovered")
 	}})
 	r.After(0, boom)
@@ -256,7 +257,7 @@ func TestOnPanicRecoversInPlace(t *testing.T) {
 	for _, finish := range []func() error{func() error { return r.Run(r.ctx) }, r.Close} {
 		r.post(boom)
 		r.post(r.say("post"))
-		must(t, finish())
+		assert.OK(t, finish())
 		r.expect("recovered post")
 	}
 }
@@ -270,7 +271,7 @@ func TestCloseStopsEverythingAndRunsOnlyPosts(t *testing.T) {
 	due, fed, late := r.After(0, r.say("due")), r.timer(0, r.say("fed")), r.timer(0, r.say("late"))
 	fed.Feed()
 	r.post(r.say("post", func() { late.Start(0) }))
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("post")
 	for _, w := range []lifecycle{first, second, due, fed, late} {
 		wantState(t, w, "stopped")
@@ -284,27 +285,27 @@ func TestClosedLoopRefusesWork(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
 	w, timer := r.watch("io", socket, eddy.Read), r.After(0, nothing)
-	must(t, r.Close())
-	must(t, r.Close())
+	assert.OK(t, r.Close())
+	assert.OK(t, r.Close())
 	w.Stop()
 	timer.Stop()
 	r.Stop()
 	r.runTo(eddy.ErrClosed, "")
-	wantError(t, w.Start(socket.fd, eddy.Read), net.ErrClosed)
-	wantError(t, r.Remote().Post(nothing), eddy.ErrClosed)
-	wantError(t, r.Remote().Deliver(nothing), eddy.ErrClosed)
-	wantError(t, r.Remote().Call(r.ctx, nothing), eddy.ErrClosed)
-	wantPanic(t, "Timer.Start: the loop is closed", func() { timer.Start(0) })
-	wantPanic(t, "IO.Feed: the loop is closed", func() { w.Feed(eddy.Read) })
+	assert.ErrorIs(t, w.Start(socket.fd, eddy.Read), net.ErrClosed)
+	assert.ErrorIs(t, r.Remote().Post(nothing), eddy.ErrClosed)
+	assert.ErrorIs(t, r.Remote().Deliver(nothing), eddy.ErrClosed)
+	assert.ErrorIs(t, r.Remote().Call(r.ctx, nothing), eddy.ErrClosed)
+	assert.Panics(t, "Timer.Start: the loop is closed", func() { timer.Start(0) })
+	assert.Panics(t, "IO.Feed: the loop is closed", func() { w.Feed(eddy.Read) })
 }
 
 func TestCloseThatPanicsIsFinishedByTheNext(t *testing.T) {
 	r := newRig(t)
 	r.post(boom)
 	r.post(r.say("post"))
-	wantPanic(t, io.ErrNoProgress.Error(), func() { r.Close() })
+	assert.Panics(t, io.ErrNoProgress.Error(), func() { r.Close() })
 	r.runTo(eddy.ErrClosed, "")
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("post")
 }
 
@@ -317,6 +318,6 @@ func TestEveryCallbackHasItsOwnNumber(t *testing.T) {
 	r.run("1 2 3")
 	r.post(number)
 	r.local("local", number).Get(r.Loop)
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("4 local 5")
 }

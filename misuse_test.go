@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestMistakesPanicNamingTheCall(t *testing.T) {
@@ -28,7 +29,7 @@ func TestMistakesPanicNamingTheCall(t *testing.T) {
 		"Remote.Call: the function must not be nil": func() { _ = r.Remote().Call(r.ctx, nil) },
 		"NewLocal: open must not be nil":            func() { eddy.NewLocal[int](nil, nil) },
 	} {
-		wantPanic(t, "eddy: "+want, mistake)
+		assert.Panics(t, "eddy: "+want, mistake)
 	}
 }
 
@@ -100,7 +101,7 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 	}
 	r.After(0, r.say("checked", release, func() {
 		for name, call := range calls {
-			elsewhere(func() { wantPanic(t, "eddy: "+name+": called from another goroutine", call) })
+			elsewhere(func() { assert.Panics(t, "eddy: "+name+": called from another goroutine", call) })
 		}
 	}))
 	r.run("checked")
@@ -109,8 +110,8 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
 	r := newRig(t)
 	r.After(0, r.say("checked", func() {
-		wantPanic(t, "Remote.Call: called from the loop", func() { _ = r.Remote().Call(r.ctx, nothing) })
-		wantPanic(t, "Remote.PostWait: called from the loop", func() { _ = r.Remote().PostWait(r.ctx, nothing) })
+		assert.Panics(t, "Remote.Call: called from the loop", func() { _ = r.Remote().Call(r.ctx, nothing) })
+		assert.Panics(t, "Remote.PostWait: called from the loop", func() { _ = r.Remote().PostWait(r.ctx, nothing) })
 	}))
 	r.run("checked")
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/virtual"
 )
 
@@ -125,7 +126,7 @@ func TestLoopAgreesWithItsModel(t *testing.T) {
 					t.Fatalf("after %q\ngot %q, want %q", got[max(i-5, 0):i], got[i], want[i])
 				}
 			}
-			equal(t, "the length of the log", len(got), len(want))
+			assert.Equal(t, "the length of the log", len(got), len(want))
 		})
 	}
 }
@@ -155,8 +156,8 @@ func realScript(t *testing.T, config eddy.Config) *script {
 	s := &script{
 		elapsed: func() time.Duration { return clock.Wall().Sub(midnight) },
 		advance: clock.Advance,
-		iterate: func() { must(t, loop.RunNoWait()) },
-		wait:    func() { must(t, loop.RunOnce(ctx)) },
+		iterate: func() { assert.OK(t, loop.RunNoWait()) },
+		wait:    func() { assert.OK(t, loop.RunOnce(ctx)) },
 	}
 	for i, k := range kinds {
 		callback := func() { s.callback(i) }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // midnight is where a virtual wall clock starts.
@@ -34,7 +35,7 @@ func TestAbsolutePeriodicFiresOnce(t *testing.T) {
 	r := newRig(t)
 	r.periodic(eddy.Schedule{At: midnight.Add(90*time.Minute + 1)}, func(w *eddy.Periodic) {
 		wantState(t, w, "stopped")
-		equal(t, "Next", w.Next(), time.Time{})
+		assert.Equal(t, "Next", w.Next(), time.Time{})
 	})
 	r.run("01:30:00.000000001")
 	for _, past := range []time.Time{r.WallClock(), midnight, {}} {
@@ -83,7 +84,7 @@ func TestPeriodicsDueTogetherRunByTimeThenStartOrder(t *testing.T) {
 	r.clock.Advance(time.Minute)
 	r.step("")
 	slices.SortStableFunc(want, func(a, b [2]int) int { return a[0] - b[0] })
-	equal(t, "in order", slices.Equal(got, want), true)
+	assert.Equal(t, "in order", slices.Equal(got, want), true)
 }
 
 func TestScheduleFunctionIsAskedAtStartBeforeCallbacksAndAfterJumps(t *testing.T) {
@@ -122,7 +123,7 @@ func TestScheduleThatPanicsLeavesTheOthersRunning(t *testing.T) {
 		return now.Add(time.Minute)
 	}})
 	r.periodic(eddy.Schedule{Every: time.Minute})
-	wantPanic(t, io.ErrNoProgress.Error(), func() { _ = r.Run(r.ctx) })
+	assert.Panics(t, io.ErrNoProgress.Error(), func() { _ = r.Run(r.ctx) })
 	r.runFor(time.Minute, "00:01:00 00:01:00 00:02:00")
 	wantState(t, culprit, "stopped")
 }
@@ -176,7 +177,7 @@ func TestScheduleEditsWaitForTheNextFiringOrAReset(t *testing.T) {
 	w := r.periodic(eddy.Schedule{Every: 10 * time.Minute}, func(w *eddy.Periodic) { r.note(w.Next().Format("(15:04)")) })
 	w.Start(eddy.Schedule{Every: time.Second})
 	w.SetSchedule(eddy.Schedule{Every: time.Hour})
-	equal(t, "Next", w.Next(), midnight.Add(10*time.Minute))
+	assert.Equal(t, "Next", w.Next(), midnight.Add(10*time.Minute))
 	r.runFor(time.Hour, "00:10:00 (01:00) 01:00:00 (02:00)")
 	w.Feed()
 	w.Reset(eddy.Schedule{Every: time.Minute})
@@ -184,10 +185,10 @@ func TestScheduleEditsWaitForTheNextFiringOrAReset(t *testing.T) {
 	w.SetSchedule(eddy.Schedule{})
 	w.Feed()
 	r.run("01:01:00 (01:02) 01:02:00 (00:00)")
-	wantPanic(t, "Periodic.Start: Schedule.Every must not be negative", func() { w.Start(eddy.Schedule{Every: -1}) })
+	assert.Panics(t, "Periodic.Start: Schedule.Every must not be negative", func() { w.Start(eddy.Schedule{Every: -1}) })
 
 	w.Start(eddy.Schedule{Every: time.Hour})
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	wantState(t, w, "stopped")
 }
 
@@ -197,7 +198,7 @@ func TestPeriodicFollowsTheRealWallClock(t *testing.T) {
 	var w eddy.Periodic
 	w.Init(r.Loop, func(error) {
 		r.note("fired")
-		equal(t, "early", time.Now().Before(at), false)
+		assert.Equal(t, "early", time.Now().Before(at), false)
 	})
 	w.Start(eddy.Schedule{At: at})
 	r.run("fired")

@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // A poolRig is a rig with a pool.
@@ -21,7 +22,7 @@ type poolRig struct {
 
 func newPoolRig(t *testing.T, config eddy.PoolConfig) poolRig {
 	pool, err := eddy.NewPool(config)
-	must(t, err)
+	assert.OK(t, err)
 	return poolRig{newRealRig(t, eddy.Config{}), pool}
 }
 
@@ -43,7 +44,7 @@ func jobReturning(result string) func(context.Context) (string, error) {
 // occupy takes up a worker until release is called, whatever becomes of the job's context.
 func (r poolRig) occupy() (release func()) {
 	begun, gate := make(chan struct{}), make(chan struct{})
-	must(r.t, r.submit(r.ctx, func(context.Context) (string, error) {
+	assert.OK(r.t, r.submit(r.ctx, func(context.Context) (string, error) {
 		close(begun)
 		<-gate
 		return "occupier", nil
@@ -69,7 +70,7 @@ func TestJobsRunInOrderAndSurviveEachOthersFailures(t *testing.T) {
 		func(context.Context) (string, error) { runtime.Goexit(); return "", nil },
 		jobReturning("last"),
 	} {
-		must(t, r.submit(r.ctx, work))
+		assert.OK(t, r.submit(r.ctx, work))
 	}
 	release()
 	r.run("occupier (failed) (panic: boom) (eddy: runtime.Goexit was called) last")
@@ -77,7 +78,7 @@ func TestJobsRunInOrderAndSurviveEachOthersFailures(t *testing.T) {
 
 func TestJobsPanicComesBackWithItsValue(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{})
-	must(t, eddy.Submit(r.ctx, r.Loop, r.pool, func(context.Context) (int, error) { panic(42) }, func(_ int, err error) {
+	assert.OK(t, eddy.Submit(r.ctx, r.Loop, r.pool, func(context.Context) (int, error) { panic(42) }, func(_ int, err error) {
 		if p, ok := errors.AsType[*eddy.PanicError](err); ok {
 			r.note(fmt.Sprint(p.Value))
 		}
@@ -88,8 +89,8 @@ func TestJobsPanicComesBackWithItsValue(t *testing.T) {
 func TestFullPoolRefusesAJob(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{Workers: 1, MaxQueue: 1})
 	release := r.occupy()
-	must(t, r.submit(r.ctx, jobReturning("queued")))
-	wantError(t, r.submit(r.ctx, jobReturning("refused")), eddy.ErrPoolFull)
+	assert.OK(t, r.submit(r.ctx, jobReturning("queued")))
+	assert.ErrorIs(t, r.submit(r.ctx, jobReturning("refused")), eddy.ErrPoolFull)
 	release()
 	r.run("occupier queued")
 }
@@ -98,11 +99,11 @@ func TestCancelledJobLeavesTheQueueAtOnce(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{Workers: 1, MaxQueue: 1})
 	release := r.occupy()
 	ctx, cancel := context.WithCancel(r.ctx)
-	must(t, r.submit(ctx, jobReturning("cancelled"), func() { must(t, r.submit(r.ctx, jobReturning("next"))) }, release))
+	assert.OK(t, r.submit(ctx, jobReturning("cancelled"), func() { assert.OK(t, r.submit(r.ctx, jobReturning("next"))) }, release))
 	cancel()
 	r.run("(context canceled) occupier next")
 
-	must(t, r.submit(ctx, jobReturning("too late")))
+	assert.OK(t, r.submit(ctx, jobReturning("too late")))
 	r.run("(context canceled)")
 }
 
@@ -110,7 +111,7 @@ func TestRunningJobSeesItsCancellation(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{})
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	must(t, r.submit(ctx, func(ctx context.Context) (string, error) {
+	assert.OK(t, r.submit(ctx, func(ctx context.Context) (string, error) {
 		r.post(cancel)
 		<-ctx.Done()
 		return "saw it", nil
@@ -121,32 +122,32 @@ func TestRunningJobSeesItsCancellation(t *testing.T) {
 func TestClosingTheLoopAnswersItsJobsWithoutWaiting(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{Workers: 1})
 	r.occupy()
-	must(t, r.submit(r.ctx, func(context.Context) (string, error) {
+	assert.OK(t, r.submit(r.ctx, func(context.Context) (string, error) {
 		t.Error("a job began after its loop had closed")
 		return "", nil
 	}))
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("(eddy: loop closed) (eddy: loop closed)")
-	wantError(t, r.submit(r.ctx, jobReturning("late")), eddy.ErrClosed)
+	assert.ErrorIs(t, r.submit(r.ctx, jobReturning("late")), eddy.ErrClosed)
 }
 
 func TestJobsRacingCancelAndCloseAreAnsweredOnce(t *testing.T) {
 	eddytest.CheckLeaks(t)
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 2})
-	must(t, err)
+	assert.OK(t, err)
 	for range 50 {
 		loop, err := eddy.New(eddy.Config{})
-		must(t, err)
+		assert.OK(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		var answers [20]int
 		for i := range answers {
-			must(t, eddy.Submit(ctx, loop, pool, jobReturning(""), func(string, error) { answers[i]++ }))
+			assert.OK(t, eddy.Submit(ctx, loop, pool, jobReturning(""), func(string, error) { answers[i]++ }))
 		}
 		go cancel()
-		must(t, loop.RunNoWait())
-		must(t, loop.Close())
+		assert.OK(t, loop.RunNoWait())
+		assert.OK(t, loop.Close())
 		for _, n := range answers {
-			equal(t, "answers to a job", n, 1)
+			assert.Equal(t, "answers to a job", n, 1)
 		}
 	}
 }
@@ -155,7 +156,7 @@ func TestLoopsShareAPoolWithinItsBound(t *testing.T) {
 	const workers, jobs = 3, 100
 	g := eddytest.StartGroup(t, 4, eddy.Config{})
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: workers})
-	must(t, err)
+	assert.OK(t, err)
 	var running atomic.Int64
 	var answered sync.WaitGroup
 	work := func(context.Context) (int64, error) {
@@ -174,7 +175,7 @@ func TestLoopsShareAPoolWithinItsBound(t *testing.T) {
 			}
 		}
 		for range jobs {
-			must(t, loop.Remote().Post(func() { wantError(t, eddy.Submit(t.Context(), loop, pool, work, done), nil) }))
+			assert.OK(t, loop.Remote().Post(func() { assert.ErrorIs(t, eddy.Submit(t.Context(), loop, pool, work, done), nil) }))
 		}
 	}
 	answered.Wait()
@@ -185,11 +186,11 @@ func TestPoolMistakesAreNamed(t *testing.T) {
 		t.Error("a pool has -1 workers")
 	}
 	r := newPoolRig(t, eddy.PoolConfig{})
-	wantPanic(t, "Submit: work and done must not be nil", func() { _ = r.submit(r.ctx, nil) })
-	wantPanic(t, "Submit: the pool must come from NewPool", func() { _ = poolRig{r.rig, new(eddy.Pool)}.submit(r.ctx, jobReturning("")) })
-	must(t, r.submit(r.ctx, func(ctx context.Context) (string, error) {
+	assert.Panics(t, "Submit: work and done must not be nil", func() { _ = r.submit(r.ctx, nil) })
+	assert.Panics(t, "Submit: the pool must come from NewPool", func() { _ = poolRig{r.rig, new(eddy.Pool)}.submit(r.ctx, jobReturning("")) })
+	assert.OK(t, r.submit(r.ctx, func(ctx context.Context) (string, error) {
 		_ = r.Remote().Call(ctx, nothing) // the loop is running now
-		wantPanic(t, "Submit: called from another goroutine", func() { _ = r.submit(ctx, jobReturning("")) })
+		assert.Panics(t, "Submit: called from another goroutine", func() { _ = r.submit(ctx, jobReturning("")) })
 		return "checked", nil
 	}))
 	r.run("checked")
@@ -199,10 +200,10 @@ func TestCloseAnswersJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
 	var r *rig
 	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.note("panic") }})
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 1})
-	must(t, err)
+	assert.OK(t, err)
 	r.local("older", nothing).Get(r.Loop)
 	for i := range 12 {
-		must(t, eddy.Submit(r.ctx, r.Loop, pool, func(ctx context.Context) (int, error) {
+		assert.OK(t, eddy.Submit(r.ctx, r.Loop, pool, func(ctx context.Context) (int, error) {
 			<-ctx.Done()
 			return 0, nil
 		}, func(int, error) {
@@ -214,6 +215,6 @@ func TestCloseAnswersJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
 	r.local("newer", nothing).Get(r.Loop)
 	started[eddy.Cleanup](r.Loop, 0, r.say("cleanup"))
 	r.post(r.say("post"))
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	r.expect("post cleanup 0 panic 1 2 3 4 5 panic 6 7 8 9 10 panic 11 newer older")
 }

@@ -13,12 +13,13 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // background runs the loop on another goroutine until the test ends.
 func background(t testing.TB, loop *eddy.Loop) {
 	var runner sync.WaitGroup
-	runner.Go(func() { wantError(t, loop.RunForever(endless), eddy.ErrStopped) })
+	runner.Go(func() { assert.ErrorIs(t, loop.RunForever(endless), eddy.ErrStopped) })
 	t.Cleanup(func() {
 		loop.Remote().Stop()
 		runner.Wait()
@@ -41,12 +42,12 @@ func TestManyPostsCostOneWakeUp(t *testing.T) {
 		return nil
 	}
 	r.Hold()
-	must(t, r.RunOnce(r.ctx))
-	equal(t, "the wake-ups of a sleeping loop", backend.wakes.Swap(0), 1)
+	assert.OK(t, r.RunOnce(r.ctx))
+	assert.Equal(t, "the wake-ups of a sleeping loop", backend.wakes.Swap(0), 1)
 	postMany()
-	must(t, r.RunOnce(r.ctx))
-	equal(t, "the wake-ups of a loop that is awake", backend.wakes.Load(), 0)
-	equal(t, "the number that ran", ran, 200)
+	assert.OK(t, r.RunOnce(r.ctx))
+	assert.Equal(t, "the wake-ups of a loop that is awake", backend.wakes.Load(), 0)
+	assert.Equal(t, "the number that ran", ran, 200)
 }
 
 func TestPostRacingSleepAlwaysWakesTheLoop(t *testing.T) {
@@ -54,8 +55,8 @@ func TestPostRacingSleepAlwaysWakesTheLoop(t *testing.T) {
 	background(t, loop)
 	for i, ctx := range rounds(t, 10_000) {
 		seen := -1
-		must(t, loop.Remote().Call(ctx, func() { seen = i }))
-		equal(t, "what the call wrote", seen, i)
+		assert.OK(t, loop.Remote().Call(ctx, func() { seen = i }))
+		assert.Equal(t, "what the call wrote", seen, i)
 	}
 }
 
@@ -68,14 +69,14 @@ func TestPostsOfEachGoroutineRunInOrder(t *testing.T) {
 		senders.Go(func() {
 			next := 0
 			for i, ctx := range rounds(t, each) {
-				wantError(t, loop.Remote().PostWait(ctx, func() {
+				assert.ErrorIs(t, loop.Remote().PostWait(ctx, func() {
 					if next == i {
 						next++
 					}
 				}), nil)
 			}
-			wantError(t, loop.Remote().Call(patient(t), nothing), nil)
-			equal(t, "the number that ran in order", next, each)
+			assert.ErrorIs(t, loop.Remote().Call(patient(t), nothing), nil)
+			assert.Equal(t, "the number that ran in order", next, each)
 		})
 	}
 	senders.Wait()
@@ -89,7 +90,7 @@ func TestWhatAPostChangesGovernsTheNextWait(t *testing.T) {
 		result error
 		want   string
 	}{
-		{func() { must(t, w.Start(socket.fd, eddy.Read|eddy.Once)); r.After(0, r.Stop) }, eddy.ErrStopped, "io:Read"},
+		{func() { assert.OK(t, w.Start(socket.fd, eddy.Read|eddy.Once)); r.After(0, r.Stop) }, eddy.ErrStopped, "io:Read"},
 		{func() { r.After(ms, r.say("timer", r.Stop)) }, eddy.ErrStopped, "timer"},
 		{far.Stop, nil, ""},
 	} {
@@ -102,10 +103,10 @@ func TestFullQueueRefusesPostsButNotDeliveries(t *testing.T) {
 	r := newRigWith(t, eddy.Config{MaxPosts: 2, MaxBatch: 1})
 	r.post(r.say("a"))
 	r.post(r.say("b"))
-	wantError(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
-	must(t, r.Remote().Deliver(r.say("c")))
+	assert.ErrorIs(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
+	assert.OK(t, r.Remote().Deliver(r.say("c")))
 	r.step("a")
-	wantError(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
+	assert.ErrorIs(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
 	r.step("b")
 	r.post(r.say("d"))
 	r.run("c d")
@@ -114,9 +115,9 @@ func TestFullQueueRefusesPostsButNotDeliveries(t *testing.T) {
 func TestAboutAMillionPostsMayWait(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	for range 1 << 20 {
-		must(t, loop.Remote().Post(nothing))
+		assert.OK(t, loop.Remote().Post(nothing))
 	}
-	wantError(t, loop.Remote().Post(nothing), eddy.ErrFull)
+	assert.ErrorIs(t, loop.Remote().Post(nothing), eddy.ErrFull)
 }
 
 func TestPostWaitEndsWithItsContextOrTheLoop(t *testing.T) {
@@ -124,14 +125,14 @@ func TestPostWaitEndsWithItsContextOrTheLoop(t *testing.T) {
 	r.post(r.say("first"))
 	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
 	defer cancel()
-	wantError(t, r.Remote().PostWait(ctx, r.say("refused")), context.DeadlineExceeded)
+	assert.ErrorIs(t, r.Remote().PostWait(ctx, r.say("refused")), context.DeadlineExceeded)
 
 	var closer sync.WaitGroup
 	closer.Go(func() {
 		time.Sleep(5 * ms)
-		wantError(t, r.Close(), nil)
+		assert.ErrorIs(t, r.Close(), nil)
 	})
-	wantError(t, r.Remote().PostWait(r.ctx, r.say("refused")), eddy.ErrClosed)
+	assert.ErrorIs(t, r.Remote().PostWait(r.ctx, r.say("refused")), eddy.ErrClosed)
 	closer.Wait()
 	r.expect("first")
 }
@@ -140,7 +141,7 @@ func TestCallThatFailsNeverRuns(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
 	defer cancel()
-	wantError(t, r.Remote().Call(ctx, r.say("abandoned")), context.DeadlineExceeded)
+	assert.ErrorIs(t, r.Remote().Call(ctx, r.say("abandoned")), context.DeadlineExceeded)
 	r.run("")
 }
 
@@ -149,16 +150,16 @@ func TestCallThatPanicsIsNoSuccess(t *testing.T) {
 	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.say("recovered", r.Stop)() }})
 	result := make(chan error)
 	go func() { result <- r.Remote().Call(r.ctx, boom) }()
-	wantError(t, r.RunForever(r.ctx), eddy.ErrStopped)
+	assert.ErrorIs(t, r.RunForever(r.ctx), eddy.ErrStopped)
 	r.expect("recovered")
-	wantError(t, <-result, eddy.ErrPanicked)
+	assert.ErrorIs(t, <-result, eddy.ErrPanicked)
 }
 
 func TestCallThatHasBegunIsWaitedFor(t *testing.T) {
 	r := newRig(t)
 	background(t, r.Loop)
 	ctx, cancel := context.WithCancel(r.ctx)
-	must(t, r.Remote().Call(ctx, func() {
+	assert.OK(t, r.Remote().Call(ctx, func() {
 		cancel()
 		time.Sleep(5 * ms)
 		r.note("finished")
@@ -175,7 +176,7 @@ func TestPostRacingCloseIsRefusedOrRunsOnce(t *testing.T) {
 			senders.Go(func() {
 				for {
 					if err := loop.Remote().PostWait(t.Context(), func() { ran.Add(1) }); err != nil {
-						wantError(t, err, eddy.ErrClosed)
+						assert.ErrorIs(t, err, eddy.ErrClosed)
 						return
 					}
 					accepted.Add(1)
@@ -183,10 +184,10 @@ func TestPostRacingCloseIsRefusedOrRunsOnce(t *testing.T) {
 			})
 		}
 		loop.Hold()
-		must(t, errors.Join(loop.RunOnce(patient(t)), loop.Close()))
+		assert.OK(t, errors.Join(loop.RunOnce(patient(t)), loop.Close()))
 		ranByClose := ran.Load()
 		senders.Wait()
-		equal(t, "the number that ran", ranByClose, accepted.Load())
+		assert.Equal(t, "the number that ran", ranByClose, accepted.Load())
 	}
 }
 
@@ -215,8 +216,8 @@ func TestCallbackPostsAHundredThousandToItsOwnLoop(t *testing.T) {
 		}
 	})
 	r.run("")
-	equal(t, "the number that ran in order", next, 100_000)
-	equal(t, "the number of polls", r.Iterations(), 1+(100_000+1023)/1024)
+	assert.Equal(t, "the number that ran in order", next, 100_000)
+	assert.Equal(t, "the number of polls", r.Iterations(), 1+(100_000+1023)/1024)
 }
 
 func TestEchoAnswersBesideEndlessWork(t *testing.T) {
@@ -238,7 +239,7 @@ func TestEchoAnswersBesideEndlessWork(t *testing.T) {
 	client.send("hello")
 	r.runTo(eddy.ErrStopped, "server:Read client:Read")
 	text, _ := client.receive()
-	equal(t, "the echo", text, "hello")
+	assert.Equal(t, "the echo", text, "hello")
 }
 
 // A countingContext counts how often it is waited for.
@@ -261,12 +262,12 @@ func TestRoomForOnePostWakesOneWaiterInOrder(t *testing.T) {
 	r.post(nothing)
 	for i := range int64(waiters) {
 		want = append(want, fmt.Sprint(i))
-		wg.Go(func() { wantError(t, r.Remote().PostWait(ctx, r.say(fmt.Sprint(i))), nil) })
+		wg.Go(func() { assert.ErrorIs(t, r.Remote().PostWait(ctx, r.say(fmt.Sprint(i))), nil) })
 		for ctx.waits.Load() <= i {
 			runtime.Gosched()
 		}
 	}
 	r.run(strings.Join(want, " "))
 	wg.Wait()
-	equal(t, "the number of waits", ctx.waits.Load(), waiters)
+	assert.Equal(t, "the number of waits", ctx.waits.Load(), waiters)
 }

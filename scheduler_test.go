@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 // inChildWithOneP reports whether this is the child. If not, it has run the test in one. The
@@ -37,7 +38,7 @@ func idleThenBusy(t *testing.T, loop *eddy.Loop, begin func()) {
 		busy.Start(0)
 		begin()
 	})
-	wantError(t, loop.Run(endless), eddy.ErrStopped)
+	assert.ErrorIs(t, loop.Run(endless), eddy.ErrStopped)
 }
 
 func TestBusyLoopLetsASleepingGoroutineRun(t *testing.T) {
@@ -61,13 +62,13 @@ func TestBusyLoopLetsANetworkGoroutineRun(t *testing.T) {
 	}
 	loop := newFastLoop(t, eddy.Config{})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	defer listener.Close()
 	client, err := net.Dial("tcp", listener.Addr().String())
-	must(t, err)
+	assert.OK(t, err)
 	defer client.Close()
 	server, err := listener.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	defer server.Close()
 
 	begin := make(chan struct{})
@@ -77,7 +78,7 @@ func TestBusyLoopLetsANetworkGoroutineRun(t *testing.T) {
 	}()
 	go func() {
 		_, err := server.Read(make([]byte, 1))
-		wantError(t, err, io.EOF)
+		assert.ErrorIs(t, err, io.EOF)
 		loop.Remote().Stop()
 	}()
 	idleThenBusy(t, loop, func() { close(begin) })

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // blank zeroes the watchers until restore is called, so that any visit to one goes wrong.
@@ -23,7 +24,7 @@ func TestChangeToASharedDescriptorVisitsNoOtherWatcher(t *testing.T) {
 	readers, fired := make([]eddy.IO, 100), 0
 	for i := range readers {
 		readers[i].Init(r.Loop, func(eddy.Events) { fired++ })
-		must(t, readers[i].Start(near.fd, eddy.Read))
+		assert.OK(t, readers[i].Start(near.fd, eddy.Read))
 	}
 	last := r.watch("last", near, 0)
 
@@ -37,7 +38,7 @@ func TestChangeToASharedDescriptorVisitsNoOtherWatcher(t *testing.T) {
 
 	far.send("x")
 	r.step("")
-	equal(t, "the callbacks", fired, len(readers))
+	assert.Equal(t, "the callbacks", fired, len(readers))
 }
 
 func TestSharersKeepTheirStartOrder(t *testing.T) {
@@ -50,7 +51,7 @@ func TestSharersKeepTheirStartOrder(t *testing.T) {
 	for _, i := range []int{0, 9, 4, 1, 7, 3, 6} {
 		watchers[i].Stop()
 	}
-	must(t, watchers[0].Start(socket.fd, eddy.Write))
+	assert.OK(t, watchers[0].Start(socket.fd, eddy.Write))
 	r.step("2:Read 5:Read 8:Read 0:Write")
 	for _, i := range []int{8, 5, 2} {
 		watchers[i].Stop()
@@ -64,11 +65,11 @@ func TestSharingADescriptorAllocatesNothing(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	near, _ := socketPair(t)
 	var pair [2]eddy.IO
-	equal(t, "allocations", testing.AllocsPerRun(100, func() {
+	assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		for i := range pair {
 			pair[i].Init(loop, func(eddy.Events) {})
-			must(t, pair[i].Start(near.fd, eddy.Write|eddy.Once))
+			assert.OK(t, pair[i].Start(near.fd, eddy.Write|eddy.Once))
 		}
-		must(t, loop.Run(endless))
+		assert.OK(t, loop.Run(endless))
 	}), 0)
 }

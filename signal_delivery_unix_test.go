@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func raise(sig syscall.Signal) { _ = syscall.Kill(os.Getpid(), sig) }
@@ -25,9 +26,9 @@ func TestEveryWatcherOfASignalIsToldEvenOfOneBeforeTheRun(t *testing.T) {
 	urgent, stopped := r.signal("urgent"), r.signal("stopped")
 	urgent.SetPriority(eddy.MaxPriority)
 	for _, w := range []*eddy.Signal{r.signal("a", stopped.Stop), stopped, r.signal("b"), urgent} {
-		must(t, w.Start(syscall.SIGUSR1))
+		assert.OK(t, w.Start(syscall.SIGUSR1))
 	}
-	must(t, r.signal("other").Start(syscall.SIGUSR2))
+	assert.OK(t, r.signal("other").Start(syscall.SIGUSR2))
 	raise(syscall.SIGUSR1)
 	r.next("urgent a b")
 	raise(syscall.SIGUSR2)
@@ -45,10 +46,10 @@ func TestSignalDuringItsOwnCallbackIsNotLost(t *testing.T) {
 			raise(syscall.SIGUSR1)
 		}
 	})
-	must(t, w.Start(syscall.SIGUSR1))
+	assert.OK(t, w.Start(syscall.SIGUSR1))
 	raise(syscall.SIGUSR1)
 	r.run("")
-	equal(t, "signals left", left, 0)
+	assert.Equal(t, "signals left", left, 0)
 }
 
 func TestSignalsMergeAndACallbackFollowsTheLast(t *testing.T) {
@@ -62,11 +63,11 @@ func TestSignalsMergeAndACallbackFollowsTheLast(t *testing.T) {
 		}
 	}
 	w := r.signal("w")
-	must(t, w.Start(syscall.SIGUSR1))
+	assert.OK(t, w.Start(syscall.SIGUSR1))
 	flood()
 	r.post(nothing) // the flood has not filled the queue
 	for len(r.log) == 0 {
-		must(t, r.RunOnce(r.ctx))
+		assert.OK(t, r.RunOnce(r.ctx))
 	}
 	r.expect("w")
 	w.Stop()
@@ -76,7 +77,7 @@ func TestSignalsMergeAndACallbackFollowsTheLast(t *testing.T) {
 			r.Stop()
 		}
 	})
-	must(t, w.Start(syscall.SIGUSR1))
+	assert.OK(t, w.Start(syscall.SIGUSR1))
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -100,7 +101,7 @@ func TestSignalReachesEveryLoopAndOtherSubscribers(t *testing.T) {
 		}
 	}
 	first, second := a.signal("a"), b.signal("b")
-	must(t, errors.Join(first.Start(syscall.SIGUSR2), second.Start(syscall.SIGUSR2)))
+	assert.OK(t, errors.Join(first.Start(syscall.SIGUSR2), second.Start(syscall.SIGUSR2)))
 	raise(syscall.SIGUSR2)
 	a.next("a")
 	b.next("b")
@@ -112,7 +113,7 @@ func TestSignalReachesEveryLoopAndOtherSubscribers(t *testing.T) {
 	heard()
 	a.step("")
 
-	must(t, b.Close())
+	assert.OK(t, b.Close())
 	raise(syscall.SIGUSR2)
 	heard()
 }
@@ -125,31 +126,31 @@ func TestEverySignalThatIsAcceptedArrives(t *testing.T) {
 		t.Errorf("got %q and %v", out, err)
 	}
 	r := newRig(t)
-	wantError(t, r.signal("w").Start(syscall.SIGSTOP), errors.ErrUnsupported)
-	wantError(t, r.signal("w").Start(syscall.SIGPROF), errors.ErrUnsupported)
+	assert.ErrorIs(t, r.signal("w").Start(syscall.SIGSTOP), errors.ErrUnsupported)
+	assert.ErrorIs(t, r.signal("w").Start(syscall.SIGPROF), errors.ErrUnsupported)
 }
 
 func TestSignalHasItsOldEffectAfterTheLastStop(t *testing.T) {
 	out, err := proctest.Command(t, "release", "default").Output()
-	equal(t, "a fatal signal's outcome", fmt.Sprint(string(out), err), "caught caught signal: terminated")
+	assert.Equal(t, "a fatal signal's outcome", fmt.Sprint(string(out), err), "caught caught signal: terminated")
 	out, err = proctest.Command(t, "release", "ignored").Output()
-	equal(t, "an ignored signal's outcome", fmt.Sprint(string(out), err), "caught caught alive<nil>")
+	assert.Equal(t, "an ignored signal's outcome", fmt.Sprint(string(out), err), "caught caught alive<nil>")
 }
 
 func TestWriteToAClosedPeerIsOnlyAnError(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	w := r.signal("w")
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
-	must(t, err)
+	assert.OK(t, err)
 	defer syscall.Close(fds[0])
-	must(t, syscall.Close(fds[1]))
-	must(t, w.Start(syscall.SIGPIPE))
+	assert.OK(t, syscall.Close(fds[1]))
+	assert.OK(t, w.Start(syscall.SIGPIPE))
 	_, err = syscall.Write(fds[0], []byte("x"))
-	wantError(t, err, syscall.EPIPE)
+	assert.ErrorIs(t, err, syscall.EPIPE)
 	r.next("w")
 	w.Stop()
 	_, err = syscall.Write(fds[0], []byte("x"))
-	wantError(t, err, syscall.EPIPE)
+	assert.ErrorIs(t, err, syscall.EPIPE)
 }
 
 func init() {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // signal returns a watcher, not started, that logs its name, and then does the rest.
@@ -28,22 +29,22 @@ func TestSignalThatCannotBeCaughtIsRefused(t *testing.T) {
 		nil, homemadeSignal{}, syscall.Signal(-1), syscall.Signal(0), syscall.Signal(65), syscall.Signal(1 << 20),
 		os.Kill, syscall.SIGSEGV,
 	} {
-		wantError(t, w.Start(sig), errors.ErrUnsupported)
+		assert.ErrorIs(t, w.Start(sig), errors.ErrUnsupported)
 		wantState(t, w, "stopped")
 	}
 	r.run("")
-	must(t, w.Start(os.Interrupt))
+	assert.OK(t, w.Start(os.Interrupt))
 }
 
 func TestSignalHasTheCommonLifecycle(t *testing.T) {
 	r := newRig(t)
 	var w eddy.Signal
-	wantPanic(t, "Signal.Start: Init must come first", func() { _ = w.Start(os.Interrupt) })
+	assert.Panics(t, "Signal.Start: Init must come first", func() { _ = w.Start(os.Interrupt) })
 	w.Stop()
 	w.Init(r.Loop, func(sig os.Signal) { r.note(sig.String()) })
-	must(t, w.Start(os.Interrupt))
-	must(t, w.Start(os.Interrupt))
-	wantPanic(t, "active on another signal", func() { _ = w.Start(syscall.SIGTERM) })
+	assert.OK(t, w.Start(os.Interrupt))
+	assert.OK(t, w.Start(os.Interrupt))
+	assert.Panics(t, "active on another signal", func() { _ = w.Start(syscall.SIGTERM) })
 	r.sleeps()
 
 	w.Feed()
@@ -53,10 +54,10 @@ func TestSignalHasTheCommonLifecycle(t *testing.T) {
 	w.Stop()
 	r.run("")
 
-	must(t, w.Start(syscall.SIGTERM))
+	assert.OK(t, w.Start(syscall.SIGTERM))
 	w.SetKeepLoopAlive(false)
 	r.run("")
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	wantState(t, &w, "stopped")
-	wantError(t, w.Start(os.Interrupt), eddy.ErrClosed)
+	assert.ErrorIs(t, w.Start(os.Interrupt), eddy.ErrClosed)
 }

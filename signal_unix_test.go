@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // The signals keep coming, so a timer whose wait began again after each would never fire.
@@ -29,9 +30,9 @@ func TestSignalsNeitherFailTheWaitNorStretchATimer(t *testing.T) {
 	start := time.Now()
 	r.After(50*ms, r.say("timer"))
 	r.run("timer")
-	equal(t, "early", time.Since(start) < 50*ms, false)
+	assert.Equal(t, "early", time.Since(start) < 50*ms, false)
 }
 
 func TestSignalThatPreemptsGoroutinesIsRefused(t *testing.T) {
-	wantError(t, newRig(t).signal("w").Start(unix.SIGURG), errors.ErrUnsupported)
+	assert.ErrorIs(t, newRig(t).signal("w").Start(unix.SIGURG), errors.ErrUnsupported)
 }

@@ -11,18 +11,19 @@ import (
 	"golang.org/x/sys/windows"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestWindowsHasNoHangUpSignal(t *testing.T) {
-	wantError(t, newRig(t).signal("w").Start(syscall.SIGHUP), errors.ErrUnsupported)
+	assert.ErrorIs(t, newRig(t).signal("w").Start(syscall.SIGHUP), errors.ErrUnsupported)
 }
 
 func TestCtrlCIsAnInterrupt(t *testing.T) {
 	cmd := proctest.Command(t, "ctrl-c")
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW} // a console of its own
 	out, err := cmd.CombinedOutput()
-	equal(t, "the outcome", fmt.Sprint(string(out), err), "interrupt<nil>")
+	assert.Equal(t, "the outcome", fmt.Sprint(string(out), err), "interrupt<nil>")
 }
 
 func init() {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -22,19 +24,19 @@ func newEnd(t testing.TB, fd int) *end {
 	e := &end{t, fd}
 	t.Cleanup(e.close)
 	unix.CloseOnExec(fd)
-	must(t, unix.SetNonblock(fd, true))
+	assert.OK(t, unix.SetNonblock(fd, true))
 	return e
 }
 
 func socketPair(t testing.TB) (near, far *end) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	must(t, err)
+	assert.OK(t, err)
 	return newEnd(t, fds[0]), newEnd(t, fds[1])
 }
 
 func (e *end) send(text string) {
 	_, err := unix.Write(e.fd, []byte(text))
-	must(e.t, err)
+	assert.OK(e.t, err)
 }
 
 // fill sends until the connection takes no more.
@@ -44,7 +46,7 @@ func (e *end) fill() {
 		if errors.Is(err, unix.EAGAIN) {
 			return
 		}
-		must(e.t, err)
+		assert.OK(e.t, err)
 	}
 }
 
@@ -55,11 +57,11 @@ func (e *end) receive() (text string, ended bool) {
 	return string(chunk[:max(n, 0)]), n <= 0 && !errors.Is(err, unix.EAGAIN)
 }
 
-func (e *end) closeWrite() { must(e.t, unix.Shutdown(e.fd, unix.SHUT_WR)) }
+func (e *end) closeWrite() { assert.OK(e.t, unix.Shutdown(e.fd, unix.SHUT_WR)) }
 
 func (e *end) close() {
 	if e.fd >= 0 {
-		must(e.t, unix.Close(e.fd))
+		assert.OK(e.t, unix.Close(e.fd))
 		e.fd = -1
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/windows"
 
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // This file is all that the portable tests know of the system. Windows has no socket pairs, and
@@ -27,28 +28,28 @@ type end struct {
 func newEnd(t testing.TB, fd int) *end {
 	e := &end{t: t, fd: fd}
 	t.Cleanup(e.release)
-	must(t, sock.Tune(fd, -1))
+	assert.OK(t, sock.Tune(fd, -1))
 	for _, option := range []int{windows.SO_SNDBUF, windows.SO_RCVBUF} { // or they grow, and fill never ends
-		must(t, windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, option, 1<<16))
+		assert.OK(t, windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, option, 1<<16))
 	}
 	return e
 }
 
 func socketPair(t testing.TB) (near, far *end) {
 	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	assert.OK(t, err)
 	defer listener.Close()
 	address, err := sock.AddrOf(listener.Addr().(*net.TCPAddr).AddrPort())
-	must(t, err)
+	assert.OK(t, err)
 	raw, err := listener.SyscallConn()
-	must(t, err)
+	assert.OK(t, err)
 
 	dialed, err := sock.Connect(address)
-	must(t, err)
+	assert.OK(t, err)
 	var accepted int
-	must(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.Accept(int(fd)) }))
-	must(t, err)
-	must(t, sock.SetBlocking(accepted, false))
+	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.Accept(int(fd)) }))
+	assert.OK(t, err)
+	assert.OK(t, sock.SetBlocking(accepted, false))
 	await(dialed, pollWrite, soon)
 	near, far = newEnd(t, dialed), newEnd(t, accepted)
 	near.peer, far.peer = far, near
@@ -82,7 +83,7 @@ func (e *end) write(p []byte) error {
 }
 
 func (e *end) send(text string) {
-	must(e.t, e.write([]byte(text)))
+	assert.OK(e.t, e.write([]byte(text)))
 	for deadline := time.Now().Add(soon); e.peer.coming.Load() > 0 && time.Now().Before(deadline); {
 		if await(e.peer.fd, pollRead, ms) {
 			return
@@ -94,7 +95,7 @@ func (e *end) send(text string) {
 func (e *end) fill() {
 	for chunk := make([]byte, 1<<16); ; {
 		if err := e.write(chunk); !errors.Is(err, sock.ErrAgain) {
-			must(e.t, err)
+			assert.OK(e.t, err)
 		} else if !await(e.fd, pollWrite, 300*ms) { // longer than an acknowledgement is delayed
 			return
 		}
@@ -113,7 +114,7 @@ func (e *end) receive() (text string, ended bool) {
 }
 
 func (e *end) closeWrite() {
-	must(e.t, sock.CloseWrite(e.fd))
+	assert.OK(e.t, sock.CloseWrite(e.fd))
 	e.peer.awaitEnd()
 }
 
@@ -130,7 +131,7 @@ func (e *end) awaitEnd() {
 
 func (e *end) release() {
 	if e.fd >= 0 {
-		must(e.t, sock.Close(e.fd))
+		assert.OK(e.t, sock.Close(e.fd))
 		e.fd = -1
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/pathwatch"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // failLooks makes each look at a path, the baseline first, fail in the next way. The last way stays.
@@ -46,7 +47,7 @@ func TestPollingIntervals(t *testing.T) {
 			})
 			s.stat("f")
 			s.next("absent>" + syscall.EIO.Error())
-			equal(t, "the time of the second poll", s.clock.Elapsed(), 2*c.want)
+			assert.Equal(t, "the time of the second poll", s.clock.Elapsed(), 2*c.want)
 		})
 	}
 }
@@ -68,8 +69,8 @@ func TestChangeThatIsUndoneBeforeItsCallbackIsNotReported(t *testing.T) {
 		for w.Pending() != pending {
 			s.clock.Advance(time.Minute)
 			ahead.Feed()
-			wantError(t, s.RunNoWait(), eddy.ErrBreak)
-			must(t, s.ctx.Err())
+			assert.ErrorIs(t, s.RunNoWait(), eddy.ErrBreak)
+			assert.OK(t, s.ctx.Err())
 			time.Sleep(ms)
 		}
 	}
@@ -133,6 +134,6 @@ func TestHungFileSystemHoldsUpNeitherTheLoopNorOtherPaths(t *testing.T) {
 
 		g.catch(s)
 		slow.Stop()
-		must(t, s.Close())
+		assert.OK(t, s.Close())
 	})
 }

@@ -14,6 +14,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/pathwatch"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // alterFiles changes the file system that loops meet, from their first Stat on, until the test ends.
@@ -72,7 +73,7 @@ func (s *site) do(step func() error) {
 	for ; err != nil && runtime.GOOS == "windows" && s.ctx.Err() == nil; err = step() {
 		time.Sleep(ms)
 	}
-	must(s.t, err)
+	assert.OK(s.t, err)
 }
 
 // brief is a state's size, or what is wrong.
@@ -100,11 +101,11 @@ func (s *site) stat(name string) *lookedAt {
 	s.t.Helper()
 	w := &lookedAt{site: s}
 	w.Init(s.Loop, func(previous, current eddy.FileState) {
-		equal(s.t, "the previous state", brief(previous), brief(w.told))
+		assert.Equal(s.t, "the previous state", brief(previous), brief(w.told))
 		w.told = current
 		s.note(brief(previous) + ">" + brief(current))
 	})
-	must(s.t, w.Start(s.at(name), s.interval))
+	assert.OK(s.t, w.Start(s.at(name), s.interval))
 	w.told = w.State()
 	return w
 }
@@ -114,7 +115,7 @@ func (s *site) stat(name string) *lookedAt {
 func (w *lookedAt) until(done func(eddy.FileState) bool) {
 	w.site.t.Helper()
 	for !done(w.told) {
-		must(w.site.t, w.site.RunOnce(w.site.ctx))
+		assert.OK(w.site.t, w.site.RunOnce(w.site.ctx))
 	}
 	w.site.log = nil
 }
@@ -136,7 +137,7 @@ func TestStatReportsNothingUntilSomethingChanges(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		s.write("f", "1")
 		w := s.stat("f")
-		equal(t, "the baseline", brief(w.State()), "1")
+		assert.Equal(t, "the baseline", brief(w.State()), "1")
 		s.write("neighbour", "12")
 		s.quiet()
 		s.write("f", "123")
@@ -158,9 +159,9 @@ func TestChangeInTheStatementAfterStartIsReported(t *testing.T) {
 func TestStatWatchesTheNameAndNotTheFile(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		w := s.stat("a/b/f")
-		equal(t, "the baseline", brief(w.State()), "absent")
+		assert.Equal(t, "the baseline", brief(w.State()), "absent")
 		s.quiet()
-		must(t, os.MkdirAll(s.at("a/b"), 0o700))
+		assert.OK(t, os.MkdirAll(s.at("a/b"), 0o700))
 		s.write("a/b/f", "")
 		w.becomes("0")
 		s.write("new", "12")
@@ -174,7 +175,7 @@ func TestStatWatchesTheNameAndNotTheFile(t *testing.T) {
 		w.becomes("3")
 		s.remove("a")
 		w.becomes("absent")
-		must(t, os.MkdirAll(s.at("a/b"), 0o700))
+		assert.OK(t, os.MkdirAll(s.at("a/b"), 0o700))
 		s.write("a/b/f", "1234")
 		w.becomes("4")
 	})
@@ -190,7 +191,7 @@ func TestStoppingOneStatLeavesAnotherOnThePath(t *testing.T) {
 		kept.becomes("2")
 		s.remove("f")
 		kept.becomes("absent")
-		equal(s.t, "what the stopped one knows", brief(stopped.told), "1")
+		assert.Equal(s.t, "what the stopped one knows", brief(stopped.told), "1")
 	})
 }
 
@@ -198,13 +199,13 @@ func TestStatSeesTimesChangeWithinASecond(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		when := time.Unix(1e9, 0)
 		s.write("f", "1")
-		must(t, os.Chtimes(s.at("f"), when, when))
+		assert.OK(t, os.Chtimes(s.at("f"), when, when))
 		w := s.stat("f")
 		before := w.told
-		must(t, os.Chtimes(s.at("f"), when, when.Add(ms)))
+		assert.OK(t, os.Chtimes(s.at("f"), when, when.Add(ms)))
 		w.until(func(now eddy.FileState) bool { return now.Info.ModTime().Equal(when.Add(ms)) })
-		equal(t, "modified", w.told.ModifiedSince(before), true)
-		equal(t, "modified since itself", w.told.ModifiedSince(w.told), false)
+		assert.Equal(t, "modified", w.told.ModifiedSince(before), true)
+		assert.Equal(t, "modified since itself", w.told.ModifiedSince(w.told), false)
 	})
 }
 
@@ -212,7 +213,7 @@ func TestStatSeesAReplacementWithTheSameSizeAndTimes(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		for _, name := range []string{"f", "twin"} {
 			s.write(name, "1")
-			must(t, os.Chtimes(s.at(name), time.Unix(1e9, 0), time.Unix(1e9, 0)))
+			assert.OK(t, os.Chtimes(s.at(name), time.Unix(1e9, 0), time.Unix(1e9, 0)))
 		}
 		w := s.stat("f")
 		before := w.told
@@ -227,7 +228,7 @@ func TestRefreshMovesTheBaselineSilently(t *testing.T) {
 		for i := range 50 { // so that Refresh meets looks at every stage
 			s.write("f", strings.Repeat("x", i))
 			w.Refresh()
-			equal(t, "the state", brief(w.State()), strconv.Itoa(i))
+			assert.Equal(t, "the state", brief(w.State()), strconv.Itoa(i))
 			s.step("")
 		}
 		w.told = w.State()
@@ -255,10 +256,10 @@ func TestStatRefusesOnlyWhatIsNoPath(t *testing.T) {
 		var w eddy.Stat
 		w.Init(s.Loop, func(_, _ eddy.FileState) { s.note("changed") })
 		for _, path := range []string{"", "a\x00b"} {
-			wantError(t, w.Start(path, 0), fs.ErrInvalid)
+			assert.ErrorIs(t, w.Start(path, 0), fs.ErrInvalid)
 			wantState(t, &w, "stopped")
 		}
-		must(t, w.Start(s.at(strings.Repeat("long/", 2000)), 0))
+		assert.OK(t, w.Start(s.at(strings.Repeat("long/", 2000)), 0))
 		if state := w.State(); state.Err == nil || state.Info != nil {
 			t.Errorf("the state is %v", state)
 		}
@@ -268,26 +269,26 @@ func TestStatRefusesOnlyWhatIsNoPath(t *testing.T) {
 
 func TestStatHasTheCommonLifecycle(t *testing.T) {
 	s := newSite(t)
-	wantPanic(t, "Stat.Start: Init must come first", func() { _ = new(eddy.Stat).Start("f", 0) })
+	assert.Panics(t, "Stat.Start: Init must come first", func() { _ = new(eddy.Stat).Start("f", 0) })
 	w := s.stat("f")
-	must(t, w.Start(s.at("f"), time.Hour))
-	wantPanic(t, "active on another path", func() { _ = w.Start(s.at("g"), 0) })
+	assert.OK(t, w.Start(s.at("f"), time.Hour))
+	assert.Panics(t, "active on another path", func() { _ = w.Start(s.at("g"), 0) })
 	w.Feed()
 	w.Refresh()
 	s.step("absent>absent")
 	w.Feed()
-	equal(t, "cleared", w.Clear(), true)
+	assert.Equal(t, "cleared", w.Clear(), true)
 	s.step("")
 	w.SetKeepLoopAlive(false)
 	s.run("")
 	w.Feed()
 	w.Stop()
 	s.run("")
-	wantPanic(t, "Stat.Refresh: the watcher must be active", w.Refresh)
-	must(t, w.Start(s.at("g"), 0))
-	must(t, s.Close())
+	assert.Panics(t, "Stat.Refresh: the watcher must be active", w.Refresh)
+	assert.OK(t, w.Start(s.at("g"), 0))
+	assert.OK(t, s.Close())
 	wantState(t, w, "stopped")
-	wantError(t, w.Start(s.at("g"), 0), eddy.ErrClosed)
+	assert.ErrorIs(t, w.Start(s.at("g"), 0), eddy.ErrClosed)
 }
 
 func TestTenThousandStatsOnOneLoop(t *testing.T) {
@@ -302,20 +303,20 @@ func TestTenThousandStatsOnOneLoop(t *testing.T) {
 		for i := range watchers {
 			w := &watchers[i]
 			w.Init(loop, func(previous, current eddy.FileState) {
-				equal(t, "the change", fmt.Sprint(i%10, brief(previous), brief(current)), "0absent0")
+				assert.Equal(t, "the change", fmt.Sprint(i%10, brief(previous), brief(current)), "0absent0")
 				most = max(most, runtime.NumGoroutine())
 				w.Stop()
 				if left--; left == 0 {
 					loop.Stop()
 				}
 			})
-			must(t, w.Start(s.at(strconv.Itoa(i)), max(s.interval, 100*ms)))
+			assert.OK(t, w.Start(s.at(strconv.Itoa(i)), max(s.interval, 100*ms)))
 		}
 		for i := 0; i < n; i += 10 {
 			s.write(strconv.Itoa(i), "")
 			left++
 		}
-		wantError(t, loop.Run(patient(t)), eddy.ErrStopped)
+		assert.ErrorIs(t, loop.Run(patient(t)), eddy.ErrStopped)
 		if extra := most - before; extra > 10 {
 			t.Errorf("the watchers took %d goroutines", extra)
 		}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestStatSeesModeAndLinks(t *testing.T) {
@@ -18,11 +19,11 @@ func TestStatSeesModeAndLinks(t *testing.T) {
 		s.write("f", "1")
 		w := s.stat("f")
 		s.quiet()
-		must(t, os.Chmod(s.at("f"), 0o400))
+		assert.OK(t, os.Chmod(s.at("f"), 0o400))
 		w.until(func(now eddy.FileState) bool { return now.Info.Mode() == 0o400 })
-		must(t, os.Link(s.at("f"), s.at("link")))
+		assert.OK(t, os.Link(s.at("f"), s.at("link")))
 		w.until(func(now eddy.FileState) bool { return now.Info.Sys().(*syscall.Stat_t).Nlink == 2 })
-		must(t, os.Chmod(s.at("link"), 0o600))
+		assert.OK(t, os.Chmod(s.at("link"), 0o600))
 		s.write("link", "12")
 		w.becomes("2")
 	})
@@ -31,7 +32,7 @@ func TestStatSeesModeAndLinks(t *testing.T) {
 // link makes name a symbolic link in one step, whatever it was.
 func (s *site) link(name, to string) {
 	s.t.Helper()
-	must(s.t, os.Symlink(to, s.at("new")))
+	assert.OK(s.t, os.Symlink(to, s.at("new")))
 	s.rename("new", name)
 }
 
@@ -42,20 +43,20 @@ func (w *lookedAt) leadsTo(size int64) {
 	w.until(func(now eddy.FileState) bool {
 		return now.Target == nil && size < 0 || now.Target != nil && now.Target.Size() == size
 	})
-	equal(w.site.t, "modified", w.told.ModifiedSince(before), true)
-	equal(w.site.t, "the type", w.told.Info.Mode().Type(), fs.ModeSymlink)
+	assert.Equal(w.site.t, "modified", w.told.ModifiedSince(before), true)
+	assert.Equal(w.site.t, "the type", w.told.Info.Mode().Type(), fs.ModeSymlink)
 }
 
 func TestStatSeesALinkAndItsTarget(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		s.write("target", "1")
-		equal(t, "the target of a file", s.stat("target").State().Target, nil)
+		assert.Equal(t, "the target of a file", s.stat("target").State().Target, nil)
 	})
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		s.write("target", "1")
 		s.link("link", "target")
 		w := s.stat("link")
-		equal(t, "the type", w.State().Info.Mode().Type(), fs.ModeSymlink)
+		assert.Equal(t, "the type", w.State().Info.Mode().Type(), fs.ModeSymlink)
 		s.quiet()
 		s.write("target", "12")
 		w.leadsTo(2)
@@ -73,7 +74,7 @@ func TestStatSeesALinkAndItsTarget(t *testing.T) {
 func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		publish := func(text string) {
-			must(t, os.Mkdir(s.at(".."+text), 0o700))
+			assert.OK(t, os.Mkdir(s.at(".."+text), 0o700))
 			s.write(".."+text+"/config", text)
 			s.link("..data", ".."+text)
 		}
@@ -82,7 +83,7 @@ func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
 		w, direct := s.stat("config"), s.stat("..data/config")
 		for _, text := range []string{"12", "123"} {
 			time.Sleep(5 * ms) // so that a hint, and not the first look, tells of it
-			must(t, s.RunNoWait())
+			assert.OK(t, s.RunNoWait())
 			publish(text)
 			w.leadsTo(int64(len(text)))
 			direct.becomes(strconv.Itoa(len(text)))
@@ -96,11 +97,11 @@ func TestReadingIsNoChange(t *testing.T) {
 	s := newSite(t)
 	s.write("f", "1")
 	s.link("link", "f")
-	must(t, os.Chtimes(s.at("f"), time.Unix(1, 0), time.Time{})) // so that a read moves the access time
+	assert.OK(t, os.Chtimes(s.at("f"), time.Unix(1, 0), time.Time{})) // so that a read moves the access time
 	s.stat("f")
 	s.stat("link")
 	_, err := os.ReadFile(s.at("link"))
-	must(t, err)
+	assert.OK(t, err)
 	s.quiet()
 }
 
@@ -110,11 +111,11 @@ func TestBecomingImpossibleToExamineIsAChange(t *testing.T) {
 		s.quiet()
 		s.write("d", "")
 		w.becomes(syscall.ENOTDIR.Error())
-		must(t, os.Symlink("d", s.at("circle")))
+		assert.OK(t, os.Symlink("d", s.at("circle")))
 		s.rename("circle", "d")
 		w.becomes(syscall.ELOOP.Error())
 		s.remove("d")
-		must(t, os.Mkdir(s.at("d"), 0o700))
+		assert.OK(t, os.Mkdir(s.at("d"), 0o700))
 		s.write("d/f", "1")
 		w.becomes("1")
 	})
@@ -123,7 +124,7 @@ func TestBecomingImpossibleToExamineIsAChange(t *testing.T) {
 func TestStatOfADirectorySeesItsEntriesChange(t *testing.T) {
 	eachWayToLook(t, func(t *testing.T, s *site) {
 		old := time.Unix(1e9, 0)
-		must(t, os.Chtimes(s.dir, old, old))
+		assert.OK(t, os.Chtimes(s.dir, old, old))
 		w := s.stat("")
 		s.quiet()
 		s.write("f", "")

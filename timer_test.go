@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestTimersIgnoreTheWallClock(t *testing.T) {
@@ -38,7 +39,7 @@ func TestTimersAreNeverEarlyOnTheRealClock(t *testing.T) {
 		})
 	}
 	r.run("")
-	equal(t, "the number fired", fired, 200)
+	assert.Equal(t, "the number fired", fired, 200)
 }
 
 func TestOneTimerWakesAnIdleLoopAtMostThreeTimes(t *testing.T) {
@@ -46,7 +47,7 @@ func TestOneTimerWakesAnIdleLoopAtMostThreeTimes(t *testing.T) {
 	start := time.Now()
 	r.After(50*ms, r.say("timer"))
 	r.run("timer")
-	equal(t, "early", time.Since(start) < 50*ms, false)
+	assert.Equal(t, "early", time.Since(start) < 50*ms, false)
 	r.hardlyWoke(0)
 }
 
@@ -90,7 +91,7 @@ func TestSlowCallbackLeavesTicksOnTheGrid(t *testing.T) {
 	w = r.Every(100*ms, r.stamp("tick", func() {
 		wantState(t, w, "active")
 		r.clock.Advance(60 * ms)
-		equal(t, "Remaining", w.Remaining(), 40*ms)
+		assert.Equal(t, "Remaining", w.Remaining(), 40*ms)
 		r.After(10*ms, r.stamp("after"))
 	}))
 	r.After(290*ms, w.Stop)
@@ -187,14 +188,14 @@ func TestRestartTakesTheFullDelay(t *testing.T) {
 	r := newRig(t)
 	w := r.After(time.Second, r.stamp("timer"))
 	r.clock.Advance(300 * ms)
-	equal(t, "Remaining", w.Remaining(), 700*ms)
+	assert.Equal(t, "Remaining", w.Remaining(), 700*ms)
 	w.Stop()
-	equal(t, "Remaining when stopped", w.Remaining(), 0)
+	assert.Equal(t, "Remaining when stopped", w.Remaining(), 0)
 	w.Start(time.Second)
 	r.run("timer@1.3s")
 	w.Start(time.Second)
 	r.clock.Advance(time.Minute)
-	equal(t, "Remaining when overdue", w.Remaining(), 0)
+	assert.Equal(t, "Remaining when overdue", w.Remaining(), 0)
 }
 
 func TestAnyDurationWorks(t *testing.T) {
@@ -222,9 +223,9 @@ func TestFarDeadlinesLetARealLoopSleep(t *testing.T) {
 
 func TestInstantArithmeticSaturates(t *testing.T) {
 	const first, last = eddy.Instant(math.MinInt64), eddy.Instant(math.MaxInt64)
-	equal(t, "last+1", last.Add(1), last)
-	equal(t, "first-1", first.Add(-1), first)
-	equal(t, "last-first", last.Sub(first), math.MaxInt64)
-	equal(t, "first-last", first.Sub(last), math.MinInt64)
-	equal(t, "5-7", eddy.Instant(5).Sub(7), -2)
+	assert.Equal(t, "last+1", last.Add(1), last)
+	assert.Equal(t, "first-1", first.Add(-1), first)
+	assert.Equal(t, "last-first", last.Sub(first), math.MaxInt64)
+	assert.Equal(t, "first-last", first.Sub(last), math.MinInt64)
+	assert.Equal(t, "5-7", eddy.Instant(5).Sub(7), -2)
 }

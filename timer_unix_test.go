@@ -11,7 +11,8 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 const stoppedFor = 50 * ms
@@ -19,19 +20,19 @@ const stoppedFor = 50 * ms
 func TestTimeCountsWhileTheProcessIsStopped(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	cmd := proctest.Command(t, "stop-with-a-timer")
-	must(t, cmd.Start())
+	assert.OK(t, cmd.Start())
 	var w eddy.Child
 	w.Init(r.Loop, func(s eddy.ChildStatus) {
 		switch s.State {
 		case eddy.ChildStopped:
-			r.After(stoppedFor, func() { must(t, cmd.Process.Signal(syscall.SIGCONT)) })
+			r.After(stoppedFor, func() { assert.OK(t, cmd.Process.Signal(syscall.SIGCONT)) })
 		case eddy.ChildContinued:
 		default:
 			r.note(fmt.Sprint(cmd.Wait()))
 		}
 	})
 	w.SetTrace(true)
-	must(t, w.Start(cmd.Process))
+	assert.OK(t, w.Start(cmd.Process))
 	r.run("<nil>")
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/virtual"
 )
 
@@ -42,7 +43,7 @@ func TestHoldsOnTheClockRunOutInRealTime(t *testing.T) {
 	}
 	r.After(time.Hour, r.stamp("held"))
 	r.run("held@1h0m0s")
-	equal(t, "the holds lasted", time.Since(began) >= 20*ms, true)
+	assert.Equal(t, "the holds lasted", time.Since(began) >= 20*ms, true)
 }
 
 func TestOtherGoroutinesEndTheWaitForAHeldClock(t *testing.T) {
@@ -59,7 +60,7 @@ func TestOtherGoroutinesEndTheWaitForAHeldClock(t *testing.T) {
 
 func TestRealClockIsNotHeld(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
-	equal(t, "allocations", testing.AllocsPerRun(10, func() {
-		equal(t, "there is a release", virtual.Hold(loop, 1, time.Hour) != nil, false)
+	assert.Equal(t, "allocations", testing.AllocsPerRun(10, func() {
+		assert.Equal(t, "there is a release", virtual.Hold(loop, 1, time.Hour) != nil, false)
 	}), 0)
 }

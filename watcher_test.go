@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestCallbackMayRestartItsWatcher(t *testing.T) {
@@ -37,12 +38,12 @@ func TestStopAndClearAreAlwaysHarmless(t *testing.T) {
 	for _, w := range []*eddy.Timer{{}, r.timer(0, nothing), r.After(0, nothing)} {
 		w.Stop()
 		w.Stop()
-		equal(t, "Clear", w.Clear(), false)
+		assert.Equal(t, "Clear", w.Clear(), false)
 	}
 	for _, w := range []*eddy.IO{{}, r.io("io"), r.watch("io", r.readable(), eddy.Read)} {
 		w.Stop()
 		w.Stop()
-		equal(t, "Clear", w.Clear(), 0)
+		assert.Equal(t, "Clear", w.Clear(), 0)
 	}
 	r.run("bystander")
 }
@@ -64,7 +65,7 @@ func TestFeedNeitherStartsNorCallsNorWaits(t *testing.T) {
 	w.Feed()
 	r.expect("")
 	wantState(t, w, "stopped and pending")
-	must(t, r.RunOnce(r.ctx))
+	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("fed@0s")
 	wantState(t, w, "stopped")
 }
@@ -75,9 +76,9 @@ func TestClearCancelsTheCallbackAndLeavesTheWatcherActive(t *testing.T) {
 	w, timer := r.watch("io", near, eddy.Read), r.After(time.Second, r.say("timer"))
 	w.Feed(eddy.Read | eddy.Write)
 	timer.Feed()
-	equal(t, "the events", w.Clear(), eddy.Read|eddy.Write)
-	equal(t, "the events the second time", w.Clear(), 0)
-	equal(t, "Clear", timer.Clear(), true)
+	assert.Equal(t, "the events", w.Clear(), eddy.Read|eddy.Write)
+	assert.Equal(t, "the events the second time", w.Clear(), 0)
+	assert.Equal(t, "Clear", timer.Clear(), true)
 	wantState(t, w, "active")
 	wantState(t, timer, "active")
 	r.step("")
@@ -105,11 +106,11 @@ func TestUrgentFeedOvertakesTheRestOfTheLevel(t *testing.T) {
 
 func TestBadPriorityChangesPanic(t *testing.T) {
 	w := newRig(t).timer(1, nothing)
-	wantPanic(t, "SetPriority: the priority must be", func() { w.SetPriority(eddy.MaxPriority + 1) })
-	wantPanic(t, "SetPriority: the priority must be", func() { w.SetPriority(eddy.MinPriority - 1) })
+	assert.Panics(t, "SetPriority: the priority must be", func() { w.SetPriority(eddy.MaxPriority + 1) })
+	assert.Panics(t, "SetPriority: the priority must be", func() { w.SetPriority(eddy.MinPriority - 1) })
 	w.Feed()
-	wantPanic(t, "SetPriority: the watcher must not be pending", func() { w.SetPriority(0) })
-	equal(t, "the priority", w.Priority(), 1)
+	assert.Panics(t, "SetPriority: the watcher must not be pending", func() { w.SetPriority(0) })
+	assert.Equal(t, "the priority", w.Priority(), 1)
 }
 
 func TestWatcherThatFeedsItselfStarvesNobody(t *testing.T) {
@@ -138,7 +139,7 @@ func TestQueueKeepsItsOrderThroughManyCancellations(t *testing.T) {
 	watchers := make([]eddy.Timer, 300)
 	for i := range watchers {
 		watchers[i].Init(loop, func() {
-			equal(t, "the next watcher", i, queue[0])
+			assert.Equal(t, "the next watcher", i, queue[0])
 			queue = queue[1:]
 		})
 	}
@@ -146,7 +147,7 @@ func TestQueueKeepsItsOrderThroughManyCancellations(t *testing.T) {
 		i := random.IntN(len(watchers))
 		switch place := slices.Index(queue, i); {
 		case random.IntN(2000) == 0:
-			must(t, loop.RunNoWait())
+			assert.OK(t, loop.RunNoWait())
 		case place < 0:
 			watchers[i].Feed()
 			queue = append(queue, i)
@@ -155,6 +156,6 @@ func TestQueueKeepsItsOrderThroughManyCancellations(t *testing.T) {
 			queue = slices.Delete(queue, place, place+1)
 		}
 	}
-	must(t, loop.Run(patient(t)))
-	equal(t, "the number left", len(queue), 0)
+	assert.OK(t, loop.Run(patient(t)))
+	assert.Equal(t, "the number left", len(queue), 0)
 }

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/testcert"
 )
 
 // A lab is a directory with the programs and files that the workloads need.

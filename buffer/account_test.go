@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestSharedBytesCountOnceUntilTheLastHolderLetsGo(t *testing.T) {
@@ -20,12 +21,12 @@ func TestSharedBytesCountOnceUntilTheLastHolderLetsGo(t *testing.T) {
 	}
 	payload.Reset()
 	for i := range holders {
-		equal(t, "Total", account.Total(), size+(len(holders)-i)*chunkCost)
-		equal(t, "Footprint", holders[i].Footprint(), chunkCost)
-		equal(t, "Retained", holders[i].Retained(), size+chunkCost)
+		assert.MustEqual(t, "Total", account.Total(), size+(len(holders)-i)*chunkCost)
+		assert.MustEqual(t, "Footprint", holders[i].Footprint(), chunkCost)
+		assert.MustEqual(t, "Retained", holders[i].Retained(), size+chunkCost)
 		holders[i].Reset()
 	}
-	equal(t, "Total at the end", account.Total(), 0)
+	assert.MustEqual(t, "Total at the end", account.Total(), 0)
 }
 
 func TestAccountsOnSeveralGoroutinesShareOnePayload(t *testing.T) {
@@ -55,6 +56,6 @@ func TestAccountsOnSeveralGoroutinesShareOnePayload(t *testing.T) {
 		sharing.Wait()
 		payload.Reset()
 		done.Wait()
-		equal(t, "Total of the source", home.Total(), 0)
+		assert.MustEqual(t, "Total of the source", home.Total(), 0)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing/iotest"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 var _ interface {
@@ -27,10 +28,10 @@ func TestChunkingNeverShows(t *testing.T) {
 		b.Prepend([]byte("<"))
 		b.WriteString(">")
 		holds(t, b, "<one\r\ntwo>")
-		equal(t, "Index", b.Index([]byte("e\r\nt"), 0, b.Len()), 3)
+		assert.MustEqual(t, "Index", b.Index([]byte("e\r\nt"), 0, b.Len()), 3)
 		line, _ := b.ReadLine(nil, buffer.CRLF)
-		equal(t, "line", string(line), "<one")
-		equal(t, "Discard", b.Discard(1), 1)
+		assert.MustEqual(t, "line", string(line), "<one")
+		assert.MustEqual(t, "Discard", b.Discard(1), 1)
 		holds(t, b, "wo>")
 	}
 }
@@ -38,43 +39,43 @@ func TestChunkingNeverShows(t *testing.T) {
 func TestCountsBeyondTheContentHandleWhatIsThere(t *testing.T) {
 	p := make([]byte, 10)
 	b := chunked("ab", "cd")
-	equal(t, "CopyTo", string(p[:b.CopyTo(p, 0)]), "abcd")
-	equal(t, "CopyTo from a position", string(p[:b.CopyTo(p, 1)]), "bcd")
-	equal(t, "CopyTo from the end", b.CopyTo(p, 4), 0)
-	equal(t, "CopyTo from past the end", b.CopyTo(p, 5), 0)
+	assert.MustEqual(t, "CopyTo", string(p[:b.CopyTo(p, 0)]), "abcd")
+	assert.MustEqual(t, "CopyTo from a position", string(p[:b.CopyTo(p, 1)]), "bcd")
+	assert.MustEqual(t, "CopyTo from the end", b.CopyTo(p, 4), 0)
+	assert.MustEqual(t, "CopyTo from past the end", b.CopyTo(p, 5), 0)
 	holds(t, b, "abcd")
 
 	var other buffer.Buffer
-	equal(t, "MoveTo", b.MoveTo(&other, 10), 4)
-	equal(t, "MoveToFront", other.MoveToFront(b, 10), 4)
+	assert.MustEqual(t, "MoveTo", b.MoveTo(&other, 10), 4)
+	assert.MustEqual(t, "MoveToFront", other.MoveToFront(b, 10), 4)
 	n, err := b.Read(p)
-	must(t, err)
-	equal(t, "Read", string(p[:n]), "abcd")
-	equal(t, "Discard", chunked("ab", "cd").Discard(10), 4)
+	assert.OK(t, err)
+	assert.MustEqual(t, "Read", string(p[:n]), "abcd")
+	assert.MustEqual(t, "Discard", chunked("ab", "cd").Discard(10), 4)
 }
 
 func TestZeroBufferIsEmptyAndSmall(t *testing.T) {
 	var b buffer.Buffer
 	_, err := b.ReadByte()
-	equal(t, "ReadByte", err, io.EOF)
-	equal(t, "Front is nil", b.Front() == nil, true)
-	equal(t, "Footprint", b.Footprint(), 0)
+	assert.MustEqual(t, "ReadByte", err, io.EOF)
+	assert.MustEqual(t, "Front is nil", b.Front() == nil, true)
+	assert.MustEqual(t, "Footprint", b.Footprint(), 0)
 	atMost(t, "size of a Buffer", int(reflect.TypeFor[buffer.Buffer]().Size()), 48)
 
 	b.Write(corpus)
-	must(t, iotest.TestReader(&b, corpus))
-	equal(t, "Footprint once drained", b.Footprint(), 0)
+	assert.OK(t, iotest.TestReader(&b, corpus))
+	assert.MustEqual(t, "Footprint once drained", b.Footprint(), 0)
 }
 
 func TestZeroCountMeansNone(t *testing.T) {
 	b, other := chunked("abc"), new(buffer.Buffer)
-	equal(t, "Discard", b.Discard(0), 0)
-	equal(t, "MoveTo", b.MoveTo(other, 0), 0)
-	equal(t, "MoveToFront", b.MoveToFront(other, 0), 0)
-	equal(t, "Views", len(b.Views(make([][]byte, 0, 1), 0)), 0)
-	equal(t, "Reserve", len(b.Reserve(0)), 0)
+	assert.MustEqual(t, "Discard", b.Discard(0), 0)
+	assert.MustEqual(t, "MoveTo", b.MoveTo(other, 0), 0)
+	assert.MustEqual(t, "MoveToFront", b.MoveToFront(other, 0), 0)
+	assert.MustEqual(t, "Views", len(b.Views(make([][]byte, 0, 1), 0)), 0)
+	assert.MustEqual(t, "Reserve", len(b.Reserve(0)), 0)
 	view, ok := b.Contiguous(0)
-	equal(t, "Contiguous", ok && len(view) == 0, true)
+	assert.MustEqual(t, "Contiguous", ok && len(view) == 0, true)
 	holds(t, b, "abc")
 	holds(t, other, "")
 }
@@ -83,8 +84,8 @@ func TestReadFromKeepsWhatCameBeforeAnError(t *testing.T) {
 	var b buffer.Buffer
 	broken := errors.New("broken")
 	n, err := b.ReadFrom(iotest.DataErrReader(io.MultiReader(strings.NewReader("abc"), iotest.ErrReader(broken))))
-	equal(t, "count", n, 3)
-	equal(t, "error", err, broken)
+	assert.MustEqual(t, "count", n, 3)
+	assert.MustEqual(t, "error", err, broken)
 	holds(t, &b, "abc")
 }
 
@@ -95,8 +96,8 @@ func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 func TestWriteToKeepsWhatAShortWriteLeft(t *testing.T) {
 	b := chunked("abc", "def")
 	n, err := b.WriteTo(writerFunc(func([]byte) (int, error) { return 2, nil }))
-	equal(t, "count", n, 2)
-	equal(t, "error", err, io.ErrShortWrite)
+	assert.MustEqual(t, "count", n, 2)
+	assert.MustEqual(t, "error", err, io.ErrShortWrite)
 	holds(t, b, "cdef")
 }
 
@@ -104,11 +105,11 @@ func TestContiguousCopiesOnlyWhenItMust(t *testing.T) {
 	b := chunked("abc", "def", "ghi")
 	front := b.Front()
 	view, _ := b.Contiguous(3)
-	equal(t, "address of bytes that were contiguous", &view[0], &front[0])
+	assert.MustEqual(t, "address of bytes that were contiguous", &view[0], &front[0])
 	_, ok := b.Contiguous(10)
-	equal(t, "asking for too much", ok, false)
+	assert.MustEqual(t, "asking for too much", ok, false)
 	view, _ = b.Contiguous(7)
-	equal(t, "view", string(view[:cap(view)]), "abcdefg")
+	assert.MustEqual(t, "view", string(view[:cap(view)]), "abcdefg")
 	holds(t, b, "abcdefghi")
 }
 
@@ -129,7 +130,7 @@ func TestContiguousIsLinearAsBytesTrickleIn(t *testing.T) {
 			}
 			before = view
 			b.Compact()
-			equal(t, "address after Compact", &b.Front()[0], &view[0])
+			assert.MustEqual(t, "address after Compact", &b.Front()[0], &view[0])
 		}
 		holds(t, &b, string(corpus[len(corpus)-window:]))
 		atMost(t, "bytes copied", copied, 4*len(corpus))
@@ -141,10 +142,10 @@ func TestViewsAreClippedAndUncopied(t *testing.T) {
 	b.WriteString("head")
 	b.AppendRef(corpus[:1000], nil)
 	got := views(&b)
-	equal(t, "views", len(got), 2)
-	equal(t, "address of the first", &got[0][0], &b.Front()[0])
-	equal(t, "address of the second", &got[1][0], &corpus[0])
-	equal(t, "capacities", [3]int{cap(b.Front()), cap(got[0]), cap(got[1])}, [3]int{4, 4, 1000})
+	assert.MustEqual(t, "views", len(got), 2)
+	assert.MustEqual(t, "address of the first", &got[0][0], &b.Front()[0])
+	assert.MustEqual(t, "address of the second", &got[1][0], &corpus[0])
+	assert.MustEqual(t, "capacities", [3]int{cap(b.Front()), cap(got[0]), cap(got[1])}, [3]int{4, 4, 1000})
 }
 
 func TestViewsServeAGatheringWrite(t *testing.T) {
@@ -152,10 +153,10 @@ func TestViewsServeAGatheringWrite(t *testing.T) {
 	gather := func(slots, limit int) string {
 		return string(bytes.Join(b.Views(make([][]byte, 0, slots), limit), []byte("|")))
 	}
-	equal(t, "under a byte limit", gather(8, 5), "abc|de")
-	equal(t, "with two slots", gather(2, 100), "abc|def")
+	assert.MustEqual(t, "under a byte limit", gather(8, 5), "abc|de")
+	assert.MustEqual(t, "with two slots", gather(2, 100), "abc|def")
 	b.Discard(4)
-	equal(t, "after a short write", gather(8, 100), "ef|ghi")
+	assert.MustEqual(t, "after a short write", gather(8, 100), "ef|ghi")
 }
 
 func TestReservedSpaceIsContentOnlyOnceCommitted(t *testing.T) {
@@ -164,9 +165,9 @@ func TestReservedSpaceIsContentOnlyOnceCommitted(t *testing.T) {
 		b.WriteString("ab")
 		copy(b.Reserve(size), "cdef")
 		holds(t, &b, "ab")
-		equal(t, "too large a Commit", b.Commit(size+1), buffer.ErrNotReserved)
-		must(t, b.Commit(3))
-		equal(t, "a second Commit", b.Commit(1), buffer.ErrNotReserved)
+		assert.MustEqual(t, "too large a Commit", b.Commit(size+1), buffer.ErrNotReserved)
+		assert.OK(t, b.Commit(3))
+		assert.MustEqual(t, "a second Commit", b.Commit(1), buffer.ErrNotReserved)
 		holds(t, &b, "abcde")
 	}
 }
@@ -186,7 +187,7 @@ func TestAnyChangeEndsAReservation(t *testing.T) {
 		space := b.Reserve(10)
 		change(b)
 		copy(space, marker)
-		equal(t, "Commit", b.Commit(1), buffer.ErrNotReserved)
+		assert.MustEqual(t, "Commit", b.Commit(1), buffer.ErrNotReserved)
 		holds(t, b, want)
 	}
 }

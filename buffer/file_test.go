@@ -9,13 +9,14 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func appendFile(t *testing.T, b *buffer.Buffer, f *os.File, offset, length int) {
 	t.Helper()
 	r := buffer.NewFileRange(f, int64(offset), int64(length), nil)
 	defer r.Release()
-	must(t, b.AppendFile(r))
+	assert.OK(t, b.AppendFile(r))
 }
 
 func TestFileRangeIsReleasedAfterItsOwnerAndLastUser(t *testing.T) {
@@ -24,16 +25,16 @@ func TestFileRangeIsReleasedAfterItsOwnerAndLastUser(t *testing.T) {
 		releases := 0
 		r := buffer.NewFileRange(file, 2, 5, func() { releases++ })
 		var a, b buffer.Buffer
-		must(t, errors.Join(a.AppendFile(r), b.AppendFile(r)))
+		assert.OK(t, errors.Join(a.AppendFile(r), b.AppendFile(r)))
 		holds(t, &a, "23456")
 		holders := []func(){r.Release, a.Reset, b.Reset}
 		for i := range holders {
-			equal(t, "releases while held", releases, 0)
+			assert.MustEqual(t, "releases while held", releases, 0)
 			letGo := holders[(last+1+i)%3]
 			letGo()
 			letGo()
 		}
-		equal(t, "releases", releases, 1)
+		assert.MustEqual(t, "releases", releases, 1)
 	}
 }
 
@@ -43,14 +44,14 @@ func TestFileRangesTravelUnread(t *testing.T) {
 	a.WriteString("head")
 	appendFile(t, &a, file, 100, 1000)
 	a.WriteString("tail")
-	equal(t, "views before the range", len(views(&a)), 1)
+	assert.MustEqual(t, "views before the range", len(views(&a)), 1)
 	a.Discard(14)
 	a.MoveTo(&b, 500)
 	b.MoveToFront(&c, 200)
 	b.ShareTo(&c)
 	c.Compact()
-	must(t, errors.Join(a.Err(), b.Err(), c.Err()))
-	equal(t, "FileLen", [3]int{a.FileLen(), b.FileLen(), c.FileLen()}, [3]int{490, 300, 500})
+	assert.OK(t, errors.Join(a.Err(), b.Err(), c.Err()))
+	assert.MustEqual(t, "FileLen", [3]int{a.FileLen(), b.FileLen(), c.FileLen()}, [3]int{490, 300, 500})
 	f, offset, n, ok := c.FrontFile()
 	if f != file || offset != 110 || n != 200 || !ok {
 		t.Fatalf("FrontFile = %v, %d, %d, %t", f, offset, n, ok)
@@ -61,14 +62,14 @@ func TestFileRangesLoadABoundedPieceAtATime(t *testing.T) {
 	var b buffer.Buffer
 	appendFile(t, &b, tempFile(t, corpus), 0, len(corpus))
 	sep := corpus[200_000:200_100]
-	equal(t, "Index", b.Index(sep, 0, b.Len()), bytes.Index(corpus, sep))
+	assert.MustEqual(t, "Index", b.Index(sep, 0, b.Len()), bytes.Index(corpus, sep))
 	var got []byte
 	_, err := b.WriteTo(writerFunc(func(p []byte) (int, error) {
 		atMost(t, "Footprint", b.Footprint(), 65<<10)
 		got = append(got, p...)
 		return len(p), nil
 	}))
-	must(t, err)
+	assert.OK(t, err)
 	sameBytes(t, "content", got, corpus)
 }
 
@@ -86,17 +87,17 @@ func TestAShrunkenFileIsAStickyError(t *testing.T) {
 		b := chunked("<")
 		appendFile(t, b, file, 0, 10)
 		b.WriteString(">\n")
-		must(t, file.Truncate(3))
-		equal(t, name+" stopped at the gap", read(b), true)
-		equal(t, name+" left the reason", errors.Is(b.Err(), io.ErrUnexpectedEOF), true)
-		must(t, b.Check())
+		assert.OK(t, file.Truncate(3))
+		assert.MustEqual(t, name+" stopped at the gap", read(b), true)
+		assert.MustEqual(t, name+" left the reason", errors.Is(b.Err(), io.ErrUnexpectedEOF), true)
+		assert.OK(t, b.Check())
 
-		must(t, file.Truncate(10))
+		assert.OK(t, file.Truncate(10))
 		rest, err := io.ReadAll(b)
-		equal(t, "error once the file has grown again", err, b.Err())
-		equal(t, "bytes from past the gap were read", bytes.ContainsAny(rest, "\x00>"), false)
+		assert.MustEqual(t, "error once the file has grown again", err, b.Err())
+		assert.MustEqual(t, "bytes from past the gap were read", bytes.ContainsAny(rest, "\x00>"), false)
 		b.Reset()
-		must(t, errors.Join(b.Err(), b.Check()))
+		assert.OK(t, errors.Join(b.Err(), b.Check()))
 	}
 }
 
@@ -104,7 +105,7 @@ func TestAFailingFileReportsItsError(t *testing.T) {
 	file := tempFile(t, []byte("abc"))
 	var b buffer.Buffer
 	appendFile(t, &b, file, 0, 3)
-	must(t, file.Close())
+	assert.OK(t, file.Close())
 	if _, err := b.ReadByte(); !errors.Is(err, os.ErrClosed) {
 		t.Fatalf("ReadByte: %v", err)
 	}
@@ -115,14 +116,14 @@ func TestLengthNeverOverflows(t *testing.T) {
 	b := chunked("x")
 	releases := 0
 	r := buffer.NewFileRange(file, 0, math.MaxInt, func() { releases++ })
-	equal(t, "AppendFile", b.AppendFile(r), buffer.ErrTooLarge)
-	equal(t, "releases after the refusal", releases, 0)
+	assert.MustEqual(t, "AppendFile", b.AppendFile(r), buffer.ErrTooLarge)
+	assert.MustEqual(t, "releases after the refusal", releases, 0)
 	b.Reset()
-	must(t, b.AppendFile(r))
+	assert.OK(t, b.AppendFile(r))
 	panics(t, "WriteByte", func() { b.WriteByte('x') })
 	panics(t, "AppendRef", func() { b.AppendRef([]byte("x"), func() { releases++ }) })
-	equal(t, "Len", b.Len(), math.MaxInt)
+	assert.MustEqual(t, "Len", b.Len(), math.MaxInt)
 	b.Reset()
 	r.Release()
-	equal(t, "releases", releases, 1)
+	assert.MustEqual(t, "releases", releases, 1)
 }

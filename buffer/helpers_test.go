@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 var marker = bytes.Repeat([]byte{0xDD}, 256<<10)
@@ -24,20 +25,6 @@ func scribbleOnPool() {
 		for i := range takers {
 			_ = takers[i].Commit(0) // committing nothing cannot fail
 		}
-	}
-}
-
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	if got != want {
-		t.Helper()
-		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 
@@ -58,10 +45,10 @@ func sameBytes(t testing.TB, what string, got, want []byte) {
 // holds checks the content of b and its bookkeeping.
 func holds(t testing.TB, b *buffer.Buffer, want string) {
 	t.Helper()
-	must(t, b.Check())
+	assert.OK(t, b.Check())
 	p := make([]byte, b.Len())
 	sameBytes(t, "content", p[:b.CopyTo(p, 0)], []byte(want))
-	equal(t, "Len", b.Len(), len(want))
+	assert.MustEqual(t, "Len", b.Len(), len(want))
 }
 
 // chunked returns a buffer with one chunk for each part. A reference with a
@@ -92,10 +79,10 @@ func views(b *buffer.Buffer) [][]byte { return b.Views(make([][]byte, 0, 64), b.
 func tempFile(t testing.TB, content []byte) *os.File {
 	t.Helper()
 	f, err := os.Create(filepath.Join(t.TempDir(), "content"))
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { f.Close() })
 	_, err = f.Write(content)
-	must(t, err)
+	assert.OK(t, err)
 	return f
 }
 

@@ -6,6 +6,7 @@ import (
 	"testing/iotest"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestAMillionSingleBytesHoldAboutAMegabyte(t *testing.T) {
@@ -18,14 +19,14 @@ func TestAMillionSingleBytesHoldAboutAMegabyte(t *testing.T) {
 		"move":    func(b *buffer.Buffer) { src.Write(one); src.MoveTo(b, 1) },
 		"read": func(b *buffer.Buffer) {
 			_, err := b.ReadFrom(iotest.OneByteReader(bytes.NewReader(marker[:n/4])))
-			must(t, err)
+			assert.OK(t, err)
 		},
 	} {
 		var b buffer.Buffer
 		for b.Len() < n {
 			add(&b)
 		}
-		must(t, b.Check())
+		assert.OK(t, b.Check())
 		atMost(t, name, b.Footprint(), n+n/10)
 	}
 }
@@ -47,7 +48,7 @@ func TestNoPatternHoards(t *testing.T) {
 	}
 	for name, add := range map[string]func(*buffer.Buffer){
 		"tiny references":   func(b *buffer.Buffer) { b.AppendRef(corpus[:1], nil) },
-		"large reserves":    func(b *buffer.Buffer) { b.Reserve(64 << 10); must(t, b.Commit(1)) },
+		"large reserves":    func(b *buffer.Buffer) { b.Reserve(64 << 10); assert.OK(t, b.Commit(1)) },
 		"sparse moves":      func(b *buffer.Buffer) { lastByte().MoveTo(b, 1) },
 		"sparse to front":   func(b *buffer.Buffer) { lastByte().MoveToFront(b, 1) },
 		"put back, small":   putBack(256),
@@ -64,7 +65,7 @@ func TestNoPatternHoards(t *testing.T) {
 		for range 2000 {
 			add(&b)
 		}
-		must(t, b.Check())
+		assert.OK(t, b.Check())
 		atMost(t, name, b.Footprint(), 4*b.Len())
 		src.Reset()
 	}
@@ -81,7 +82,7 @@ func TestCompactShrinksLeftoversAndLeavesTheRestAlone(t *testing.T) {
 	b.Write(corpus[:60_000])
 	front := b.Front()
 	b.Compact()
-	equal(t, "address of a dense chunk", &b.Front()[0], &front[0])
+	assert.MustEqual(t, "address of a dense chunk", &b.Front()[0], &front[0])
 	b.Discard(59_990)
 	b.Compact()
 	atMost(t, "Footprint of ten bytes", b.Footprint(), 128)

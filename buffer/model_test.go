@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // corpus is random text in which terminators and repeats are common at the
@@ -96,7 +97,7 @@ func runModel(t *testing.T, file *os.File, choices []byte) {
 	}
 	m.unpin()
 	for _, calls := range m.releases {
-		equal(t, "calls of a release callback", *calls, 1)
+		assert.MustEqual(t, "calls of a release callback", *calls, 1)
 	}
 }
 
@@ -105,11 +106,11 @@ func (m *model) verify(s *subject) {
 		m.t.Fatal(err)
 	}
 	m.verifyAccounts()
-	equal(m.t, "Len", s.Len(), len(s.want))
+	assert.MustEqual(m.t, "Len", s.Len(), len(s.want))
 	m.scratch = slices.Grow(m.scratch[:0], s.Len())[:s.Len()]
 	sameBytes(m.t, "content", m.scratch[:s.CopyTo(m.scratch, 0)], s.want)
 	if s.Len() == 0 {
-		equal(m.t, "Footprint when empty", s.Footprint(), 0)
+		assert.MustEqual(m.t, "Footprint when empty", s.Footprint(), 0)
 	}
 	if s.Len() > 300_000 {
 		s.want = s.want[s.Discard(250_000):]
@@ -124,7 +125,7 @@ func (m *model) verifyAccounts() {
 				members = append(members, &s.Buffer)
 			}
 		}
-		equal(m.t, "Total", m.accounts[i].Total(), buffer.Recount(members...))
+		assert.MustEqual(m.t, "Total", m.accounts[i].Total(), buffer.Recount(members...))
 	}
 }
 
@@ -157,8 +158,8 @@ func (m *model) write(s, _ *subject) {
 		}
 	case 3:
 		n, err := s.ReadFrom(bytes.NewReader(p))
-		equal(m.t, "ReadFrom", n, int64(len(p)))
-		must(m.t, err)
+		assert.MustEqual(m.t, "ReadFrom", n, int64(len(p)))
+		assert.OK(m.t, err)
 	}
 	s.want = append(s.want, p...)
 }
@@ -185,7 +186,7 @@ func (m *model) appendFile(s, other *subject) {
 	r := buffer.NewFileRange(m.file, int64(from), int64(n), m.release(nil))
 	defer r.Release()
 	for _, s := range []*subject{s, other}[:m.pick(3)] {
-		must(m.t, s.AppendFile(r))
+		assert.OK(m.t, s.AppendFile(r))
 		s.want = append(s.want, corpus[from:from+n]...)
 	}
 }
@@ -193,25 +194,25 @@ func (m *model) appendFile(s, other *subject) {
 func (m *model) reserve(s, _ *subject) {
 	p := m.text()
 	space := s.Reserve(len(p) + m.size())
-	equal(m.t, "capacity of reserved space", cap(space), len(space))
+	assert.MustEqual(m.t, "capacity of reserved space", cap(space), len(space))
 	copy(space, marker)
 	copy(space, p)
-	must(m.t, s.Check())
+	assert.OK(m.t, s.Check())
 	if m.pick(4) == 0 {
 		m.setAccount(s, nil)
 	}
 	m.verifyAccounts()
-	equal(m.t, "too large a Commit", s.Commit(len(space)+1), buffer.ErrNotReserved)
+	assert.MustEqual(m.t, "too large a Commit", s.Commit(len(space)+1), buffer.ErrNotReserved)
 	switch m.pick(4) {
 	case 0:
 		s.WriteByte('a')
 		s.want = append(s.want, 'a')
-		equal(m.t, "stale Commit", s.Commit(1), buffer.ErrNotReserved)
+		assert.MustEqual(m.t, "stale Commit", s.Commit(1), buffer.ErrNotReserved)
 		return
 	case 1:
 		s.FindLine(buffer.LF) // looking does not end a reservation
 	}
-	must(m.t, s.Commit(len(p)))
+	assert.OK(m.t, s.Commit(len(p)))
 	s.want = append(s.want, p...)
 }
 
@@ -227,22 +228,22 @@ func (m *model) consume(s, _ *subject) {
 	n := min(ask, len(s.want))
 	switch m.pick(8) {
 	default:
-		equal(m.t, "Discard", s.Discard(ask), n)
+		assert.MustEqual(m.t, "Discard", s.Discard(ask), n)
 	case 0, 1:
 		p := make([]byte, ask)
 		got, err := s.Read(p)
 		sameBytes(m.t, "Read", p[:got], s.want[:n])
-		equal(m.t, "Read met the end", errors.Is(err, io.EOF), ask > 0 && n == 0)
+		assert.MustEqual(m.t, "Read met the end", errors.Is(err, io.EOF), ask > 0 && n == 0)
 	case 2:
 		n = min(1, len(s.want))
 		c, err := s.ReadByte()
-		equal(m.t, "ReadByte met the end", errors.Is(err, io.EOF), n == 0)
+		assert.MustEqual(m.t, "ReadByte met the end", errors.Is(err, io.EOF), n == 0)
 		sameBytes(m.t, "ReadByte", []byte{c}[:n], s.want[:n])
 	case 3:
 		w := limitedWriter{room: ask}
 		got, err := s.WriteTo(&w)
-		equal(m.t, "WriteTo", got, int64(n))
-		equal(m.t, "WriteTo failed", err != nil, ask < len(s.want))
+		assert.MustEqual(m.t, "WriteTo", got, int64(n))
+		assert.MustEqual(m.t, "WriteTo failed", err != nil, ask < len(s.want))
 		sameBytes(m.t, "written", w.got, s.want[:n])
 	case 4:
 		n = len(s.want)
@@ -259,20 +260,20 @@ func (m *model) move(s, dst *subject) {
 	}
 	files := s.FileLen() + dst.FileLen()
 	if m.pick(2) == 0 {
-		equal(m.t, "MoveTo", s.MoveTo(&dst.Buffer, ask), n)
+		assert.MustEqual(m.t, "MoveTo", s.MoveTo(&dst.Buffer, ask), n)
 		dst.want = append(dst.want, s.want[:n]...)
 	} else {
-		equal(m.t, "MoveToFront", s.MoveToFront(&dst.Buffer, ask), n)
+		assert.MustEqual(m.t, "MoveToFront", s.MoveToFront(&dst.Buffer, ask), n)
 		dst.want = slices.Concat(s.want[:n], dst.want)
 	}
 	s.want = s.want[n:]
-	equal(m.t, "unloaded bytes after a move", s.FileLen()+dst.FileLen(), files)
+	assert.MustEqual(m.t, "unloaded bytes after a move", s.FileLen()+dst.FileLen(), files)
 }
 
 func (m *model) contiguous(s, _ *subject) {
 	n := m.size()
 	view, ok := s.Contiguous(n)
-	equal(m.t, "Contiguous", ok, n <= len(s.want))
+	assert.MustEqual(m.t, "Contiguous", ok, n <= len(s.want))
 	if ok {
 		sameBytes(m.t, "Contiguous", view[:cap(view)], s.want[:n])
 	}
@@ -308,7 +309,7 @@ func (m *model) index(s, _ *subject) {
 			want = from + i
 		}
 	}
-	equal(m.t, "Index", s.Index(sep, from, to), want)
+	assert.MustEqual(m.t, "Index", s.Index(sep, from, to), want)
 }
 
 func (m *model) line(s, _ *subject) {
@@ -327,12 +328,12 @@ func (m *model) line(s, _ *subject) {
 	}
 	if m.pick(2) == 0 {
 		length, next, ok := s.FindLine(end)
-		equal(m.t, "FindLine", ok, found)
-		equal(m.t, "FindLine's positions", [2]int{length, next}, [2]int{len(text), len(s.want) - len(rest)})
+		assert.MustEqual(m.t, "FindLine", ok, found)
+		assert.MustEqual(m.t, "FindLine's positions", [2]int{length, next}, [2]int{len(text), len(s.want) - len(rest)})
 		return
 	}
 	line, ok := s.ReadLine([]byte(">"), end)
-	equal(m.t, "ReadLine", ok, found)
+	assert.MustEqual(m.t, "ReadLine", ok, found)
 	sameBytes(m.t, "ReadLine", line, append([]byte(">"), text...))
 	s.want = rest
 }
@@ -342,7 +343,7 @@ func (m *model) pin(s, _ *subject) {
 		m.unpin()
 	}
 	view := s.Front()
-	equal(m.t, "Front is nil", view == nil, len(s.want) == 0)
+	assert.MustEqual(m.t, "Front is nil", view == nil, len(s.want) == 0)
 	m.pins.Add(&s.Buffer)
 	m.pinned = append(m.pinned, pinned{view, bytes.Clone(s.want[:cap(view)])})
 }

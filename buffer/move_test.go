@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestMovesHandOverWholeChunks(t *testing.T) {
@@ -25,14 +26,14 @@ func TestMovesHandOverWholeChunks(t *testing.T) {
 	back.MoveToFront(&front, n)
 	holds(t, &front, string(corpus[:n])+">")
 	for i, view := range views(&front)[:2] {
-		equal(t, "address of a whole chunk", &view[0], &before[i][0])
+		assert.MustEqual(t, "address of a whole chunk", &view[0], &before[i][0])
 	}
 }
 
 func TestMovingIntoItselfChangesNothing(t *testing.T) {
 	b := chunked("ab", "cd")
-	equal(t, "MoveTo", b.MoveTo(b, 3), 0)
-	equal(t, "MoveToFront", b.MoveToFront(b, 3), 0)
+	assert.MustEqual(t, "MoveTo", b.MoveTo(b, 3), 0)
+	assert.MustEqual(t, "MoveToFront", b.MoveToFront(b, 3), 0)
 	holds(t, b, "abcd")
 }
 
@@ -47,16 +48,16 @@ func TestReferencedMemoryIsNeverWrittenAndReleasedOnce(t *testing.T) {
 	a.ShareTo(&b)
 	a.Contiguous(a.Len())
 	b.Discard(700)
-	equal(t, "releases while a byte is held", releases, 0)
+	assert.MustEqual(t, "releases while a byte is held", releases, 0)
 	b.Discard(1)
-	equal(t, "releases", releases, 1)
+	assert.MustEqual(t, "releases", releases, 1)
 	a.Reset()
 	b.Reset()
-	equal(t, "releases in the end", releases, 1)
+	assert.MustEqual(t, "releases in the end", releases, 1)
 	sameBytes(t, "memory", memory, corpus[:1000])
 
 	a.AppendRef(nil, func() { releases++ })
-	equal(t, "releases after an empty reference", releases, 2)
+	assert.MustEqual(t, "releases after an empty reference", releases, 2)
 }
 
 func TestSharersChangeAndDieIndependently(t *testing.T) {
@@ -64,7 +65,7 @@ func TestSharersChangeAndDieIndependently(t *testing.T) {
 	a.WriteString("shared")
 	a.ShareTo(&b)
 	b.ShareTo(&c)
-	equal(t, "address", &c.Front()[0], &a.Front()[0])
+	assert.MustEqual(t, "address", &c.Front()[0], &a.Front()[0])
 	a.Discard(3)
 	a.Prepend([]byte("AAA"))
 	a.WriteString("A")
@@ -86,7 +87,7 @@ func TestGoroutinesShareOneSource(t *testing.T) {
 		src.Write(corpus[:1000])
 		src.AppendRef(corpus[1000:2000], release)
 		r := buffer.NewFileRange(file, 2000, 1000, release)
-		must(t, src.AppendFile(r))
+		assert.OK(t, src.AppendFile(r))
 		r.Release()
 
 		var shared, done sync.WaitGroup
@@ -106,7 +107,7 @@ func TestGoroutinesShareOneSource(t *testing.T) {
 		shared.Wait()
 		src.Reset()
 		done.Wait()
-		equal(t, "releases", releases.Load(), 2)
+		assert.MustEqual(t, "releases", releases.Load(), 2)
 	}
 }
 
@@ -150,8 +151,8 @@ func TestPinsDelayARelease(t *testing.T) {
 	pins.Add(&b)
 	pins.Add(&b)
 	b.Reset()
-	equal(t, "releases while pinned", releases, 0)
+	assert.MustEqual(t, "releases while pinned", releases, 0)
 	pins.Release()
 	pins.Release()
-	equal(t, "releases", releases, 1)
+	assert.MustEqual(t, "releases", releases, 1)
 }

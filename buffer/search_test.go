@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestIndexRespectsItsBoundsAcrossChunks(t *testing.T) {
@@ -35,7 +36,7 @@ func TestIndexFindsALongRepetitiveSeparatorInTinyChunks(t *testing.T) {
 	const n = 200_000
 	b := chunked(strings.Split(strings.Repeat("a", n)+"b", "")...)
 	sep := append(bytes.Repeat([]byte("a"), n/2), 'b')
-	equal(t, "Index", b.Index(sep, 0, b.Len()), n/2)
+	assert.MustEqual(t, "Index", b.Index(sep, 0, b.Len()), n/2)
 }
 
 func TestLineEndStyles(t *testing.T) {
@@ -57,7 +58,7 @@ func TestLineEndStyles(t *testing.T) {
 		for b := range cuts(text) {
 			got = nil
 			readLines(b)
-			equal(t, "lines", string(got), want)
+			assert.MustEqual(t, "lines", string(got), want)
 		}
 		got = nil
 		var b buffer.Buffer
@@ -65,16 +66,16 @@ func TestLineEndStyles(t *testing.T) {
 			b.WriteByte(text[i])
 			readLines(&b)
 		}
-		equal(t, "lines that trickled in", string(got), want)
+		assert.MustEqual(t, "lines that trickled in", string(got), want)
 	}
 }
 
 func TestAnEmptyLineDiffersFromNoLine(t *testing.T) {
 	b := chunked("\r\npartial\r")
 	line, ok := b.ReadLine(nil, buffer.LFOrCRLF)
-	equal(t, "empty line found", ok && len(line) == 0, true)
+	assert.MustEqual(t, "empty line found", ok && len(line) == 0, true)
 	_, ok = b.ReadLine(nil, buffer.LFOrCRLF)
-	equal(t, "partial line found", ok, false)
+	assert.MustEqual(t, "partial line found", ok, false)
 	holds(t, b, "partial\r")
 }
 
@@ -86,36 +87,36 @@ func TestFindLineDoesNotSearchTwice(t *testing.T) {
 		p := bytes.Repeat([]byte("x"), 100)
 		b.AppendRef(p, nil)
 		_, _, ok := b.FindLine(buffer.LF)
-		equal(t, "found", ok, false)
+		assert.MustEqual(t, "found", ok, false)
 		p[50] = '\n'
 		b.Discard(10)
 		b.Contiguous(b.Len() / 2)
 	}
 	b.WriteByte('\n')
 	length, _, _ := b.FindLine(buffer.LF)
-	equal(t, "length", length, 9000)
+	assert.MustEqual(t, "length", length, 9000)
 }
 
 func TestFindLineSeesPrependedBytesAndOtherStyles(t *testing.T) {
 	b := chunked("a\nb")
 	b.FindLine(buffer.NUL)
 	_, next, _ := b.FindLine(buffer.LF)
-	equal(t, "after a change of style", next, 2)
+	assert.MustEqual(t, "after a change of style", next, 2)
 	b.Prepend([]byte("\n"))
 	_, next, _ = b.FindLine(buffer.LF)
-	equal(t, "after Prepend", next, 1)
+	assert.MustEqual(t, "after Prepend", next, 1)
 }
 
 func TestDiscardedCRIsNoPartOfALaterLineEnd(t *testing.T) {
 	var b buffer.Buffer
 	b.WriteString("a\r")
 	_, ok := b.ReadLine(nil, buffer.CRLF)
-	equal(t, "a line before its end has come", ok, false)
+	assert.MustEqual(t, "a line before its end has come", ok, false)
 	b.WriteString("\nb\r\n")
 	appendFile(t, &b, tempFile(t, []byte("c")), 0, 1) // keeps the search's state from being dropped
 	b.Discard(2)
 	line, _ := b.ReadLine(nil, buffer.CRLF)
-	equal(t, "the line", string(line), "\nb")
+	assert.MustEqual(t, "the line", string(line), "\nb")
 }
 
 func TestSuccessivePositionsPassEachChunkOnce(t *testing.T) {
@@ -140,7 +141,7 @@ func TestSuccessivePositionsPassEachChunkOnce(t *testing.T) {
 		for pos := 0; pos < b.Len(); pos = step(b, pos) {
 			passed += b.ChunksPassed(pos)
 		}
-		must(t, b.Check())
+		assert.OK(t, b.Check())
 		atMost(t, name, passed, 2*chunks)
 	}
 }

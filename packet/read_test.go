@@ -10,7 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/packet"
 )
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/packet"
 )
 

@@ -16,7 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -47,7 +48,7 @@ func blockingEnds(t *testing.T, socket bool) (r, w *os.File) {
 	} else {
 		err = unix.Pipe(fds[:])
 	}
-	must(t, err)
+	assert.OK(t, err)
 	r, w = os.NewFile(uintptr(fds[0]), "r"), os.NewFile(uintptr(fds[1]), "w")
 	t.Cleanup(func() {
 		r.Close()
@@ -74,8 +75,8 @@ func readsAsStandardInput(r *streamtest.Rig, f *os.File, want []byte) {
 	e.OnEOF = e.Close
 	e.AwaitClosed(nil)
 	e.AwaitBytes(want)
-	equal(r.T, "the events", e.Events(), "data eof closed")
-	equal(r.T, "whether standard input is open and blocking", isBlocking(r.T, f), true)
+	assert.Equal(r.T, "the events", e.Events(), "data eof closed")
+	assert.Equal(r.T, "whether standard input is open and blocking", isBlocking(r.T, f), true)
 }
 
 func TestPipeAsStandardInput(t *testing.T) {
@@ -87,9 +88,9 @@ func TestPipeAsStandardInput(t *testing.T) {
 
 func TestRegularFileAsStandardInput(t *testing.T) {
 	r, name := newRig(t), filepath.Join(t.TempDir(), "input")
-	must(t, os.WriteFile(name, numberedLines(), 0o600))
+	assert.OK(t, os.WriteFile(name, numberedLines(), 0o600))
 	f, err := os.Open(name)
-	must(t, err)
+	assert.OK(t, err)
 	defer f.Close()
 	readsAsStandardInput(r, f, numberedLines())
 }
@@ -97,10 +98,10 @@ func TestRegularFileAsStandardInput(t *testing.T) {
 func TestNullDeviceIsAnEmptyInput(t *testing.T) {
 	r := newRig(t)
 	f, err := os.Open(os.DevNull)
-	must(t, err)
+	assert.OK(t, err)
 	e := adopt(r, f)
 	e.Await("eof")
-	equal(t, "the events", e.Events(), "eof")
+	assert.Equal(t, "the events", e.Events(), "eof")
 }
 
 func TestPipeCarriesBackpressureAndEndOfFile(t *testing.T) {
@@ -115,7 +116,7 @@ func TestPipeCarriesBackpressureAndEndOfFile(t *testing.T) {
 		writer.Write(streamtest.Noise(2 << 20))
 		writer.CloseWrite()
 		r.Settle()
-		equal(t, "whether the writer is full", writer.Full(), true)
+		assert.Equal(t, "whether the writer is full", writer.Full(), true)
 		reader.Resume(stream.Reading)
 		reader.Await("eof")
 		reader.AwaitBytes(streamtest.Noise(2 << 20))
@@ -127,11 +128,11 @@ func TestPipeWithNoReaderIsAnErrorAndNoSignal(t *testing.T) {
 	r := newRig(t)
 	in, out := blockingEnds(t, false)
 	e := adopt(r, out)
-	must(t, in.Close())
+	assert.OK(t, in.Close())
 	r.Settle()
 	e.WriteString("lost")
 	e.AwaitClosed(syscall.EPIPE)
-	equal(t, "the unsent bytes", e.Unsent(), 4)
+	assert.Equal(t, "the unsent bytes", e.Unsent(), 4)
 }
 
 func TestAdoptingLeavesTheModeOfASharedFileAlone(t *testing.T) {
@@ -140,13 +141,13 @@ func TestAdoptingLeavesTheModeOfASharedFileAlone(t *testing.T) {
 		shared, other := blockingEnds(t, socket)
 		standIn(t, &os.Stdin, shared)
 		first, second := adopt(r, os.Stdin), adopt(r, os.Stdin)
-		equal(t, "blocking while two streams are open", isBlocking(t, shared), true)
+		assert.Equal(t, "blocking while two streams are open", isBlocking(t, shared), true)
 		first.Abort(nil)
 		fmt.Fprint(other, "typed")
 		second.AwaitText("typed")
-		equal(t, "blocking while one stream is left", isBlocking(t, shared), true)
+		assert.Equal(t, "blocking while one stream is left", isBlocking(t, shared), true)
 		second.Abort(nil)
-		equal(t, "blocking afterwards", isBlocking(t, shared), true)
+		assert.Equal(t, "blocking afterwards", isBlocking(t, shared), true)
 	}
 }
 
@@ -159,11 +160,11 @@ func adoptShared(r *streamtest.Rig, c interface {
 	onDescriptor(r.T, c, func(fd int) {
 		var err error
 		other, err = unix.Dup(fd)
-		must(r.T, err)
+		assert.OK(r.T, err)
 	})
 	r.T.Cleanup(func() { unix.Close(other) })
 	e := adopt(r, c)
-	must(r.T, unix.SetNonblock(other, false))
+	assert.OK(r.T, unix.SetNonblock(other, false))
 	return e
 }
 
@@ -178,9 +179,9 @@ func fillsAndDrains(r *streamtest.Rig, reader *streamtest.End, want []byte, writ
 
 func TestHolderThatMakesADescriptorBlockingDoesNotBlockTheLoop(t *testing.T) {
 	want, name := streamtest.Noise(1<<20), filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(name, want, 0o600))
+	assert.OK(t, os.WriteFile(name, want, 0o600))
 	f, err := os.Open(name)
-	must(t, err)
+	assert.OK(t, err)
 	defer f.Close()
 	for _, socket := range []bool{false, true} {
 		r := newRig(t)
@@ -192,7 +193,7 @@ func TestHolderThatMakesADescriptorBlockingDoesNotBlockTheLoop(t *testing.T) {
 			var b buffer.Buffer
 			whole := buffer.NewFileRange(f, 0, int64(len(want)), nil)
 			defer whole.Release()
-			must(t, b.AppendFile(whole))
+			assert.OK(t, b.AppendFile(whole))
 			writer.WriteBuffer(&b)
 		})
 	}
@@ -202,7 +203,7 @@ func TestRelayToASocketThatWasMadeBlockingDoesNotBlockTheLoop(t *testing.T) {
 	r, want := newRig(t), streamtest.Noise(8<<20)
 	writer, front := acceptNet(r, stream.Config{})
 	reader, back := acceptNet(r, stream.Config{})
-	must(t, back.SetWriteBuffer(200<<10))
+	assert.OK(t, back.SetWriteBuffer(200<<10))
 	stream.Relay(adoptShared(r, front).Stream, adoptShared(r, back).Stream, nil)
 	writer.Write(want[:1<<20]) // from here on the relay moves bytes in bulk
 	reader.AwaitBytes(want[:1<<20])
@@ -213,9 +214,9 @@ func TestRelayToASocketThatWasMadeBlockingDoesNotBlockTheLoop(t *testing.T) {
 // namedPipe returns the reading end of one that has no writer yet.
 func namedPipe(t *testing.T) *os.File {
 	name := filepath.Join(t.TempDir(), "pipe")
-	must(t, unix.Mkfifo(name, 0o600))
+	assert.OK(t, unix.Mkfifo(name, 0o600))
 	f, err := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	must(t, err)
+	assert.OK(t, err)
 	return f
 }
 
@@ -223,14 +224,14 @@ func TestNamedPipeWithNoWriterYetTimesOut(t *testing.T) {
 	e := adopt(newRig(t), namedPipe(t))
 	e.SetTimeouts(stream.Timeouts{Read: time.Millisecond})
 	e.Await("closed")
-	equal(t, "the events", e.Events(), "closed")
-	wantError(t, e.Err, os.ErrDeadlineExceeded)
+	assert.Equal(t, "the events", e.Events(), "closed")
+	assert.ErrorIs(t, e.Err, os.ErrDeadlineExceeded)
 }
 
 func TestNamedPipeEndsOnceAWriterHasComeAndGone(t *testing.T) {
 	for _, early := range []bool{false, true} {
 		r, f := newRig(t), namedPipe(t)
-		write := func() { must(t, os.WriteFile(f.Name(), []byte("all"), 0)) }
+		write := func() { assert.OK(t, os.WriteFile(f.Name(), []byte("all"), 0)) }
 		if early {
 			write()
 		}
@@ -253,15 +254,15 @@ func TestDetachHandsOverTheConnectionAndTheUnreadInput(t *testing.T) {
 		if _, ok := in.Line(buffer.LF); ok {
 			var err error
 			f, unread, err = b.Detach()
-			must(t, err)
+			assert.OK(t, err)
 		}
 	}
 	a.WriteString("upgrade\nearly")
 	b.AwaitClosed(stream.ErrDetached)
 	conn, err := net.FileConn(f)
-	must(t, err)
+	assert.OK(t, err)
 	defer conn.Close()
-	must(t, f.Close())
+	assert.OK(t, f.Close())
 
 	fmt.Fprint(conn, "reply")
 	a.AwaitText("reply")
@@ -269,8 +270,8 @@ func TestDetachHandsOverTheConnectionAndTheUnreadInput(t *testing.T) {
 	a.CloseWrite()
 	r.Settle()
 	all, err := io.ReadAll(io.MultiReader(bytes.NewReader(unread), conn))
-	must(t, err)
-	equal(t, "the input", string(all), "early, late")
+	assert.OK(t, err)
+	assert.Equal(t, "the input", string(all), "early, late")
 }
 
 func TestDetachWaitsForTheOutput(t *testing.T) {
@@ -278,12 +279,12 @@ func TestDetachWaitsForTheOutput(t *testing.T) {
 	b.OnData = func(in stream.Input) {
 		in.Forward(b.Stream, in.Len())
 		_, _, err := b.Detach()
-		equal(t, "the error", fmt.Sprint(err), "stream: cannot detach while output is waiting")
+		assert.Equal(t, "the error", fmt.Sprint(err), "stream: cannot detach while output is waiting")
 	}
 	b.OnDrained = func() {
 		f, _, err := b.Detach()
-		must(t, err)
-		must(t, f.Close())
+		assert.OK(t, err)
+		assert.OK(t, f.Close())
 	}
 	a.WriteString("x")
 	b.AwaitClosed(stream.ErrDetached)
@@ -295,7 +296,7 @@ func TestDetachedFileHasItsOldMode(t *testing.T) {
 	r := newRig(t)
 	in, _ := blockingEnds(t, false)
 	f, _, err := adopt(r, in).Detach()
-	must(t, err)
+	assert.OK(t, err)
 	defer f.Close()
-	equal(t, "blocking", isBlocking(t, f), true)
+	assert.Equal(t, "blocking", isBlocking(t, f), true)
 }

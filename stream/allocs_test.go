@@ -8,6 +8,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -34,10 +35,10 @@ func TestEchoAllocatesNothing(t *testing.T) {
 					message := append(bytes.Repeat([]byte("x"), size-1), 0)
 					allocations := testing.AllocsPerRun(200, func() {
 						for missing, _ = a.Write(message); missing > 0; {
-							must(t, r.RunNoWait())
+							assert.OK(t, r.RunNoWait())
 						}
 					})
-					equal(t, "the allocations for a round trip", allocations, 0)
+					assert.Equal(t, "the allocations for a round trip", allocations, 0)
 				}
 			})
 		}

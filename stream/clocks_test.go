@@ -9,7 +9,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
 )
@@ -144,7 +145,7 @@ func TestReadTimeoutPausesAndLosesNothing(t *testing.T) {
 		b.WriteString("after")
 		sendAcross(a, b, "writing goes on")
 		alarm.silentFor(time.Hour)
-		equal(t, "the input", a.Input().Len(), 8)
+		assert.Equal(t, "the input", a.Input().Len(), 8)
 		a.OnData = nil
 		a.Resume(stream.Reading)
 		a.AwaitText("before, after")
@@ -206,8 +207,8 @@ func TestWriteTimeoutPausesAndLosesNothing(t *testing.T) {
 		r.passUntil("timeout", time.Minute, func() bool { return len(alarm.rung) > 0 })
 		sendAcross(b, a, "reading goes on")
 		r.pass(time.Hour)
-		equal(t, "the number of timeouts", len(alarm.rung), 1)
-		equal(t, "the direction", alarm.rung[0], stream.Writing)
+		assert.Equal(t, "the number of timeouts", len(alarm.rung), 1)
+		assert.Equal(t, "the direction", alarm.rung[0], stream.Writing)
 		b.Resume(stream.Reading)
 		a.Resume(stream.Writing)
 		b.AwaitBytes(streamtest.Noise(streamtest.Flood))
@@ -259,8 +260,8 @@ func TestTimeoutWithoutAHandlerClosesTheStream(t *testing.T) {
 		a.SetTimeouts(stream.Timeouts{Write: time.Minute})
 		a.Write(streamtest.Noise(streamtest.Flood))
 		r.passUntil("close", time.Minute, func() bool { return a.Count("closed") > 0 })
-		wantError(t, a.Err, os.ErrDeadlineExceeded)
-		equal(t, "whether unsent bytes are reported", a.Unsent() > 0, true)
+		assert.ErrorIs(t, a.Err, os.ErrDeadlineExceeded)
+		assert.Equal(t, "whether unsent bytes are reported", a.Unsent() > 0, true)
 	})
 }
 
@@ -270,13 +271,13 @@ func TestReadinessBeatsATimeoutInTheSameIteration(t *testing.T) {
 		a, peer := acceptNet(r.Rig, stream.Config{})
 		for range layers {
 			upper, err := stream.Stack(a.Stream, transparent())
-			must(t, err)
+			assert.OK(t, err)
 			a = r.Watch(upper)
 		}
 		alarm := r.alarm(a, stream.Timeouts{Read: time.Minute, Idle: time.Minute})
 		r.rest()
 		_, err := peer.Write([]byte("in time"))
-		must(t, err)
+		assert.OK(t, err)
 		time.Sleep(50 * time.Millisecond) // for a kernel whose loopback is not immediate
 		r.clock.Advance(time.Hour)
 		alarm.silentFor(0)
@@ -287,26 +288,26 @@ func TestReadinessBeatsATimeoutInTheSameIteration(t *testing.T) {
 func TestTimeoutOfAFilterFiresOnALoopThatRunsOneStepAtATime(t *testing.T) {
 	loop, _ := eddytest.NewVirtualLoop(t, eddy.Config{MaxBatch: 1})
 	s, _, err := stream.Pair(loop, stream.Config{})
-	must(t, err)
+	assert.OK(t, err)
 	for range 3 {
 		s, err = stream.Stack(s, stream.Filter{})
-		must(t, err)
+		assert.OK(t, err)
 	}
 	s.SetPriority(1) // so that the timer, at the default, has its turn between any two steps
 	fired := false
 	s.SetHandler(&stream.Handler{Timeout: func(*stream.Stream, stream.Direction) { fired = true }})
 	s.SetTimeouts(stream.Timeouts{Idle: time.Second})
 	for i := 0; i < 100 && !fired; i++ {
-		must(t, loop.RunOnce(t.Context()))
+		assert.OK(t, loop.RunOnce(t.Context()))
 	}
-	equal(t, "whether the timeout fired", fired, true)
+	assert.Equal(t, "whether the timeout fired", fired, true)
 }
 
 func TestPartOfAFiltersUnitIsProgress(t *testing.T) {
 	r := newStillRig(t, streamtest.TCP)
 	lower, b := r.connect(stream.Config{})
 	upper, err := stream.Stack(lower.Stream, records())
-	must(t, err)
+	assert.OK(t, err)
 	a := r.Watch(upper)
 	alarm := r.alarm(a, stream.Timeouts{Read: time.Minute, Idle: time.Minute})
 	for i, piece := range []string{"\x00", "\x03", "a", "b"} {
@@ -328,6 +329,6 @@ func TestTimeoutsCostNothingForEachMessage(t *testing.T) {
 	for range 50 {
 		r.pass(time.Second)
 		sendAcross(a, a, "ping")
-		equal(t, "the timer's deadline", a.TimerDeadline(), set)
+		assert.Equal(t, "the timer's deadline", a.TimerDeadline(), set)
 	}
 }

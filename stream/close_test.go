@@ -11,7 +11,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -28,7 +29,7 @@ func TestCallbacksThatAreDueTogetherRunInOrder(t *testing.T) {
 	}
 	e.OnEOF = e.Close
 	e.AwaitClosed(nil)
-	equal(t, "the events", e.Events(), "connected data drained eof closed")
+	assert.Equal(t, "the events", e.Events(), "connected data drained eof closed")
 }
 
 func TestCloseLingersTwoSecondsForASilentPeer(t *testing.T) {
@@ -37,7 +38,7 @@ func TestCloseLingersTwoSecondsForASilentPeer(t *testing.T) {
 	start := clock.Elapsed()
 	a.Close()
 	a.AwaitClosed(nil)
-	equal(t, "the wait", clock.Elapsed()-start, 2*time.Second)
+	assert.Equal(t, "the wait", clock.Elapsed()-start, 2*time.Second)
 }
 
 func TestCloseGivesUpOnlyAfterTenMinutesWithoutProgress(t *testing.T) {
@@ -51,8 +52,8 @@ func TestCloseGivesUpOnlyAfterTenMinutesWithoutProgress(t *testing.T) {
 	a.Write(streamtest.Noise(100))
 	a.Close()
 	a.AwaitClosed(stream.ErrCloseTimeout)
-	equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*599+600)*time.Second)
-	equal(t, "the error", a.Err.Error(), stream.ErrCloseTimeout.Error()+" (60 bytes unsent)")
+	assert.Equal(t, "the wait", (clock.Elapsed() - start).Truncate(time.Second), (3*599+600)*time.Second)
+	assert.Equal(t, "the error", a.Err.Error(), stream.ErrCloseTimeout.Error()+" (60 bytes unsent)")
 }
 
 // The kernel counts the FIN among what the peer has not acknowledged.
@@ -95,14 +96,14 @@ func TestClosedStreamNeverTouchesItsOldDescriptor(t *testing.T) {
 	old := accepted[0]
 	misuse := func() {
 		_, err := old.WriteString("stray")
-		wantError(t, err, net.ErrClosed)
+		assert.ErrorIs(t, err, net.ErrClosed)
 		_, _, err = old.Detach()
-		wantError(t, err, net.ErrClosed)
+		assert.ErrorIs(t, err, net.ErrClosed)
 		old.Resume(stream.Reading | stream.Writing)
 		old.CloseWrite()
 		old.Close()
 		old.Abort(nil)
-		equal(t, "the local address", old.LocalAddr(), nil)
+		assert.Equal(t, "the local address", old.LocalAddr(), nil)
 	}
 	old.OnClosed = misuse
 	old.Abort(nil)
@@ -112,8 +113,8 @@ func TestClosedStreamNeverTouchesItsOldDescriptor(t *testing.T) {
 	accepted[1].CloseWrite()
 	r.Settle()
 	got, err := io.ReadAll(peer)
-	must(t, err)
-	equal(t, "what the second client got", string(got), "fresh")
+	assert.OK(t, err)
+	assert.Equal(t, "what the second client got", string(got), "fresh")
 }
 
 func TestFailedWriteDeliversTheRestOfTheInputAndThenTheError(t *testing.T) {
@@ -136,8 +137,8 @@ func TestFailedWriteDeliversTheRestOfTheInputAndThenTheError(t *testing.T) {
 			b.Resume(stream.Reading)
 			b.Await("closed")
 			b.AwaitBytes(streamtest.Noise(2000))
-			equal(t, "the events", b.Events(), "data closed")
-			equal(t, "whether a write is blamed", b.Unsent() > 0 && strings.HasPrefix(b.Err.Error(), "write"), true)
+			assert.Equal(t, "the events", b.Events(), "data closed")
+			assert.Equal(t, "whether a write is blamed", b.Unsent() > 0 && strings.HasPrefix(b.Err.Error(), "write"), true)
 		})
 	}
 }
@@ -146,13 +147,13 @@ func TestResetThatAWriteSwallowedIsNoEndOfFile(t *testing.T) {
 	r := newRig(t)
 	e, peer := acceptNet(r, stream.Config{})
 	e.Pause(stream.Reading)
-	must(t, peer.SetLinger(0))
-	must(t, peer.Close())
+	assert.OK(t, peer.SetLinger(0))
+	assert.OK(t, peer.Close())
 	r.Settle()
 	e.WriteString("x")
 	e.Resume(stream.Reading)
 	e.Await("closed")
-	equal(t, "whether it ended cleanly", e.Count("eof") > 0 || e.Err == nil, false)
+	assert.Equal(t, "whether it ended cleanly", e.Count("eof") > 0 || e.Err == nil, false)
 }
 
 func TestPausedStreamSleepsThroughAHangUpAndLosesNothing(t *testing.T) {
@@ -165,7 +166,7 @@ func TestPausedStreamSleepsThroughAHangUpAndLosesNothing(t *testing.T) {
 		a.Close()
 		a.AwaitClosed(nil)
 		r.Settle()
-		equal(t, "the events", b.Events(), "")
+		assert.Equal(t, "the events", b.Events(), "")
 		b.Resume(stream.Reading)
 		b.AwaitClosed(nil)
 		b.AwaitText("before")
@@ -182,14 +183,14 @@ func TestClosingTheLoopSendsWhatTheKernelTakes(t *testing.T) {
 		}
 		e.Pause(stream.Reading | stream.Writing)
 		_, err := peer.Write([]byte("unread"))
-		must(t, err)
+		assert.OK(t, err)
 		r.Settle()
 		e.Write(streamtest.Noise(5000))
-		must(t, r.Close())
-		equal(t, "the error", e.Err, eddy.ErrClosed)
+		assert.OK(t, r.Close())
+		assert.Equal(t, "the error", e.Err, eddy.ErrClosed)
 		got, err := io.ReadAll(peer)
-		must(t, err)
-		equal(t, "whether the peer got everything", bytes.Equal(got, streamtest.Noise(5000)), true)
+		assert.OK(t, err)
+		assert.Equal(t, "whether the peer got everything", bytes.Equal(got, streamtest.Noise(5000)), true)
 	}
 }
 
@@ -200,12 +201,12 @@ func TestClosingTheLoopResetsAPeerThatWouldGetOnlyAPart(t *testing.T) {
 	r := newRig(t)
 	e, peer := acceptNet(r, stream.Config{})
 	e.Write(streamtest.Noise(streamtest.Flood))
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	got, err := io.ReadAll(peer)
-	equal(t, "whether the peer saw a clean end", err == nil, false)
-	equal(t, "whether a loss is reported", e.Unsent() > 0, true)
+	assert.Equal(t, "whether the peer saw a clean end", err == nil, false)
+	assert.Equal(t, "whether a loss is reported", e.Unsent() > 0, true)
 	if sock.CountsUnacknowledged {
-		equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
+		assert.Equal(t, "whether every byte is accounted for", len(got)+e.Unsent() >= streamtest.Flood, true)
 	}
 }
 
@@ -220,7 +221,7 @@ func TestClosingTheLoopResetsAPeerThatIsOwedMore(t *testing.T) {
 		},
 		"by a job": func(r *streamtest.Rig, s *stream.Stream) {
 			pool, err := eddy.NewPool(eddy.PoolConfig{})
-			must(r.T, err)
+			assert.OK(r.T, err)
 			endless := func(ctx context.Context) (int, error) {
 				<-ctx.Done()
 				return 0, nil
@@ -233,9 +234,9 @@ func TestClosingTheLoopResetsAPeerThatIsOwedMore(t *testing.T) {
 			e, peer := acceptNet(r, stream.Config{})
 			owe(r, e.Stream)
 			r.Settle()
-			must(t, r.Close())
+			assert.OK(t, r.Close())
 			_, err := io.ReadAll(peer)
-			equal(t, "whether the peer saw a clean end", err == nil, false)
+			assert.Equal(t, "whether the peer saw a clean end", err == nil, false)
 		})
 	}
 }
@@ -245,6 +246,6 @@ func TestPanicInOneClosedCallbackSparesTheOthers(t *testing.T) {
 	a, b := r.Connect(streamtest.TCP, stream.Config{})
 	a.OnClosed = func() { panic("in Closed") }
 	b.OnClosed = a.OnClosed
-	wantPanic(t, "in Closed", func() { _ = r.Close() })
-	equal(t, "the events", a.Events()+" "+b.Events(), "closed closed")
+	assert.Panics(t, "in Closed", func() { _ = r.Close() })
+	assert.Equal(t, "the events", a.Events()+" "+b.Events(), "closed closed")
 }

@@ -10,7 +10,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -18,7 +19,7 @@ func TestStreamStaysSmall(t *testing.T) {
 	if bits.UintSize != 64 {
 		t.Skip("the size is that of 64-bit systems")
 	}
-	equal(t, "the size of a Stream", reflect.TypeFor[stream.Stream]().Size(), 128)
+	assert.Equal(t, "the size of a Stream", reflect.TypeFor[stream.Stream]().Size(), 128)
 }
 
 func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
@@ -41,8 +42,8 @@ func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
 		r.Until("the echoes", func() bool { return missing == 0 })
 		r.Settle()
 		holders, memory := stream.Holdings(r.Loop)
-		equal(t, "the streams with buffers", holders, 0)
-		equal(t, "their memory", memory, 0)
+		assert.Equal(t, "the streams with buffers", holders, 0)
+		assert.Equal(t, "their memory", memory, 0)
 	})
 }
 

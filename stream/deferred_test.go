@@ -13,14 +13,15 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 // offloader returns a handler that gives each line to work, and answers with a line.
 func offloader(t *testing.T, config eddy.PoolConfig, work func(ctx context.Context, line string) string) stream.Handler {
 	pool, err := eddy.NewPool(config)
-	must(t, err)
+	assert.OK(t, err)
 	return stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
 		for !s.Paused() {
 			borrowed, ok := in.Line(buffer.LF)
@@ -55,9 +56,9 @@ func TestOffloadAnswersInOrderAndBeforeTheClose(t *testing.T) {
 		return line
 	}))
 	f.send(g.peer, "slow\nquick\nbad\nlast\n")
-	must(t, g.peer.CloseWrite())
+	assert.OK(t, g.peer.CloseWrite())
 	f.expectLast(g.peer, "slow\nquick\npanic: boom\nlast\n")
-	must(t, farmAwait(f, g.closed))
+	assert.OK(t, farmAwait(f, g.closed))
 }
 
 func TestOffloadAnswersARefusalInItsTurn(t *testing.T) {
@@ -79,7 +80,7 @@ func (f *farm) floodLines(g *guest, line string) {
 	f.t.Helper()
 	block := []byte(strings.Repeat(line, 1+1<<20/len(line)))
 	for range 256 {
-		must(f.t, g.peer.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
+		assert.OK(f.t, g.peer.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
 		if _, err := g.peer.Write(block); errors.Is(err, os.ErrDeadlineExceeded) && f.Stats().BytesRead > 0 {
 			f.settle()
 			return
@@ -102,7 +103,7 @@ func TestOffloadToASlowWorkerHoldsUpThePeer(t *testing.T) {
 	}))
 	f.floodLines(g, strings.Repeat("x", 999)+"\n")
 	f.until("the jobs", func() bool { return begun.Load() >= 16 })
-	equal(t, "the jobs that have begun", begun.Load(), 16)
+	assert.Equal(t, "the jobs that have begun", begun.Load(), 16)
 	if n := f.Stats().BytesRead; n > 16*1000+64<<10 {
 		t.Errorf("the stream took in %d bytes", n)
 	}
@@ -119,28 +120,28 @@ func TestOffloadTakesNoMoreJobsForAPeerThatDoesNotRead(t *testing.T) {
 		begun.Add(1)
 		return answer
 	}))
-	must(t, g.Do(func(s *stream.Stream) { s.Pause(stream.Writing) }))
+	assert.OK(t, g.Do(func(s *stream.Stream) { s.Pause(stream.Writing) }))
 	f.send(g.peer, strings.Repeat("\n", 40))
 	buffered := 0
 	f.until("the write high mark", func() bool {
-		must(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
+		assert.OK(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
 		return buffered > 256<<10
 	})
 	f.settle()
-	must(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
-	equal(t, "the output", buffered, 3*size)
+	assert.OK(t, f.loops[0].Remote().Call(f.ctx, func() { buffered = g.s.Buffered() }))
+	assert.Equal(t, "the output", buffered, 3*size)
 	if n := begun.Load(); n > 3+16 {
 		t.Errorf("%d jobs have begun", n)
 	}
-	must(t, g.Do(func(s *stream.Stream) { s.Resume(stream.Writing) }))
+	assert.OK(t, g.Do(func(s *stream.Stream) { s.Resume(stream.Writing) }))
 	_, err := io.CopyN(io.Discard, g.peer, 40*size)
-	must(t, err)
+	assert.OK(t, err)
 }
 
 func TestOffloadedJobsAreCancelledWithTheirStream(t *testing.T) {
 	f := newFarm(t, 1, stream.ServerConfig{})
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 1})
-	must(t, err)
+	assert.OK(t, err)
 	for _, end := range []func(*stream.Stream){(*stream.Stream).Close, func(s *stream.Stream) { s.Abort(nil) }} {
 		g := f.admit(stream.Handler{})
 		events := make(chan string, 10)
@@ -152,15 +153,15 @@ func TestOffloadedJobsAreCancelledWithTheirStream(t *testing.T) {
 				return 0, nil
 			}, func(int, error) { t.Error("a job was answered after its stream had closed") })
 		}
-		must(t, g.Do(offload))
-		equal(t, "the job", farmAwait(f, events), "begun")
-		must(t, g.Do(end))
-		must(t, g.Do(offload))
-		equal(t, "the job", farmAwait(f, events), "cancelled")
+		assert.OK(t, g.Do(offload))
+		assert.Equal(t, "the job", farmAwait(f, events), "begun")
+		assert.OK(t, g.Do(end))
+		assert.OK(t, g.Do(offload))
+		assert.Equal(t, "the job", farmAwait(f, events), "cancelled")
 		g.peer.Close()
 		_ = farmAwait(f, g.closed)
 		f.settle()
-		equal(t, "further events", len(events), 0)
+		assert.Equal(t, "further events", len(events), 0)
 	}
 }
 
@@ -184,7 +185,7 @@ func TestOffloadLetsOtherWritesGoFirst(t *testing.T) {
 func TestJobFinishesAReplyThatOutputAndACloseWaitFor(t *testing.T) {
 	f := newFarm(t, 1, stream.ServerConfig{})
 	pool, err := eddy.NewPool(eddy.PoolConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	behind := strings.Repeat("x", 1<<20)
 	g := f.admit(stream.Handler{Data: func(s *stream.Stream, _ stream.Input) {
 		reply := s.Defer()
@@ -216,8 +217,8 @@ func TestReplyIsPacedOnTheLoopByFullAndDrained(t *testing.T) {
 			}
 		}
 		b.OnDrained()
-		equal(t, "what is left while the reply is not the first", len(rest), 4<<20)
-		must(t, empty.Close())
+		assert.Equal(t, "what is left while the reply is not the first", len(rest), 4<<20)
+		assert.OK(t, empty.Close())
 		a.AwaitBytes(want)
 	})
 }

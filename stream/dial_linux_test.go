@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -17,7 +18,7 @@ import (
 // then ignores new clients.
 func fullListener(r *streamtest.Rig, network, address string) *stream.Listener {
 	ln, err := stream.Listen(r.Loop, network, address, stream.ListenConfig{Backlog: 1})
-	must(r.T, err)
+	assert.OK(r.T, err)
 	dialNet(r.T, ln.Addr())
 	dialNet(r.T, ln.Addr())
 	return ln
@@ -33,9 +34,9 @@ func TestDialToAFullBacklogTimesOutOnce(t *testing.T) {
 		e.SetTimeouts(stream.Timeouts{Read: time.Second, Write: time.Second, Idle: time.Second})
 		e.WriteString("these clocks begin later")
 		r.pass(30*time.Second - 1)
-		equal(t, "the events", e.Events(), "")
+		assert.Equal(t, "the events", e.Events(), "")
 		r.pass(1)
-		equal(t, "the events", e.Events(), "closed")
+		assert.Equal(t, "the events", e.Events(), "closed")
 		r.pass(time.Hour)
 		awaitDialError(t, e, os.ErrDeadlineExceeded)
 
@@ -59,12 +60,12 @@ func TestUnixDialsEnterASmallBacklogPromptlyAndInOrder(t *testing.T) {
 	const dials = 200
 	r := newStillRig(t, streamtest.Unix)
 	ln, err := stream.Listen(r.Loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5})
-	must(t, err)
+	assert.OK(t, err)
 	accepted := serveCounting(ln, ln.Pause)
 	var order []int
 	dial := func(i int) {
 		s, err := stream.Dial(t.Context(), r.Loop, "unix", ln.Addr().String(), stream.DialConfig{})
-		must(t, err)
+		assert.OK(t, err)
 		s.SetHandler(&stream.Handler{Connected: func(*stream.Stream) { order = append(order, i) }})
 	}
 	for i := range dials / 2 {
@@ -100,7 +101,7 @@ func TestUnixDialsThatWaitEndEachInItsOwnWay(t *testing.T) {
 	r.pass(time.Second)
 	awaitDialError(t, late, os.ErrDeadlineExceeded)
 	aborted.Abort(nil)
-	must(t, ln.Close())
+	assert.OK(t, ln.Close())
 	r.pass(time.Second)
 	for _, e := range rest {
 		awaitDialError(t, e, syscall.ENOENT)
@@ -111,42 +112,42 @@ func TestDialPassesOverRefusingAndDeadAddresses(t *testing.T) {
 	r := newStillRig(t, streamtest.TCP)
 	port := portOf(fullListener(r.Rig, "tcp", "127.0.0.3:0").Addr())
 	alive, err := stream.Listen(r.Loop, "tcp", "127.0.0.4:"+port, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	resolver := nameServer{addresses: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}}.resolver(t)
 	e := beginDial(t.Context(), r.Rig, "tcp", "eddy.test.:"+port, stream.DialConfig{Resolver: resolver})
 	r.Until("the attempt at the dead address", func() bool { return e.Untried() == 1 })
 	r.pass(250*time.Millisecond - 1)
-	equal(t, "the events", e.Events(), "")
+	assert.Equal(t, "the events", e.Events(), "")
 	r.pass(1)
 	e.Await("connected")
-	equal(t, "the peer", e.RemoteAddr().String(), alive.Addr().String())
+	assert.Equal(t, "the peer", e.RemoteAddr().String(), alive.Addr().String())
 }
 
 func TestDialKeepsTheWordsOfAPeerThatResetsAtOnce(t *testing.T) {
 	r := newRig(t)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	defer ln.Close()
 	e := beginDial(t.Context(), r, "tcp", ln.Addr().String(), stream.DialConfig{})
-	must(t, r.RunNoWait())
+	assert.OK(t, r.RunNoWait())
 	peer, err := ln.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	_, err = peer.Write([]byte("too busy"))
-	must(t, err)
-	must(t, peer.(*net.TCPConn).SetLinger(0))
-	must(t, peer.Close())
+	assert.OK(t, err)
+	assert.OK(t, peer.(*net.TCPConn).SetLinger(0))
+	assert.OK(t, peer.Close())
 	e.AwaitClosed(syscall.ECONNRESET)
 	e.AwaitText("too busy")
-	equal(t, "the events", e.Events(), "connected data closed")
+	assert.Equal(t, "the events", e.Events(), "connected data closed")
 }
 
 func TestSocketThatMeetsItselfIsRefused(t *testing.T) {
 	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
-	must(t, err)
-	must(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	assert.OK(t, err)
+	assert.OK(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
 	defer syscall.Close(fd)
 	self, err := syscall.Getsockname(fd)
-	must(t, err)
-	must(t, syscall.Connect(fd, self))
-	wantError(t, stream.OutcomeOfAttempt(newRig(t).Loop, fd), syscall.ECONNREFUSED)
+	assert.OK(t, err)
+	assert.OK(t, syscall.Connect(fd, self))
+	assert.ErrorIs(t, stream.OutcomeOfAttempt(newRig(t).Loop, fd), syscall.ECONNREFUSED)
 }

@@ -11,14 +11,15 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 func beginDial(ctx context.Context, r *streamtest.Rig, network, address string, config stream.DialConfig) *streamtest.End {
 	r.T.Helper()
 	s, err := stream.Dial(ctx, r.Loop, network, address, config)
-	must(r.T, err)
+	assert.OK(r.T, err)
 	return r.Watch(s)
 }
 
@@ -43,7 +44,7 @@ func deadAddress(r *streamtest.Rig) net.Addr {
 func awaitDialError(t *testing.T, e *streamtest.End, want error) {
 	t.Helper()
 	e.AwaitClosed(want)
-	equal(t, "the events", e.Events(), "closed")
+	assert.Equal(t, "the events", e.Events(), "closed")
 	if op, ok := errors.AsType[*net.OpError](e.Err); !ok || op.Op != "dial" {
 		t.Errorf("%v is not the error of a dial", e.Err)
 	}
@@ -57,15 +58,15 @@ func TestDialConnectsAndThenSendsWhatWaited(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			e := beginDial(ctx, r, network, addr, stream.DialConfig{})
 			e.WriteString("early")
-			equal(t, "the events inside the call", e.Events(), "")
+			assert.Equal(t, "the events inside the call", e.Events(), "")
 			e.Await("connected")
 			cancel()
 			e.AwaitText("hello early")
 			r.Settle()
-			equal(t, "the first event", e.Events()[:len("connected")], "connected")
-			equal(t, "the connections", e.Count("connected")-e.Count("closed"), 1)
-			equal(t, "the peer", e.RemoteAddr().String(), addr)
-			equal(t, "whether the dial left nothing behind", e.IsPlain(), true)
+			assert.Equal(t, "the first event", e.Events()[:len("connected")], "connected")
+			assert.Equal(t, "the connections", e.Count("connected")-e.Count("closed"), 1)
+			assert.Equal(t, "the peer", e.RemoteAddr().String(), addr)
+			assert.Equal(t, "whether the dial left nothing behind", e.IsPlain(), true)
 		})
 	}
 }
@@ -75,7 +76,7 @@ func TestUnusedFeaturesLeaveAStreamPlain(t *testing.T) {
 	e.SetTimeouts(stream.Timeouts{})
 	e.RemoveRate(bothDirections)
 	e.SetRateGroup(nil)
-	equal(t, "whether it is plain", e.IsPlain(), true)
+	assert.Equal(t, "whether it is plain", e.IsPlain(), true)
 }
 
 func TestCloseWhileConnectingStillSends(t *testing.T) {
@@ -97,13 +98,13 @@ func TestCloseWhileConnectingStillSends(t *testing.T) {
 func TestAbortWhileConnectingResetsAPeerThatHasAccepted(t *testing.T) {
 	r := newRig(t)
 	ln, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	defer ln.Close()
 	e := beginDial(t.Context(), r, "tcp", ln.Addr().String(), stream.DialConfig{})
 	e.WriteString("never sent")
-	must(t, r.RunNoWait()) // begins the attempt; its outcome is for the next poll
+	assert.OK(t, r.RunNoWait()) // begins the attempt; its outcome is for the next poll
 	peer, err := ln.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	defer peer.Close()
 	e.Abort(nil)
 	e.AwaitClosed(stream.ErrAborted)
@@ -117,17 +118,17 @@ func TestRefusedDialReportsTheUnsentBytes(t *testing.T) {
 	e := beginDial(t.Context(), r, "tcp", deadAddress(r).String(), stream.DialConfig{})
 	e.WriteString("lost")
 	awaitDialError(t, e, syscall.ECONNREFUSED)
-	equal(t, "the unsent bytes", e.Unsent(), 4)
+	assert.Equal(t, "the unsent bytes", e.Unsent(), 4)
 }
 
 func TestDialThatFailsAtOnceTellsAFilterWhy(t *testing.T) {
 	r := newRig(t)
 	ln := listen(r, "unix", stream.ListenConfig{})
-	must(t, ln.Close())
+	assert.OK(t, ln.Close())
 	s, err := stream.Dial(t.Context(), r.Loop, "unix", ln.Addr().String(), stream.DialConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	s, err = stream.Stack(s, transparent())
-	must(t, err)
+	assert.OK(t, err)
 	e := r.Watch(s)
 	e.Await("closed")
 	if op, ok := errors.AsType[*net.OpError](e.Err); !ok || op.Op != "dial" {
@@ -153,7 +154,7 @@ func TestDialRefusesWhatCanNeverWork(t *testing.T) {
 			t.Errorf("%+v was accepted", c)
 		}
 	}
-	must(t, r.Run(t.Context())) // nothing keeps the loop alive
+	assert.OK(t, r.Run(t.Context())) // nothing keeps the loop alive
 }
 
 func TestCancelledDialNeverConnects(t *testing.T) {
@@ -163,7 +164,7 @@ func TestCancelledDialNeverConnects(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		e := beginDial(ctx, r, "tcp", addr, stream.DialConfig{})
 		if begun {
-			must(t, r.RunNoWait())
+			assert.OK(t, r.RunNoWait())
 		}
 		cancel()
 		awaitDialError(t, e, context.Canceled)
@@ -178,7 +179,7 @@ func TestManyDialsAreCancelledAmidCollections(t *testing.T) {
 		if errors.Is(err, errors.ErrUnsupported) { // the dials are then pending only briefly
 			ln, err = stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
 		}
-		must(t, err)
+		assert.OK(t, err)
 		ctx, cancel := context.WithCancel(t.Context())
 		open := 0
 		handler := &stream.Handler{
@@ -187,20 +188,20 @@ func TestManyDialsAreCancelledAmidCollections(t *testing.T) {
 		}
 		for i := range 200 {
 			s, err := stream.Dial(ctx, r.Loop, "tcp", ln.Addr().String(), stream.DialConfig{})
-			must(t, err)
+			assert.OK(t, err)
 			s.SetHandler(handler)
 			if open++; i%2 == 0 {
 				r.After(0, s.Close)
 			}
 			if i%10 == 0 {
-				must(t, r.RunNoWait())
+				assert.OK(t, r.RunNoWait())
 			}
 		}
 		runtime.GC()
 		cancel()
 		runtime.GC()
 		r.Until("every outcome", func() bool { return open == 0 })
-		must(t, ln.Close())
+		assert.OK(t, ln.Close())
 	}
-	must(t, r.Run(t.Context())) // nothing keeps the loop alive
+	assert.OK(t, r.Run(t.Context())) // nothing keeps the loop alive
 }

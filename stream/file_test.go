@@ -9,17 +9,18 @@ import (
 	"time"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 // noiseFile returns a file that holds so much noise.
 func noiseFile(t *testing.T, size int) *os.File {
 	f, err := os.Create(filepath.Join(t.TempDir(), "noise"))
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { f.Close() })
 	_, err = f.Write(streamtest.Noise(size))
-	must(t, err)
+	assert.OK(t, err)
 	return f
 }
 
@@ -30,8 +31,8 @@ func sendRange(t *testing.T, f *os.File, offset, length int64, to ...*streamtest
 	defer r.Release()
 	for _, e := range to {
 		var b buffer.Buffer
-		must(t, b.AppendFile(r))
-		must(t, e.WriteBuffer(&b))
+		assert.OK(t, b.AppendFile(r))
+		assert.OK(t, e.WriteBuffer(&b))
 	}
 	return releases
 }
@@ -49,8 +50,8 @@ func TestFileRangesKeepTheirPlaceAmongOtherBytes(t *testing.T) {
 		b.Await("eof")
 		b.AwaitBytes(slices.Concat([]byte("head"), noise[12345:][:2<<20], noise[7:8], []byte("tail")))
 		position, err := f.Seek(0, io.SeekCurrent)
-		must(t, err)
-		equal(t, "the file's position", position, 3<<20)
+		assert.OK(t, err)
+		assert.Equal(t, "the file's position", position, 3<<20)
 	})
 }
 
@@ -62,11 +63,11 @@ func TestFileRangeIsReleasedOnceByItsLastStream(t *testing.T) {
 		aborts.Pause(stream.Writing)
 		releases := sendRange(t, f, 0, 100_000, sends, aborts)
 		receiver.AwaitBytes(streamtest.Noise(100_000))
-		equal(t, "the releases while a stream holds it", *releases, 0)
+		assert.Equal(t, "the releases while a stream holds it", *releases, 0)
 		aborts.Abort(nil)
 		aborts.AwaitClosed(stream.ErrAborted)
-		equal(t, "the unsent bytes", aborts.Unsent(), 100_000)
-		equal(t, "the releases", *releases, 1)
+		assert.Equal(t, "the unsent bytes", aborts.Unsent(), 100_000)
+		assert.Equal(t, "the releases", *releases, 1)
 	})
 }
 
@@ -77,7 +78,7 @@ func TestWaitingFileRangeIsNoMemory(t *testing.T) {
 		b.Pause(stream.Reading)
 		sendRange(t, f, 0, streamtest.Flood-4, a)
 		r.rest()
-		equal(t, "whether it is full", a.Full(), true)
+		assert.Equal(t, "whether it is full", a.Full(), true)
 		a.Write(streamtest.Noise(streamtest.Flood)[streamtest.Flood-4:])
 		b.Resume(stream.Reading)
 		b.AwaitBytes(streamtest.Noise(streamtest.Flood))
@@ -102,20 +103,20 @@ func TestFileThatShrinksIsAnError(t *testing.T) {
 			f := noiseFile(t, size)
 			a, b := r.connect(stream.Config{})
 			b.OnEOF = b.Close
-			must(t, a.SetRate(stream.Writing, stream.Rate{Bytes: 50_000}))
+			assert.OK(t, a.SetRate(stream.Writing, stream.Rate{Bytes: 50_000}))
 			releases := sendRange(t, f, 0, size, a)
 			if a.WriteString("trailer"); closing {
 				a.Close()
 			}
 			b.Await("data")
-			must(t, f.Truncate(left))
+			assert.OK(t, f.Truncate(left))
 			a.RemoveRate(stream.Writing)
 			r.Until("the end", func() bool {
 				r.clock.Advance(time.Millisecond)
 				return a.Count("closed") > 0 && b.Count("closed") > 0
 			})
-			wantError(t, a.Err, io.ErrUnexpectedEOF)
-			equal(t, "the releases", *releases, 1)
+			assert.ErrorIs(t, a.Err, io.ErrUnexpectedEOF)
+			assert.Equal(t, "the releases", *releases, 1)
 			b.AwaitBytes(streamtest.Noise(min(len(b.Got), left)))
 			if a.Unsent() < size-left || b.Err == nil && !r.kind.NoReset {
 				t.Errorf("the sender was told %q, and its peer %v", a.Err, b.Err)
@@ -129,8 +130,8 @@ func TestFileThatCannotBeReadIsAnError(t *testing.T) {
 		f := noiseFile(t, 1000)
 		a, _ := r.connect(stream.Config{})
 		sendRange(t, f, 0, 1000, a)
-		must(t, f.Close())
+		assert.OK(t, f.Close())
 		r.passUntil("the end", time.Second, func() bool { return a.Count("closed") > 0 })
-		equal(t, "whether the bytes are reported unsent", a.Unsent() >= 1000, true)
+		assert.Equal(t, "whether the bytes are reported unsent", a.Unsent() >= 1000, true)
 	})
 }

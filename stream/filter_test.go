@@ -14,7 +14,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -23,7 +24,7 @@ var errFilter = errors.New("the filter's own error")
 func stackOn(r *streamtest.Rig, lower *streamtest.End, f stream.Filter) *streamtest.End {
 	r.T.Helper()
 	s, err := stream.Stack(lower.Stream, f)
-	must(r.T, err)
+	assert.OK(r.T, err)
 	return r.Watch(s)
 }
 
@@ -68,7 +69,7 @@ func TestOmittedFilterFunctionPassesBytesThrough(t *testing.T) {
 	peer.WriteString("in")
 	peer.AwaitText("OUT")
 	upper.AwaitText("in")
-	equal(t, "the first event", strings.Fields(upper.Events())[0], "connected")
+	assert.Equal(t, "the first event", strings.Fields(upper.Events())[0], "connected")
 }
 
 func TestFilterThatNeedsMoreWaitsWithItsInputKept(t *testing.T) {
@@ -86,7 +87,7 @@ func TestFilterThatNeedsMoreWaitsWithItsInputKept(t *testing.T) {
 	before := calls
 	upper.Resume(stream.Reading | stream.Writing)
 	r.Settle()
-	equal(t, "the calls without new input", calls-before, 0)
+	assert.Equal(t, "the calls without new input", calls-before, 0)
 	upper.WriteString("012")
 	peer.WriteString("jkl")
 	peer.AwaitText("123456789012")
@@ -106,8 +107,8 @@ func TestFilterIsToldTheRoomUnderTheHighMark(t *testing.T) {
 	upper.Hoard()
 	peer.Write(streamtest.Noise(100))
 	r.Settle()
-	equal(t, "the rooms", fmt.Sprint(rooms), "[10 6 2]")
-	equal(t, "the input", upper.Input().Len(), 12)
+	assert.Equal(t, "the rooms", fmt.Sprint(rooms), "[10 6 2]")
+	assert.Equal(t, "the input", upper.Input().Len(), 12)
 }
 
 // inflating turns each byte into 100,000, and holds those that there is no room for.
@@ -129,8 +130,8 @@ func TestBytesHeldInAFilterMoveOnWithoutNewTraffic(t *testing.T) {
 		e.Write(make([]byte, 20))
 	}
 	r.Settle()
-	equal(t, "the input", upper.Input().Len(), 1000)
-	equal(t, "whether the output keeps to the high mark", upper.Buffered() > 0 && !upper.Full(), true)
+	assert.Equal(t, "the input", upper.Input().Len(), 1000)
+	assert.Equal(t, "whether the output keeps to the high mark", upper.Buffered() > 0 && !upper.Full(), true)
 	for _, e := range []*streamtest.End{upper, peer} {
 		e.OnData = nil
 		e.SetReadMarks(0, 0)
@@ -171,17 +172,17 @@ func TestFlushIgnoresWatermarksButNotAPause(t *testing.T) {
 	upper.Write(streamtest.Noise(1 << 20))
 	upper.Flush()
 	r.Settle()
-	equal(t, "what the filter took during the pause", taken, 0)
+	assert.Equal(t, "what the filter took during the pause", taken, 0)
 	upper.Resume(stream.Writing)
 	r.Settle()
-	equal(t, "what it took afterwards", taken, 1<<20)
+	assert.Equal(t, "what it took afterwards", taken, 1<<20)
 }
 
 func TestFilterThatFlushesIsNotReentered(t *testing.T) {
 	var upper *streamtest.End
 	inside, hold := false, withholding()
 	_, upper, peer := filteredPair(t, stream.Filter{Out: func(dst, src *buffer.Buffer, room int, mode stream.Mode) error {
-		equal(t, "whether the filter is running", inside, false)
+		assert.Equal(t, "whether the filter is running", inside, false)
 		if inside = true; mode == stream.Normal {
 			upper.Flush()
 			upper.CloseWrite()
@@ -207,7 +208,7 @@ func TestFlushedRepliesStillHoldUpAPeerThatNeverListens(t *testing.T) {
 	peer.Pause(stream.Reading)
 	peer.Write(make([]byte, 100))
 	r.Settle()
-	equal(t, "the output", upper.Buffered(), 5*len(reply))
+	assert.Equal(t, "the output", upper.Buffered(), 5*len(reply))
 	peer.Resume(stream.Reading)
 	peer.AwaitBytes(bytes.Repeat(reply, 100))
 }
@@ -218,7 +219,7 @@ func TestEndOfFileRunsAFinishingPassFirst(t *testing.T) {
 	peer.CloseWrite()
 	upper.Await("eof")
 	upper.AwaitText("held.")
-	equal(t, "the events", upper.Events(), "connected data eof")
+	assert.Equal(t, "the events", upper.Events(), "connected data eof")
 }
 
 func TestHandshakeAndTrailerAreNoReasonForDrained(t *testing.T) {
@@ -230,7 +231,7 @@ func TestHandshakeAndTrailerAreNoReasonForDrained(t *testing.T) {
 	upper.CloseWrite()
 	peer.AwaitText("hello.")
 	r.Settle()
-	equal(t, "the events", upper.Events(), "connected")
+	assert.Equal(t, "the events", upper.Events(), "connected")
 }
 
 func TestStreamThatEndsInsideAUnitIsAnError(t *testing.T) {
@@ -239,13 +240,13 @@ func TestStreamThatEndsInsideAUnitIsAnError(t *testing.T) {
 	peer.CloseWrite()
 	upper.AwaitClosed(io.ErrUnexpectedEOF)
 	upper.AwaitText("1234")
-	equal(t, "the events", upper.Events(), "connected data closed")
+	assert.Equal(t, "the events", upper.Events(), "connected data closed")
 
 	_, upper, peer = filteredPair(t, stream.Filter{Out: quads})
 	upper.WriteString("123456")
 	upper.Close()
 	upper.AwaitClosed(io.ErrShortWrite)
-	equal(t, "the unsent bytes", upper.Unsent(), 2)
+	assert.Equal(t, "the unsent bytes", upper.Unsent(), 2)
 	peer.AwaitClosed(syscall.ECONNRESET)
 	peer.AwaitText("1234")
 }
@@ -272,7 +273,7 @@ func TestFilterErrorFollowsTheBytesBeforeIt(t *testing.T) {
 	_, upper, peer = filteredPair(t, stream.Filter{Out: failingAtBang(errFilter)})
 	upper.WriteString("good!bad")
 	upper.AwaitClosed(errFilter)
-	equal(t, "the unsent bytes", upper.Unsent(), 3)
+	assert.Equal(t, "the unsent bytes", upper.Unsent(), 3)
 	peer.AwaitClosed(syscall.ECONNRESET)
 	peer.AwaitText("good")
 }
@@ -304,9 +305,9 @@ func TestFilterThatPanicsEndsItsStream(t *testing.T) {
 		upper.WriteString("x")
 		peer.WriteString("x")
 		upper.Await("closed")
-		equal(t, "whether the error tells of the panic", strings.Contains(fmt.Sprint(upper.Err), "panicked"), true)
+		assert.Equal(t, "whether the error tells of the panic", strings.Contains(fmt.Sprint(upper.Err), "panicked"), true)
 	}
-	equal(t, "the panics", panics, 2)
+	assert.Equal(t, "the panics", panics, 2)
 }
 
 func TestInputLimitSparesWhatWaitsForTheFilter(t *testing.T) {
@@ -322,7 +323,7 @@ func TestFilterThatAlwaysNeedsMoreMeetsTheInputLimit(t *testing.T) {
 	upper := stackOn(r, lower, stream.Filter{In: func(_, _ *buffer.Buffer, _ int, _ stream.Mode) error { return stream.ErrNeedMore }})
 	peer.Write(streamtest.Noise(1<<20 - 1))
 	r.Settle()
-	equal(t, "the events", upper.Events(), "connected")
+	assert.Equal(t, "the events", upper.Events(), "connected")
 	peer.WriteString("x")
 	upper.AwaitClosed(stream.ErrInputLimit)
 }
@@ -353,12 +354,12 @@ func TestStackJustAsEndOfFileArrives(t *testing.T) {
 	var upper *streamtest.End
 	lower.OnDrained = func() { upper = stackOn(r, lower, stream.Filter{}) }
 	r.Settle()
-	must(t, peer.CloseWrite())
+	assert.OK(t, peer.CloseWrite())
 	lower.WriteString("go ahead")
 	lower.Await("drained")
 	upper.Await("eof")
 	r.Settle()
-	equal(t, "the events", upper.Events(), "connected eof")
+	assert.Equal(t, "the events", upper.Events(), "connected eof")
 }
 
 func TestStackAfterEndOfFile(t *testing.T) {
@@ -369,16 +370,16 @@ func TestStackAfterEndOfFile(t *testing.T) {
 	peer.CloseWrite()
 	lower.Await("eof")
 	_, err := stream.Stack(lower.Stream, stream.Filter{Handshake: func(*stream.Stream, func(error)) {}})
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 
 	upper := stackOn(r, lower, stream.Filter{In: shout})
 	upper.Await("eof")
 	upper.AwaitText("REST")
-	wantPanic(t, "has a filter on it already", func() { _, _ = stream.Stack(lower.Stream, stream.Filter{}) })
+	assert.Panics(t, "has a filter on it already", func() { _, _ = stream.Stack(lower.Stream, stream.Filter{}) })
 	upper.Close()
 	upper.AwaitClosed(nil)
 	_, err = stream.Stack(upper.Stream, stream.Filter{})
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestFailedHandshakeSendsItsLastWordsAndNoOutput(t *testing.T) {
@@ -389,8 +390,8 @@ func TestFailedHandshakeSendsItsLastWordsAndNoOutput(t *testing.T) {
 	upper.WriteString("secret")
 	peer.OnEOF = peer.Close
 	upper.AwaitClosed(errFilter)
-	equal(t, "the events", upper.Events(), "closed")
-	equal(t, "the unsent bytes", upper.Unsent(), len("secret"))
+	assert.Equal(t, "the events", upper.Events(), "closed")
+	assert.Equal(t, "the unsent bytes", upper.Unsent(), len("secret"))
 	peer.AwaitText("refused")
 }
 
@@ -399,7 +400,7 @@ func TestHandshakeThatPanicsEndsItsStreams(t *testing.T) {
 	a, b := r.Connect(streamtest.Pair, stream.Config{})
 	upper := stackOn(r, a, stream.Filter{Handshake: func(*stream.Stream, func(error)) { panic("in Handshake") }})
 	r.Settle()
-	equal(t, "the events", upper.Events()+" "+b.Events(), "closed closed")
+	assert.Equal(t, "the events", upper.Events()+" "+b.Events(), "closed closed")
 }
 
 func TestTimeoutsMoveToTheStackedStreamUntilTheyAreReplaced(t *testing.T) {
@@ -414,8 +415,8 @@ func TestTimeoutsMoveToTheStackedStreamUntilTheyAreReplaced(t *testing.T) {
 			upper.SetTimeouts(stream.Timeouts{Read: replacement})
 		}
 		r.Until("the timeout", func() bool { return late || upper.Count("closed") > 0 })
-		equal(t, "the error", upper.Err, nil)
-		equal(t, "the wait", clock.Elapsed()-start, cmp.Or(replacement, 600*time.Millisecond))
+		assert.Equal(t, "the error", upper.Err, nil)
+		assert.Equal(t, "the wait", clock.Elapsed()-start, cmp.Or(replacement, 600*time.Millisecond))
 	}
 }
 

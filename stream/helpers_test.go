@@ -1,15 +1,13 @@
 package stream_test
 
 import (
-	"errors"
-	"fmt"
 	"net"
-	"strings"
 	"testing"
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -26,7 +24,7 @@ func newVirtualRig(t *testing.T) (*streamtest.Rig, *eddytest.Clock) {
 func listen(r *streamtest.Rig, network string, config stream.ListenConfig) *stream.Listener {
 	r.T.Helper()
 	ln, err := stream.Listen(r.Loop, network, streamtest.Address(r.T, network), config)
-	must(r.T, err)
+	assert.OK(r.T, err)
 	return ln
 }
 
@@ -34,7 +32,7 @@ func listen(r *streamtest.Rig, network string, config stream.ListenConfig) *stre
 func dialNet(t *testing.T, addr net.Addr) net.Conn {
 	t.Helper()
 	conn, err := net.Dial(addr.Network(), addr.String())
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
 	return conn
 }
@@ -48,38 +46,6 @@ func acceptNet(r *streamtest.Rig, config stream.Config) (e *streamtest.End, peer
 	peer = dialNet(r.T, ln.Addr()).(*net.TCPConn)
 	r.Until("the connection", func() bool { return e != nil })
 	return e, peer
-}
-
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %#v, want %#v", what, got, want)
-	}
-}
-
-func wantError(t testing.TB, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Errorf("got error %v, want %v", got, want)
-	}
-}
-
-func wantPanic(t testing.TB, text string, fn func()) {
-	t.Helper()
-	defer func() {
-		t.Helper()
-		if got := fmt.Sprint(recover()); !strings.Contains(got, text) {
-			t.Errorf("got panic %q, want %q", got, text)
-		}
-	}()
-	fn()
 }
 
 var newFastRig = streamtest.NewFastRig

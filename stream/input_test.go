@@ -8,7 +8,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -27,49 +28,49 @@ func inBothForms(t *testing.T, text string, test func(t *testing.T, e *streamtes
 
 func TestInputIsReadInEveryWay(t *testing.T) {
 	inBothForms(t, "one\r\n\ntwo three four", func(t *testing.T, _ *streamtest.End, in stream.Input) {
-		equal(t, "Peek", string(in.Peek(3)), "one")
-		equal(t, "whether too long a Peek or Next gives nil", in.Peek(21) == nil && in.Next(21) == nil, true)
-		equal(t, "Index", in.Index([]byte("t"), 7), 10)
-		equal(t, "Index from past the end", in.Index([]byte("t"), 99), -1)
+		assert.Equal(t, "Peek", string(in.Peek(3)), "one")
+		assert.Equal(t, "whether too long a Peek or Next gives nil", in.Peek(21) == nil && in.Next(21) == nil, true)
+		assert.Equal(t, "Index", in.Index([]byte("t"), 7), 10)
+		assert.Equal(t, "Index from past the end", in.Index([]byte("t"), 99), -1)
 		for _, want := range []string{"one", ""} {
 			line, ok := in.Line(buffer.LFOrCRLF)
-			equal(t, "whether there is a line", ok, true)
-			equal(t, "the line", string(line), want)
-			equal(t, "its capacity", cap(line), len(want))
+			assert.Equal(t, "whether there is a line", ok, true)
+			assert.Equal(t, "the line", string(line), want)
+			assert.Equal(t, "its capacity", cap(line), len(want))
 		}
 		_, ok := in.Line(buffer.LFOrCRLF)
-		equal(t, "whether there is another", ok, false)
-		equal(t, "Next", string(in.Next(3)), "two")
-		equal(t, "Discard", in.Discard(1), 1)
+		assert.Equal(t, "whether there is another", ok, false)
+		assert.Equal(t, "Next", string(in.Next(3)), "two")
+		assert.Equal(t, "Discard", in.Discard(1), 1)
 		var kept buffer.Buffer
-		equal(t, "MoveTo", in.MoveTo(&kept, 6), 6)
-		equal(t, "what was moved", string(kept.Front()), "three ")
+		assert.Equal(t, "MoveTo", in.MoveTo(&kept, 6), 6)
+		assert.Equal(t, "what was moved", string(kept.Front()), "three ")
 		rest, err := io.ReadAll(in)
-		must(t, err)
-		equal(t, "the rest", string(rest), "four")
-		equal(t, "what is left", in.Len()+in.Discard(1)+in.MoveTo(&kept, 1), 0)
+		assert.OK(t, err)
+		assert.Equal(t, "the rest", string(rest), "four")
+		assert.Equal(t, "what is left", in.Len()+in.Discard(1)+in.MoveTo(&kept, 1), 0)
 	})
 }
 
 func TestInputRefusesMistakes(t *testing.T) {
 	inBothForms(t, "x", func(t *testing.T, e *streamtest.End, in stream.Input) {
-		wantPanic(t, "Input.Peek", func() { in.Peek(-1) })
-		wantPanic(t, "Input.Discard", func() { in.Discard(-1) })
-		wantPanic(t, "Input.Index", func() { in.Index(nil, -1) })
-		wantPanic(t, "Input.MoveTo", func() { in.MoveTo(new(buffer.Buffer), -1) })
-		wantPanic(t, "Input.Forward", func() { in.Forward(e.Stream, -1) })
+		assert.Panics(t, "Input.Peek", func() { in.Peek(-1) })
+		assert.Panics(t, "Input.Discard", func() { in.Discard(-1) })
+		assert.Panics(t, "Input.Index", func() { in.Index(nil, -1) })
+		assert.Panics(t, "Input.MoveTo", func() { in.MoveTo(new(buffer.Buffer), -1) })
+		assert.Panics(t, "Input.Forward", func() { in.Forward(e.Stream, -1) })
 		foreign, _, err := stream.Pair(newRig(t).Loop, stream.Config{})
-		must(t, err)
-		wantPanic(t, "one loop", func() { in.Forward(foreign, 1) })
-		equal(t, "the input", in.Len(), 1)
+		assert.OK(t, err)
+		assert.Panics(t, "one loop", func() { in.Forward(foreign, 1) })
+		assert.Equal(t, "the input", in.Len(), 1)
 	})
 }
 
 func TestRefusedForwardConsumesNothing(t *testing.T) {
 	inBothForms(t, "kept", func(t *testing.T, e *streamtest.End, in stream.Input) {
 		e.CloseWrite()
-		equal(t, "whether Forward failed", in.Forward(e.Stream, 4) != nil, true)
-		equal(t, "the input", string(in.Peek(4)), "kept")
+		assert.Equal(t, "whether Forward failed", in.Forward(e.Stream, 4) != nil, true)
+		assert.Equal(t, "the input", string(in.Peek(4)), "kept")
 	})
 }
 
@@ -141,12 +142,12 @@ func TestIndexThatFindsNothingLooksOnlyAtNewBytes(t *testing.T) {
 		in, sep := b.Input(), []byte(";")
 		a.WriteString("head:body")
 		b.AwaitInput(9)
-		equal(t, "the first search", in.Index(sep, from), -1)
-		equal(t, "a search for something else", in.Index([]byte(":"), 0), 4)
+		assert.Equal(t, "the first search", in.Index(sep, from), -1)
+		assert.Equal(t, "a search for something else", in.Index([]byte(":"), 0), 4)
 		in.Peek(9)[7] = ';'
 		a.WriteString(";")
 		b.AwaitInput(10)
-		equal(t, "the second search", in.Index(sep, from), 9)
+		assert.Equal(t, "the second search", in.Index(sep, from), 9)
 	}
 }
 

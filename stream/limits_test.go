@@ -11,13 +11,14 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 func TestZeroConfigTakesTheDefaults(t *testing.T) {
 	a, _ := newRig(t).Connect(streamtest.Pair, stream.Config{})
-	equal(t, "the configuration", a.Config(), stream.Config{
+	assert.Equal(t, "the configuration", a.Config(), stream.Config{
 		ReadLow: 1, WriteHigh: 256 << 10, MaxInput: 32 << 20, MaxOutput: 64 << 20, MaxLoopMemory: 1 << 30,
 		MaxRead: 64 << 10, MaxWrite: 1 << 20, MaxJobs: 16,
 		StallTimeout: 10 * time.Minute, Linger: 2 * time.Second, KeepAlive: 15 * time.Second,
@@ -35,8 +36,8 @@ func TestNegativeSettingsAreRefused(t *testing.T) {
 		}
 	}
 	a, _ := r.Connect(streamtest.Pair, stream.Config{KeepAlive: -1})
-	wantPanic(t, "SetReadMarks", func() { a.SetReadMarks(-1, 0) })
-	wantPanic(t, "SetWriteMarks", func() { a.SetWriteMarks(0, -1) })
+	assert.Panics(t, "SetReadMarks", func() { a.SetReadMarks(-1, 0) })
+	assert.Panics(t, "SetWriteMarks", func() { a.SetWriteMarks(0, -1) })
 }
 
 func TestLargestSettingsWork(t *testing.T) {
@@ -61,14 +62,14 @@ func TestCallFromAnotherGoroutinePanicsUnderDebug(t *testing.T) {
 	r.After(0, func() {
 		go func() {
 			defer close(done)
-			wantPanic(t, "Stream.Write", func() { a.Write(nil) })
-			wantPanic(t, "Stream.Close", a.Close)
-			wantPanic(t, "Stream.CloseWithError", func() { a.CloseWithError(nil) })
-			wantPanic(t, "Stream.Full", func() { a.Full() })
-			wantPanic(t, "Stream.Paused", func() { a.Paused() })
-			wantPanic(t, "Stream.Handler", func() { a.Handler() })
-			wantPanic(t, "Stream.Config", func() { a.Config() })
-			wantPanic(t, "Input.Len", func() { a.Input().Len() })
+			assert.Panics(t, "Stream.Write", func() { a.Write(nil) })
+			assert.Panics(t, "Stream.Close", a.Close)
+			assert.Panics(t, "Stream.CloseWithError", func() { a.CloseWithError(nil) })
+			assert.Panics(t, "Stream.Full", func() { a.Full() })
+			assert.Panics(t, "Stream.Paused", func() { a.Paused() })
+			assert.Panics(t, "Stream.Handler", func() { a.Handler() })
+			assert.Panics(t, "Stream.Config", func() { a.Config() })
+			assert.Panics(t, "Input.Len", func() { a.Input().Len() })
 		}()
 		<-done
 	})
@@ -91,7 +92,7 @@ func TestDataAtTheHighMarkRepeatsOnlyAfterProgress(t *testing.T) {
 	a.WriteString("a")
 	r.Settle()
 	b.AwaitText("01234")
-	equal(t, "the calls of Data", b.Count("data"), 6)
+	assert.Equal(t, "the calls of Data", b.Count("data"), 6)
 }
 
 func TestMessageOverTheDefaultInputLimitFails(t *testing.T) {
@@ -114,7 +115,7 @@ func TestPausedHandlerAndHighMarkEscapeTheInputLimit(t *testing.T) {
 	a.Hoard()
 	b.Write(streamtest.Noise(100))
 	r.Settle()
-	equal(t, "the input of both", a.Input().Len()+b.Input().Len(), 200)
+	assert.Equal(t, "the input of both", a.Input().Len()+b.Input().Len(), 200)
 }
 
 func TestOutputLimitCountsOnlyWhatEarlierCallbacksLeft(t *testing.T) {
@@ -132,9 +133,9 @@ func TestOutputLimitCountsOnlyWhatEarlierCallbacksLeft(t *testing.T) {
 	}
 	a.AwaitClosed(stream.ErrOutputLimit)
 	for i, want := range []error{nil, nil, nil, stream.ErrOutputLimit, net.ErrClosed} {
-		wantError(t, errs[i], want)
+		assert.ErrorIs(t, errs[i], want)
 	}
-	equal(t, "the unsent bytes", a.Unsent(), 1101)
+	assert.Equal(t, "the unsent bytes", a.Unsent(), 1101)
 }
 
 func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
@@ -159,10 +160,10 @@ func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
 func TestForwardedAndWrittenRepliesAddUp(t *testing.T) {
 	inBothForms(t, "sixteen bytes in", func(t *testing.T, e *streamtest.End, in stream.Input) {
 		e.SetWriteMarks(0, 20)
-		must(t, in.Forward(e.Stream, in.Len()))
-		equal(t, "Paused below the mark", e.Paused(), false)
+		assert.OK(t, in.Forward(e.Stream, in.Len()))
+		assert.Equal(t, "Paused below the mark", e.Paused(), false)
 		e.WriteString("and more")
-		equal(t, "Paused above it", e.Paused(), true)
+		assert.Equal(t, "Paused above it", e.Paused(), true)
 	})
 }
 
@@ -173,10 +174,10 @@ func TestRaisingTheWriteHighMarkLetsReadingGoOn(t *testing.T) {
 	a.Pause(stream.Reading)
 	a.Write(streamtest.Noise(100))
 	r.Settle()
-	equal(t, "the replies", b.Buffered(), 20)
+	assert.Equal(t, "the replies", b.Buffered(), 20)
 	b.SetWriteMarks(0, 1000)
 	r.Settle()
-	equal(t, "the replies afterwards", b.Buffered(), 100)
+	assert.Equal(t, "the replies afterwards", b.Buffered(), 100)
 }
 
 func TestLargestHolderEndsAtTheLoopsMemoryLimit(t *testing.T) {
@@ -189,13 +190,13 @@ func TestLargestHolderEndsAtTheLoopsMemoryLimit(t *testing.T) {
 		hog.AwaitInput(3 << 20)
 		a.Pause(stream.Writing)
 		_, err := a.Write(streamtest.Noise(3 << 19))
-		must(t, err)
+		assert.OK(t, err)
 		hog.AwaitClosed(stream.ErrMemoryLimit)
 		a.Resume(stream.Writing)
 		b.AwaitBytes(streamtest.Noise(3 << 19))
 
 		_, err = a.Write(streamtest.Noise(5 << 20))
-		wantError(t, err, stream.ErrMemoryLimit)
+		assert.ErrorIs(t, err, stream.ErrMemoryLimit)
 		a.AwaitClosed(stream.ErrMemoryLimit)
 	})
 }
@@ -206,7 +207,7 @@ func TestOneReadForEachStreamInAnIteration(t *testing.T) {
 	a.Write(streamtest.Noise(10_000))
 	for len(b.Got) < 10_000 {
 		before := len(b.Got)
-		if must(t, r.RunOnce(t.Context())); len(b.Got) > before+100 {
+		if assert.OK(t, r.RunOnce(t.Context())); len(b.Got) > before+100 {
 			t.Fatalf("%d bytes came in one iteration", len(b.Got)-before)
 		}
 	}
@@ -220,8 +221,8 @@ func TestOneTurnOfWritingForEachStreamInAnIteration(t *testing.T) {
 		chunks.AppendRef(piece, nil)
 	}
 	a.WriteBuffer(&chunks)
-	must(t, r.RunNoWait())
-	equal(t, "the output after one iteration", a.Buffered(), 5900)
+	assert.OK(t, r.RunNoWait())
+	assert.Equal(t, "the output after one iteration", a.Buffered(), 5900)
 	b.AwaitBytes(streamtest.Noise(6000))
 }
 
@@ -242,7 +243,7 @@ func TestEndlessTrafficStarvesNothing(t *testing.T) {
 		a.WriteString("answer")
 		a.AwaitText("answer")
 		r.After(0, r.Stop)
-		wantError(t, r.Run(t.Context()), eddy.ErrStopped)
+		assert.ErrorIs(t, r.Run(t.Context()), eddy.ErrStopped)
 	})
 }
 
@@ -262,7 +263,7 @@ func TestHigherPriorityIsServedFirst(t *testing.T) {
 		a.WriteString("abc"[i : i+1])
 	}
 	r.Settle()
-	equal(t, "the order", string(order), "cba")
+	assert.Equal(t, "the order", string(order), "cba")
 }
 
 func TestReferencesAreReleasedOnceSentOrDropped(t *testing.T) {
@@ -274,13 +275,13 @@ func TestReferencesAreReleasedOnceSentOrDropped(t *testing.T) {
 			for piece := range slices.Chunk(streamtest.Noise(200*5000), 5000) { // more than one call gathers
 				held.AppendRef(piece, func() { released++ })
 			}
-			must(t, a.WriteBuffer(&held))
+			assert.OK(t, a.WriteBuffer(&held))
 		}
 		write()
 		b.AwaitBytes(streamtest.Noise(200 * 5000))
-		equal(t, "the releases after sending", released, 200)
+		assert.Equal(t, "the releases after sending", released, 200)
 		write()
 		a.Abort(nil)
-		equal(t, "the releases after an abort", released, 400)
+		assert.Equal(t, "the releases after an abort", released, 400)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -17,7 +18,7 @@ func TestBacklogBoundsTheClientsThatWait(t *testing.T) {
 		dialNet(t, ln.Addr())
 	}
 	_, err := net.Dial("unix", ln.Addr().String())
-	wantError(t, err, syscall.EAGAIN)
+	assert.ErrorIs(t, err, syscall.EAGAIN)
 }
 
 func TestDeferredAcceptWaitsForTheFirstBytes(t *testing.T) {
@@ -34,13 +35,13 @@ func TestListenerWithNoHostTakesBothFamiliesUnlessItIsForIPv6(t *testing.T) {
 	needIPv6Loopback(t)
 	for network, alone := range map[string]bool{"tcp": false, "tcp6": true} {
 		ln, err := stream.Listen(newRig(t).Loop, network, ":0", stream.ListenConfig{})
-		must(t, err)
+		assert.OK(t, err)
 		f, err := ln.File()
-		must(t, err)
+		assert.OK(t, err)
 		onDescriptor(t, f, func(fd int) {
-			equal(t, "IPV6_V6ONLY for "+network, isOptionOn(t, fd, syscall.IPPROTO_IPV6, syscall.IPV6_V6ONLY), alone)
+			assert.Equal(t, "IPV6_V6ONLY for "+network, isOptionOn(t, fd, syscall.IPPROTO_IPV6, syscall.IPV6_V6ONLY), alone)
 		})
-		must(t, f.Close())
+		assert.OK(t, f.Close())
 	}
 }
 
@@ -48,9 +49,9 @@ func TestListenerWithAnAbstractNameRemovesNoFile(t *testing.T) {
 	t.Chdir(t.TempDir())
 	r, name := newRig(t), "@eddy-"+rand.Text()
 	_, err := stream.Listen(r.Loop, "unix", "./"+name, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	abstract, err := stream.Listen(r.Loop, "unix", name, stream.ListenConfig{})
-	must(t, err)
-	must(t, abstract.Close())
-	equal(t, "whether the file is left", exists(name), true)
+	assert.OK(t, err)
+	assert.OK(t, abstract.Close())
+	assert.Equal(t, "whether the file is left", exists(name), true)
 }

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -29,7 +30,7 @@ func awaitAccepts(r *streamtest.Rig, accepted *[]*stream.Stream, n int) {
 	r.T.Helper()
 	r.Until("accepts", func() bool { return len(*accepted) >= n })
 	r.Settle()
-	equal(r.T, "the accepts", len(*accepted), n)
+	assert.Equal(r.T, "the accepts", len(*accepted), n)
 }
 
 func needIPv6Loopback(t *testing.T) {
@@ -48,14 +49,14 @@ func TestAcceptedStreamKnowsItsAddresses(t *testing.T) {
 			}
 			r := newRig(t)
 			ln, err := stream.Listen(r.Loop, "tcp", address, stream.ListenConfig{})
-			must(t, err)
+			assert.OK(t, err)
 			accepted := serveCounting(ln, nil)
 			peer := dialNet(t, ln.Addr())
 			awaitAccepts(r, accepted, 1)
 			s := (*accepted)[0]
-			equal(t, "the local address", s.LocalAddr().String(), ln.Addr().String())
+			assert.Equal(t, "the local address", s.LocalAddr().String(), ln.Addr().String())
 			s.Abort(nil)
-			equal(t, "the remote address", s.RemoteAddr().String(), peer.LocalAddr().String())
+			assert.Equal(t, "the remote address", s.RemoteAddr().String(), peer.LocalAddr().String())
 		})
 	}
 }
@@ -69,8 +70,8 @@ func TestAcceptsOfOneIterationAreCapped(t *testing.T) {
 		}
 		r.Settle()
 		accepted := serveCounting(ln, nil)
-		must(t, r.RunOnce(t.Context()))
-		equal(t, "the accepts of one iteration", len(*accepted), want)
+		assert.OK(t, r.RunOnce(t.Context()))
+		assert.Equal(t, "the accepts of one iteration", len(*accepted), want)
 		awaitAccepts(r, accepted, 70)
 	}
 }
@@ -79,7 +80,7 @@ func TestAcceptCallbackCanEndTheBatch(t *testing.T) {
 	for _, stop := range []func(*stream.Listener){
 		(*stream.Listener).Pause,
 		func(ln *stream.Listener) { ln.Serve(nil) },
-		func(ln *stream.Listener) { must(t, ln.Close()) },
+		func(ln *stream.Listener) { assert.OK(t, ln.Close()) },
 	} {
 		r := newRig(t)
 		ln := listen(r, "tcp", stream.ListenConfig{})
@@ -94,11 +95,11 @@ func TestIdleListenerLetsClientsWaitAndTheLoopEnd(t *testing.T) {
 	r := newRig(t)
 	ln := listen(r, "tcp", stream.ListenConfig{})
 	dialNet(t, ln.Addr())
-	must(t, r.Run(t.Context()))
+	assert.OK(t, r.Run(t.Context()))
 	ln.Pause()
 	accepted := serveCounting(ln, nil)
-	must(t, r.Run(t.Context()))
-	equal(t, "the accepts while paused", len(*accepted), 0)
+	assert.OK(t, r.Run(t.Context()))
+	assert.Equal(t, "the accepts while paused", len(*accepted), 0)
 	ln.Resume()
 	awaitAccepts(r, accepted, 1)
 }
@@ -109,14 +110,14 @@ func TestClosedListenerLeavesItsStreamsOpen(t *testing.T) {
 	accepted := serveCounting(ln, nil)
 	peer := dialNet(t, ln.Addr())
 	awaitAccepts(r, accepted, 1)
-	must(t, ln.Close())
-	must(t, ln.Close())
+	assert.OK(t, ln.Close())
+	assert.OK(t, ln.Close())
 	ln.Resume()
 	_, err := ln.File()
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 
 	e := r.Watch((*accepted)[0])
-	equal(t, "MaxInput", e.Config().MaxInput, 123)
+	assert.Equal(t, "MaxInput", e.Config().MaxInput, 123)
 	fmt.Fprint(peer, "still here")
 	e.AwaitText("still here")
 }
@@ -125,15 +126,15 @@ func TestUnixSocketFileGoesWithItsListener(t *testing.T) {
 	r := newRig(t)
 	closed, left := listen(r, "unix", stream.ListenConfig{}), listen(r, "unix", stream.ListenConfig{})
 	_, err := stream.Listen(r.Loop, "unix", left.Addr().String(), stream.ListenConfig{})
-	equal(t, "whether a second listener on the path failed", err != nil, true)
+	assert.Equal(t, "whether a second listener on the path failed", err != nil, true)
 	dialNet(t, left.Addr())
 
-	must(t, closed.Close())
+	assert.OK(t, closed.Close())
 	_, err = os.Lstat(closed.Addr().String())
-	wantError(t, err, fs.ErrNotExist)
-	must(t, r.Close())
+	assert.ErrorIs(t, err, fs.ErrNotExist)
+	assert.OK(t, r.Close())
 	_, err = os.Lstat(left.Addr().String())
-	wantError(t, err, fs.ErrNotExist)
+	assert.ErrorIs(t, err, fs.ErrNotExist)
 }
 
 func TestListenSaysWhatIsWrongAndLeaksNothing(t *testing.T) {
@@ -158,16 +159,16 @@ func TestListenSaysWhatIsWrongAndLeaksNothing(t *testing.T) {
 			t.Errorf("%s %s: got error %v, want %q", c.network, c.address, err, c.want)
 		}
 	}
-	must(t, r.Close())
+	assert.OK(t, r.Close())
 	_, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})
-	wantError(t, err, eddy.ErrClosed)
+	assert.ErrorIs(t, err, eddy.ErrClosed)
 }
 
 func TestUnixListenerRefusesTheOptionsOfTCP(t *testing.T) {
 	r := newRig(t)
 	for _, config := range []stream.ListenConfig{{ReusePort: true}, {NoReuseAddr: true}, {DeferAccept: 1}} {
 		_, err := stream.Listen(r.Loop, "unix", streamtest.Address(t, "unix"), config)
-		wantError(t, err, errors.ErrUnsupported)
+		assert.ErrorIs(t, err, errors.ErrUnsupported)
 	}
 }
 
@@ -177,12 +178,12 @@ func TestListenersShareAPortIfAllAsk(t *testing.T) {
 	if errors.Is(err, errors.ErrUnsupported) {
 		t.Skip(err)
 	}
-	must(t, err)
+	assert.OK(t, err)
 	_, err = stream.Listen(r.Loop, "tcp", first.Addr().String(), stream.ListenConfig{})
-	equal(t, "whether one that did not ask failed", err != nil, true)
+	assert.Equal(t, "whether one that did not ask failed", err != nil, true)
 	second, err := stream.Listen(r.Loop, "tcp", first.Addr().String(), config)
-	must(t, err)
-	must(t, first.Close())
+	assert.OK(t, err)
+	assert.OK(t, first.Close())
 	dialNet(t, second.Addr())
 	awaitAccepts(r, serveCounting(second, nil), 1)
 }
@@ -191,11 +192,11 @@ func TestAdoptedListenerKeepsItsBacklog(t *testing.T) {
 	for _, keep := range []bool{false, true} {
 		r := newRig(t)
 		original, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
+		assert.OK(t, err)
 		dialNet(t, original.Addr())
 		ln, err := stream.AdoptListener(r.Loop, original, stream.ListenConfig{KeepOriginal: keep})
-		must(t, err)
-		equal(t, "whether the original was open", original.Close() == nil, keep)
+		assert.OK(t, err)
+		assert.Equal(t, "whether the original was open", original.Close() == nil, keep)
 		dialNet(t, ln.Addr())
 		awaitAccepts(r, serveCounting(ln, nil), 2)
 	}
@@ -204,12 +205,12 @@ func TestAdoptedListenerKeepsItsBacklog(t *testing.T) {
 func TestListenerThatCannotBeAdoptedStaysOpen(t *testing.T) {
 	r := newRig(t)
 	original, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	_, err = stream.AdoptListener(r.Loop, struct{ net.Listener }{original}, stream.ListenConfig{})
-	wantError(t, err, errors.ErrUnsupported)
-	must(t, original.Close())
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
+	assert.OK(t, original.Close())
 	_, err = stream.AdoptListener(r.Loop, original, stream.ListenConfig{})
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestListenerDropsAClientWhoseAcceptPanics(t *testing.T) {
@@ -219,5 +220,5 @@ func TestListenerDropsAClientWhoseAcceptPanics(t *testing.T) {
 	dialNet(t, ln.Addr())
 	awaitAccepts(r, accepted, 1)
 	_, err := (*accepted)[0].Write(nil)
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }

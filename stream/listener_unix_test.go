@@ -16,36 +16,37 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 // onDescriptor calls f with the descriptor of c, whose mode it leaves alone.
 func onDescriptor(t *testing.T, c syscall.Conn, f func(fd int)) {
 	raw, err := c.SyscallConn()
-	must(t, err)
-	must(t, raw.Control(func(fd uintptr) { f(int(fd)) }))
+	assert.OK(t, err)
+	assert.OK(t, raw.Control(func(fd uintptr) { f(int(fd)) }))
 }
 
 func isOptionOn(t *testing.T, fd, level, option int) bool {
 	value, err := unix.GetsockoptInt(fd, level, option)
-	must(t, err)
+	assert.OK(t, err)
 	return value != 0
 }
 
 func hasFlag(t *testing.T, fd, command, flag int) bool {
 	flags, err := unix.FcntlInt(uintptr(fd), command, 0)
-	must(t, err)
+	assert.OK(t, err)
 	return flags&flag != 0
 }
 
 func TestAcceptedSocketIsTuned(t *testing.T) {
 	r := newRig(t)
 	original, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	dialNet(t, original.Addr()) // before the options are set
 	adopted, err := stream.AdoptListener(r.Loop, original, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	quiet := listen(r, "tcp", stream.ListenConfig{Stream: stream.Config{KeepAlive: -1}})
 	for _, ln := range []*stream.Listener{listen(r, "tcp", stream.ListenConfig{}), quiet, adopted} {
 		if ln != adopted {
@@ -54,10 +55,10 @@ func TestAcceptedSocketIsTuned(t *testing.T) {
 		accepted := serveCounting(ln, nil)
 		awaitAccepts(r, accepted, 1)
 		fd := stream.Descriptor((*accepted)[0])
-		equal(t, "non-blocking", hasFlag(t, fd, unix.F_GETFL, unix.O_NONBLOCK), true)
-		equal(t, "close-on-exec", hasFlag(t, fd, unix.F_GETFD, unix.FD_CLOEXEC), true)
-		equal(t, "no-delay", isOptionOn(t, fd, unix.IPPROTO_TCP, unix.TCP_NODELAY), true)
-		equal(t, "keep-alive", isOptionOn(t, fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE), ln != quiet)
+		assert.Equal(t, "non-blocking", hasFlag(t, fd, unix.F_GETFL, unix.O_NONBLOCK), true)
+		assert.Equal(t, "close-on-exec", hasFlag(t, fd, unix.F_GETFD, unix.FD_CLOEXEC), true)
+		assert.Equal(t, "no-delay", isOptionOn(t, fd, unix.IPPROTO_TCP, unix.TCP_NODELAY), true)
+		assert.Equal(t, "keep-alive", isOptionOn(t, fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE), ln != quiet)
 	}
 }
 
@@ -65,8 +66,8 @@ func TestConnectionResetInTheBacklogIsNoError(t *testing.T) {
 	r := newRig(t)
 	ln := listen(r, "tcp", stream.ListenConfig{OnError: func(err error) { t.Error(err) }})
 	gone := dialNet(t, ln.Addr()).(*net.TCPConn)
-	must(t, gone.SetLinger(0))
-	must(t, gone.Close())
+	assert.OK(t, gone.SetLinger(0))
+	assert.OK(t, gone.Close())
 	fmt.Fprint(dialNet(t, ln.Addr()), "alive")
 	heard := false
 	ln.Serve(func(s *stream.Stream) {
@@ -78,11 +79,11 @@ func TestConnectionResetInTheBacklogIsNoError(t *testing.T) {
 // withoutDescriptors runs f while the process can open nothing.
 func withoutDescriptors(t *testing.T, f func()) {
 	var old syscall.Rlimit
-	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &old))
+	assert.OK(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &old))
 	low := old
 	low.Cur = 256 // not zero: poll refuses more descriptors than the limit
-	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &low))
-	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &old)) }()
+	assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &low))
+	defer func() { assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &old)) }()
 	for {
 		filler, err := os.Open(os.DevNull)
 		if err != nil {
@@ -111,8 +112,8 @@ func TestListenerOutOfDescriptorsReportsOnceRestsAndResumes(t *testing.T) {
 			a.WriteString("served")
 			b.AwaitText("served")
 		})
-		equal(t, "the reports", len(errs), outage)
-		wantError(t, errs[len(errs)-1], syscall.EMFILE)
+		assert.Equal(t, "the reports", len(errs), outage)
+		assert.ErrorIs(t, errs[len(errs)-1], syscall.EMFILE)
 		if runtime.GOOS == "darwin" {
 			dialNet(t, ln.Addr()) // it drops a connection that it has no descriptor for
 		}
@@ -126,14 +127,14 @@ func TestAddressIsReusedUnlessRefused(t *testing.T) {
 	e.Close() // the side that closes first is the one that winds down
 	r.Settle()
 	_, err := io.ReadAll(peer)
-	must(t, err)
-	must(t, peer.Close())
+	assert.OK(t, err)
+	assert.OK(t, peer.Close())
 	e.AwaitClosed(nil)
 	address := peer.RemoteAddr().String()
 	_, err = stream.Listen(r.Loop, "tcp", address, stream.ListenConfig{NoReuseAddr: true})
-	wantError(t, err, syscall.EADDRINUSE)
+	assert.ErrorIs(t, err, syscall.EADDRINUSE)
 	_, err = stream.Listen(r.Loop, "tcp", address, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 }
 
 func TestListenerIsHandedOnWithItsClientsAndItsFile(t *testing.T) {
@@ -141,15 +142,15 @@ func TestListenerIsHandedOnWithItsClientsAndItsFile(t *testing.T) {
 	old := listen(r, "unix", stream.ListenConfig{})
 	dialNet(t, old.Addr())
 	f, err := old.File()
-	must(t, err)
+	assert.OK(t, err)
 	defer f.Close()
-	equal(t, "non-blocking once os/exec has asked for the number", hasFlag(t, int(f.Fd()), unix.F_GETFL, unix.O_NONBLOCK), true)
-	must(t, old.Close())
+	assert.Equal(t, "non-blocking once os/exec has asked for the number", hasFlag(t, int(f.Fd()), unix.F_GETFL, unix.O_NONBLOCK), true)
+	assert.OK(t, old.Close())
 
 	inherited, err := net.FileListener(f)
-	must(t, err)
+	assert.OK(t, err)
 	ln, err := stream.AdoptListener(r.Loop, inherited, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	dialNet(t, old.Addr())
 	awaitAccepts(r, serveCounting(ln, nil), 2)
 }
@@ -157,25 +158,25 @@ func TestListenerIsHandedOnWithItsClientsAndItsFile(t *testing.T) {
 func TestHolderThatMakesAListenerBlockingDoesNotBlockTheLoop(t *testing.T) {
 	r := newRig(t)
 	original, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	fromNet, err := original.(*net.TCPListener).File()
-	must(t, err)
+	assert.OK(t, err)
 	adopted, err := stream.AdoptListener(r.Loop, original, stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	own := listen(r, "tcp", stream.ListenConfig{})
 	exported, err := own.File()
-	must(t, err)
+	assert.OK(t, err)
 	for ln, f := range map[*stream.Listener]*os.File{adopted: fromNet, own: exported} {
-		block := func() { must(t, unix.SetNonblock(int(f.Fd()), false)) }
+		block := func() { assert.OK(t, unix.SetNonblock(int(f.Fd()), false)) }
 		block()
 		dialNet(t, ln.Addr())
 		awaitAccepts(r, serveCounting(ln, block), 1)
 
 		block()
 		again, err := ln.File()
-		must(t, err)
-		equal(t, "whether the listener is handed on blocking", isBlocking(t, again), false)
-		must(t, errors.Join(f.Close(), again.Close()))
+		assert.OK(t, err)
+		assert.Equal(t, "whether the listener is handed on blocking", isBlocking(t, again), false)
+		assert.OK(t, errors.Join(f.Close(), again.Close()))
 	}
 }
 
@@ -188,23 +189,23 @@ func TestClosingAListenerSparesItsSuccessorsFile(t *testing.T) {
 	r := newRig(t)
 	old := listen(r, "unix", stream.ListenConfig{})
 	name := old.Addr().String()
-	must(t, os.Remove(name))
+	assert.OK(t, os.Remove(name))
 	successor, err := stream.Listen(r.Loop, "unix", name, stream.ListenConfig{})
-	must(t, err)
-	must(t, old.Close())
+	assert.OK(t, err)
+	assert.OK(t, old.Close())
 	dialNet(t, successor.Addr())
-	must(t, successor.Close())
-	equal(t, "whether the file is left", exists(name), false)
+	assert.OK(t, successor.Close())
+	assert.Equal(t, "whether the file is left", exists(name), false)
 }
 
 func TestListenerRemovesItsOwnFileAfterAChangeOfDirectory(t *testing.T) {
 	r, first := newRig(t), t.TempDir()
 	t.Chdir(first)
 	ln, err := stream.Listen(r.Loop, "unix", "s", stream.ListenConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	t.Chdir(t.TempDir())
-	must(t, os.WriteFile("s", nil, 0o600))
-	must(t, ln.Close())
-	equal(t, "whether the other file is left", exists("s"), true)
-	equal(t, "whether the socket's file is left", exists(filepath.Join(first, "s")), false)
+	assert.OK(t, os.WriteFile("s", nil, 0o600))
+	assert.OK(t, ln.Close())
+	assert.Equal(t, "whether the other file is left", exists("s"), true)
+	assert.Equal(t, "whether the socket's file is left", exists(filepath.Join(first, "s")), false)
 }

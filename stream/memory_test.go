@@ -7,14 +7,15 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 // stalledStream returns a stream whose output goes nowhere.
 func stalledStream(r *streamtest.Rig, config stream.Config) *streamtest.End {
 	s, _, err := stream.Pair(r.Loop, config)
-	must(r.T, err)
+	assert.OK(r.T, err)
 	return r.Watch(s)
 }
 
@@ -43,7 +44,7 @@ func TestSharedOutputCountsOnceAndTheLongestBacklogEndsFirst(t *testing.T) {
 	publish(2<<20, subscribers...)
 	r.Settle()
 	for i, e := range subscribers {
-		equal(t, "whether it has ended", errors.Is(e.Err, stream.ErrMemoryLimit), i == 5)
+		assert.Equal(t, "whether it has ended", errors.Is(e.Err, stream.ErrMemoryLimit), i == 5)
 	}
 }
 
@@ -59,7 +60,7 @@ func TestOutputSharedWithEachStreamAloneMeetsTheLoopsLimit(t *testing.T) {
 	for _, e := range streams {
 		held += e.Buffered()
 	}
-	equal(t, "what the streams hold", held, 6<<20)
+	assert.Equal(t, "what the streams hold", held, 6<<20)
 }
 
 func TestOnlyAStreamWhoseOwnLimitIsPassedEnds(t *testing.T) {
@@ -67,9 +68,9 @@ func TestOnlyAStreamWhoseOwnLimitIsPassedEnds(t *testing.T) {
 	large, small := stalledStream(r, stream.Config{}), stalledStream(r, stream.Config{MaxLoopMemory: 1 << 20})
 	large.Write(streamtest.Noise(2 << 20))
 	_, err := small.Write(streamtest.Noise(1000))
-	wantError(t, err, stream.ErrMemoryLimit)
+	assert.ErrorIs(t, err, stream.ErrMemoryLimit)
 	r.Settle()
-	equal(t, "the bystander's events", large.Events(), "")
+	assert.Equal(t, "the bystander's events", large.Events(), "")
 }
 
 func TestChoosingVictimsTakesLogarithmicTime(t *testing.T) {

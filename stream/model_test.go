@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -120,7 +121,7 @@ func monkeyAround(r *streamtest.Rig, kind streamtest.Kind, seed uint64) {
 			end()
 		}
 		if b.act(true); random.IntN(2) == 0 {
-			must(t, r.RunNoWait())
+			assert.OK(t, r.RunNoWait())
 		}
 	}
 	a.behave()
@@ -128,7 +129,7 @@ func monkeyAround(r *streamtest.Rig, kind streamtest.Kind, seed uint64) {
 	b.CloseWrite()
 	a.Await("closed")
 	b.Await("closed")
-	must(t, r.Run(t.Context()))
+	assert.OK(t, r.Run(t.Context()))
 
 	for _, m := range []*monkey{a, b} {
 		if !bytes.Equal(m.Got, streamtest.Noise(len(m.Got))) {
@@ -136,8 +137,8 @@ func monkeyAround(r *streamtest.Rig, kind streamtest.Kind, seed uint64) {
 		}
 	}
 	if ending < 2 {
-		must(t, a.Err)
-		must(t, b.Err)
+		assert.OK(t, a.Err)
+		assert.OK(t, b.Err)
 		b.AwaitBytes(streamtest.Noise(a.written))
 	}
 	if ending == 0 {

@@ -4,7 +4,8 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -15,11 +16,11 @@ func TestPairKeepsWhatCannotCrossInTheSender(t *testing.T) {
 	b.Pause(stream.Reading)
 	a.Write(streamtest.Noise(100))
 	r.Settle()
-	equal(t, "the output while the receiver is paused", a.Buffered(), 100)
+	assert.Equal(t, "the output while the receiver is paused", a.Buffered(), 100)
 	b.Resume(stream.Reading)
 	r.Settle()
-	equal(t, "the output at the receiver's high mark", a.Buffered(), 90)
-	equal(t, "the input", b.Input().Len(), 10)
+	assert.Equal(t, "the output at the receiver's high mark", a.Buffered(), 90)
+	assert.Equal(t, "the input", b.Input().Len(), 10)
 }
 
 func TestPairDeliversBytesPastTheHighMarkBeforeEndOfFile(t *testing.T) {
@@ -30,7 +31,7 @@ func TestPairDeliversBytesPastTheHighMarkBeforeEndOfFile(t *testing.T) {
 		a.Write(streamtest.Noise(100))
 		end(a.Stream)
 		r.Settle()
-		equal(t, "the events", b.Events(), "data")
+		assert.Equal(t, "the events", b.Events(), "data")
 		b.OnData = nil
 		b.Take(1)
 		b.Await("eof")
@@ -40,8 +41,8 @@ func TestPairDeliversBytesPastTheHighMarkBeforeEndOfFile(t *testing.T) {
 
 func TestPairHasNoAddresses(t *testing.T) {
 	a, _ := newRig(t).Connect(streamtest.Pair, stream.Config{})
-	equal(t, "the local address", a.LocalAddr(), nil)
-	equal(t, "the remote address", a.RemoteAddr(), nil)
+	assert.Equal(t, "the local address", a.LocalAddr(), nil)
+	assert.Equal(t, "the remote address", a.RemoteAddr(), nil)
 }
 
 func TestPairCountsWhatItsClosingLoopCannotDeliver(t *testing.T) {
@@ -49,8 +50,8 @@ func TestPairCountsWhatItsClosingLoopCannotDeliver(t *testing.T) {
 	a, b := r.Connect(streamtest.Pair, stream.Config{})
 	a.WriteString("late")
 	b.WriteString("later")
-	must(t, r.Close())
-	equal(t, "the unsent bytes", a.Unsent()+b.Unsent(), len("late"+"later"))
+	assert.OK(t, r.Close())
+	assert.Equal(t, "the unsent bytes", a.Unsent()+b.Unsent(), len("late"+"later"))
 	_, _, err := stream.Pair(r.Loop, stream.Config{})
-	wantError(t, err, eddy.ErrClosed)
+	assert.ErrorIs(t, err, eddy.ErrClosed)
 }

@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -19,7 +20,7 @@ type crowd struct {
 
 func (r stillRig) crowd(d stream.Direction, rate stream.Rate, size int) *crowd {
 	c := &crowd{stillRig: r, RateGroup: stream.NewRateGroup(r.Loop), d: d}
-	must(r.T, c.SetRate(d, rate))
+	assert.OK(r.T, c.SetRate(d, rate))
 	for range size {
 		c.members = append(c.members, r.metered(d))
 	}
@@ -48,7 +49,7 @@ func (c *crowd) after(d time.Duration, n int) (parts []int) {
 	c.pass(d)
 	c.Until("bytes", func() bool { return sum() >= n })
 	c.rest()
-	equal(c.T, "the group's bytes", sum(), n)
+	assert.Equal(c.T, "the group's bytes", sum(), n)
 	return parts
 }
 
@@ -104,14 +105,14 @@ func TestNewcomerDoesNotTakeTheRefill(t *testing.T) {
 	r.clock.Advance(time.Second)
 	c.admit(newcomer)
 	r.rest()
-	equal(t, "the bytes of the one who waited", len(c.members[0].to.Got), 128)
+	assert.Equal(t, "the bytes of the one who waited", len(c.members[0].to.Got), 128)
 	newcomer.after(time.Second, 64)
 }
 
 func TestOwnRateAndGroupRateBothHold(t *testing.T) {
 	inEachDirection(t, func(t *testing.T, m metered) {
 		g := stream.NewRateGroup(m.Loop)
-		must(t, g.SetRate(m.d, stream.Rate{Bytes: 500}))
+		assert.OK(t, g.SetRate(m.d, stream.Rate{Bytes: 500}))
 		m.limited.SetRateGroup(g)
 		m.limit(stream.Rate{Bytes: 200})
 		m.from.Write(streamtest.Noise(10_000))
@@ -126,8 +127,8 @@ func TestOwnRateAndGroupRateBothHold(t *testing.T) {
 func TestJoiningAGroupLeavesTheLast(t *testing.T) {
 	inEachDirection(t, func(t *testing.T, m metered) {
 		first, second := stream.NewRateGroup(m.Loop), stream.NewRateGroup(m.Loop)
-		must(t, first.SetRate(m.d, stream.Rate{Bytes: 100}))
-		must(t, second.SetRate(m.d, stream.Rate{Bytes: 300}))
+		assert.OK(t, first.SetRate(m.d, stream.Rate{Bytes: 100}))
+		assert.OK(t, second.SetRate(m.d, stream.Rate{Bytes: 300}))
 		m.limited.SetRateGroup(first)
 		m.from.Write(streamtest.Noise(1000))
 		m.after(0, 100)
@@ -144,32 +145,32 @@ func TestJoiningAGroupLeavesTheLast(t *testing.T) {
 			}
 			return [2]int64{read, written}
 		}
-		equal(t, "the first group's totals", totals(first), [2]int64{100, 0})
-		equal(t, "the second group's totals", totals(second), [2]int64{900, 4})
+		assert.Equal(t, "the first group's totals", totals(first), [2]int64{100, 0})
+		assert.Equal(t, "the second group's totals", totals(second), [2]int64{900, 4})
 		second.ResetTotals()
-		equal(t, "the totals after a reset", totals(second), [2]int64{})
+		assert.Equal(t, "the totals after a reset", totals(second), [2]int64{})
 	})
 }
 
 func TestGroupKeepsTheLoopAliveOnlyWhileAMemberWaits(t *testing.T) {
 	r, clock := newVirtualRig(t)
 	g := stream.NewRateGroup(r.Loop)
-	must(t, g.SetRate(stream.Writing, stream.Rate{Bytes: 1, Tick: time.Hour}))
+	assert.OK(t, g.SetRate(stream.Writing, stream.Rate{Bytes: 1, Tick: time.Hour}))
 	for range 3 {
 		a, b, err := stream.Pair(r.Loop, stream.Config{})
-		must(t, err)
+		assert.OK(t, err)
 		r.Watch(b)
 		a.SetRateGroup(g)
 		a.WriteString("too much")
 		r.After(time.Second, func() { a.Abort(nil) })
 	}
-	must(t, r.Run(t.Context()))
-	equal(t, "the time taken", clock.Elapsed(), time.Second)
+	assert.OK(t, r.Run(t.Context()))
+	assert.Equal(t, "the time taken", clock.Elapsed(), time.Second)
 }
 
 func TestGroupOfAnotherLoopPanics(t *testing.T) {
 	m, other := newStillRig(t, streamtest.Pair).metered(stream.Reading), newRig(t)
-	wantPanic(t, "Stream.SetRateGroup", func() { m.limited.SetRateGroup(stream.NewRateGroup(other.Loop)) })
+	assert.Panics(t, "Stream.SetRateGroup", func() { m.limited.SetRateGroup(stream.NewRateGroup(other.Loop)) })
 }
 
 func TestSocketsDoNotStarveAPairInTheirGroup(t *testing.T) {
@@ -183,7 +184,7 @@ func TestSocketsDoNotStarveAPairInTheirGroup(t *testing.T) {
 	for tick := 2; tick <= 7; tick++ {
 		c.after(time.Second, tick*64)
 	}
-	equal(t, "whether the pair had its turns", len(pair.to.Got) >= 128, true)
+	assert.Equal(t, "whether the pair had its turns", len(pair.to.Got) >= 128, true)
 }
 
 func TestTickWakesOnlyTheMembersThatItCanServe(t *testing.T) {
@@ -196,7 +197,7 @@ func TestTickWakesOnlyTheMembersThatItCanServe(t *testing.T) {
 		for tick := 2; tick <= 1+ticks; tick++ {
 			parts = c.after(time.Second, tick*perTick*64)
 		}
-		equal(t, "the most that a member has moved", slices.Max(parts), 64)
+		assert.Equal(t, "the most that a member has moved", slices.Max(parts), 64)
 		if each := (c.Callbacks() - before) / ticks; each > members/2 {
 			t.Errorf("a tick that serves %d of %d members ran %d callbacks", perTick, members, each)
 		}

@@ -5,7 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -44,7 +45,7 @@ func inEachDirection(t *testing.T, test func(*testing.T, metered)) {
 	}
 }
 
-func (m metered) limit(r stream.Rate) { must(m.T, m.limited.SetRate(m.d, r)) }
+func (m metered) limit(r stream.Rate) { assert.OK(m.T, m.limited.SetRate(m.d, r)) }
 
 // after lets d go by, and checks that exactly n bytes have then arrived in all.
 func (m metered) after(d time.Duration, n int) {
@@ -81,7 +82,7 @@ func TestBadRatesAreRefused(t *testing.T) {
 			t.Errorf("%+v was accepted", r)
 		}
 	}
-	equal(t, "whether a rate for no direction is refused", g.SetRate(0, stream.Rate{Bytes: 1}) != nil, true)
+	assert.Equal(t, "whether a rate for no direction is refused", g.SetRate(0, stream.Rate{Bytes: 1}) != nil, true)
 	m.from.Write(streamtest.Noise(100))
 	m.after(0, 100)
 }
@@ -105,7 +106,7 @@ func TestOneTransferIsCapped(t *testing.T) {
 			}
 			m.from.Write(streamtest.Noise(200_000))
 			m.after(0, 200_000)
-			equal(t, "the largest read", largest, want)
+			assert.Equal(t, "the largest read", largest, want)
 		}
 	})
 }
@@ -197,7 +198,7 @@ func TestRateBeneathAFilterIsNoTimeout(t *testing.T) {
 		m := newStillRig(t, streamtest.Pair).metered(d)
 		m.limit(stream.Rate{Bytes: 100, Tick: time.Hour})
 		upper, err := stream.Stack(m.limited.Stream, transparent())
-		must(t, err)
+		assert.OK(t, err)
 		e := m.Watch(upper)
 		if d == stream.Reading {
 			m.to = e

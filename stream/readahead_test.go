@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -80,7 +81,7 @@ func TestReadingAheadKeepsToItsBounds(t *testing.T) {
 			a.Pause(stream.Reading)
 			a.Produce(streamtest.Noise(streamtest.Flood), nil)
 			r.pass(time.Second - 1)
-			equal(t, "what it has read ahead within a second", stream.ReadAhead(r.Loop), 0)
+			assert.Equal(t, "what it has read ahead within a second", stream.ReadAhead(r.Loop), 0)
 			if c.pause {
 				b.Pause(stream.Reading)
 			}
@@ -89,8 +90,8 @@ func TestReadingAheadKeepsToItsBounds(t *testing.T) {
 			if n := stream.ReadAhead(r.Loop); n < c.least || n > c.most {
 				t.Errorf("it holds %d bytes, want %d to %d", n, c.least, c.most)
 			}
-			equal(t, "the calls of Data meanwhile", b.Count("data"), calls)
-			equal(t, "the error", b.Err, nil)
+			assert.Equal(t, "the calls of Data meanwhile", b.Count("data"), calls)
+			assert.Equal(t, "the error", b.Err, nil)
 		})
 	}
 }
@@ -101,7 +102,7 @@ func TestManySlowReadersWithFastUploadsAllFinish(t *testing.T) {
 	finished := 0
 	for range clients {
 		a, b, err := stream.Pair(r.Loop, stream.Config{MaxLoopMemory: limit, WriteHigh: 16 << 10, MaxRead: 16 << 10})
-		must(t, err)
+		assert.OK(t, err)
 		b.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) { s.Write(in.Next(in.Len())) }})
 		want := streamtest.Noise(size)
 		a.SetHandler(&stream.Handler{
@@ -140,7 +141,7 @@ func TestResetWhileReadingAheadLosesNoInput(t *testing.T) {
 	}
 	a.Write(streamtest.Noise(1 << 20))
 	r.pass(time.Second)
-	equal(t, "the sender's output", a.Buffered(), 0)
+	assert.Equal(t, "the sender's output", a.Buffered(), 0)
 	a.Abort(nil)
 	b.Await("closed")
 	b.AwaitBytes(streamtest.Noise(1 << 20))

@@ -6,13 +6,14 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 func openPipeEnds(t *testing.T) (n int) {
 	entries, err := os.ReadDir("/proc/self/fd")
-	must(t, err)
+	assert.OK(t, err)
 	for _, entry := range entries {
 		if what, _ := os.Readlink("/proc/self/fd/" + entry.Name()); strings.HasPrefix(what, "pipe:") {
 			n++
@@ -29,7 +30,7 @@ func withAndWithoutSplice(t *testing.T, test func(*testing.T, *relayed)) {
 			c := newStillRig(t, streamtest.TCP).unjoined(stream.Config{MaxRead: x.maxRead}).join()
 			before := openPipeEnds(t)
 			sendAcross(c.from, c.to, string(streamtest.Noise(1<<20)))
-			equal(t, "the pipe ends opened", openPipeEnds(t)-before, x.pipeEnds)
+			assert.Equal(t, "the pipe ends opened", openPipeEnds(t)-before, x.pipeEnds)
 			c.to.Forget()
 			test(t, c)
 		})
@@ -64,7 +65,7 @@ func TestBulkRelayDeliversAllThatCameBeforeAReset(t *testing.T) {
 		c.to.Resume(stream.Reading)
 		c.awaitReset(c.to)
 		c.to.AwaitBytes(streamtest.Noise(max(len(c.to.Got), streamtest.Flood-c.from.Unsent())))
-		wantError(t, c.awaitDone(), syscall.ECONNRESET)
+		assert.ErrorIs(t, c.awaitDone(), syscall.ECONNRESET)
 	})
 }
 
@@ -77,6 +78,6 @@ func TestBulkRelayCarriesTheReceiversReset(t *testing.T) {
 		}
 		c.from.Produce(streamtest.Noise(streamtest.Flood), nil)
 		c.awaitReset(c.from)
-		wantError(t, c.awaitDone(), syscall.ECONNRESET)
+		assert.ErrorIs(t, c.awaitDone(), syscall.ECONNRESET)
 	})
 }

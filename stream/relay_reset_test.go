@@ -7,7 +7,8 @@ import (
 	"time"
 
 	"example.com/eddy/internal/sock"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -45,7 +46,7 @@ func TestRelayDeliversTheAnswerOfAPeerThatResetsAnUpload(t *testing.T) {
 	c.to.WriteString("too large")
 	c.from.AwaitText("too large")
 	c.awaitReset(c.from)
-	wantError(t, c.awaitDone(), syscall.ECONNRESET)
+	assert.ErrorIs(t, c.awaitDone(), syscall.ECONNRESET)
 }
 
 func TestRelayResetsOnlyOnceTheBytesAreSafe(t *testing.T) {
@@ -54,10 +55,10 @@ func TestRelayResetsOnlyOnceTheBytesAreSafe(t *testing.T) {
 	c.near.Abort(nil)
 	if !sock.CountsUnacknowledged {
 		c.pass(time.Minute - 1)
-		equal(t, "the events", c.to.Events(), "data")
+		assert.Equal(t, "the events", c.to.Events(), "data")
 	}
 	c.awaitReset(c.to)
-	wantError(t, c.awaitDone(), stream.ErrAborted)
+	assert.ErrorIs(t, c.awaitDone(), stream.ErrAborted)
 }
 
 func TestRelayStopsWaitingForAPeerThatIsGone(t *testing.T) {
@@ -78,7 +79,7 @@ func TestRelayToADeadAddressResetsWithoutDelay(t *testing.T) {
 	c := &relayed{stillRig: r}
 	c.from, c.near = r.connect(stream.Config{})
 	c.beyond = beginDial(t.Context(), r.Rig, "tcp", deadAddress(r.Rig).String(), stream.DialConfig{})
-	wantError(t, c.join().awaitDone(), syscall.ECONNREFUSED)
+	assert.ErrorIs(t, c.join().awaitDone(), syscall.ECONNREFUSED)
 	c.Until("the news", func() bool { return c.from.Events() != "" }) // while the clock stands still
 	c.awaitReset(c.from)
 }
@@ -90,6 +91,6 @@ func TestRelayTimeoutResetsBothEnds(t *testing.T) {
 		c.pass(time.Minute)
 		c.awaitReset(c.from)
 		c.awaitReset(c.to)
-		wantError(t, c.awaitDone(), os.ErrDeadlineExceeded)
+		assert.ErrorIs(t, c.awaitDone(), os.ErrDeadlineExceeded)
 	})
 }

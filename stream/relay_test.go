@@ -7,7 +7,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -35,7 +36,7 @@ func (c *relayed) awaitDone() error {
 	c.T.Helper()
 	c.Until("the relay to end", func() bool { return len(c.outcomes) > 0 })
 	c.rest()
-	equal(c.T, "the calls of done", len(c.outcomes), 1)
+	assert.Equal(c.T, "the calls of done", len(c.outcomes), 1)
 	return c.outcomes[0]
 }
 
@@ -79,7 +80,7 @@ func TestRelayCarriesHalfCloses(t *testing.T) {
 		c.from.AwaitClosed(nil)
 		c.from.AwaitBytes(streamtest.Noise(1 << 20))
 		c.to.AwaitClosed(nil)
-		must(t, c.awaitDone())
+		assert.OK(t, c.awaitDone())
 	})
 }
 
@@ -127,7 +128,7 @@ func TestRelayFeedsAFilterThatNeverDrains(t *testing.T) {
 		return nil
 	}
 	upper, err := stream.Stack(c.beyond.Stream, stream.Filter{Out: keepsOneBack})
-	must(t, err)
+	assert.OK(t, err)
 	c.beyond = c.Watch(upper)
 	c.join().to.Pause(stream.Reading)
 	c.from.Write(streamtest.Noise(2 << 20))
@@ -148,7 +149,7 @@ func TestRelayWaitsForAStalledReaderAfterBothEndsOfFile(t *testing.T) {
 	c.to.Resume(stream.Reading)
 	c.to.AwaitClosed(nil)
 	c.to.AwaitText("the whole answer")
-	must(t, c.awaitDone())
+	assert.OK(t, c.awaitDone())
 }
 
 func TestRelayCatchesUpOnWhatCameBefore(t *testing.T) {
@@ -170,13 +171,13 @@ func TestRelayCatchesUpOnWhatCameBefore(t *testing.T) {
 		c.from.AwaitText("banner")
 		c.to.AwaitClosed(nil)
 		c.to.AwaitText("body")
-		must(t, c.awaitDone())
+		assert.OK(t, c.awaitDone())
 
 		c = r.unjoined(stream.Config{})
 		c.near.Abort(nil)
 		c.near.Await("closed")
 		c.join().awaitReset(c.to)
-		wantError(t, c.awaitDone(), stream.ErrAborted)
+		assert.ErrorIs(t, c.awaitDone(), stream.ErrAborted)
 	})
 }
 
@@ -186,7 +187,7 @@ func TestClosingOneStreamOfARelayClosesTheOther(t *testing.T) {
 		c.near.Close()
 		c.from.AwaitClosed(nil)
 		c.to.AwaitClosed(nil)
-		must(t, c.awaitDone())
+		assert.OK(t, c.awaitDone())
 	})
 }
 
@@ -196,16 +197,16 @@ func TestRelayReportsBytesThatHadNowhereToGo(t *testing.T) {
 	c.join().from.WriteString("lost")
 	c.from.CloseWrite()
 	c.to.CloseWrite()
-	wantError(t, c.awaitDone(), net.ErrClosed)
+	assert.ErrorIs(t, c.awaitDone(), net.ErrClosed)
 }
 
 func TestRelayIsNotIdleWhileItsOtherStreamSends(t *testing.T) {
 	c := newStillRig(t, streamtest.Pair).unjoined(stream.Config{}).join()
 	c.near.SetTimeouts(stream.Timeouts{Idle: time.Minute})
-	must(t, c.to.SetRate(stream.Reading, stream.Rate{Bytes: 100, Tick: 59 * time.Second}))
+	assert.OK(t, c.to.SetRate(stream.Reading, stream.Rate{Bytes: 100, Tick: 59 * time.Second}))
 	c.from.Write(streamtest.Noise(1000))
 	c.passUntil("bytes", 59*time.Second, func() bool { return len(c.to.Got) == 1000 })
-	equal(t, "the sender's events", c.from.Events(), "drained")
+	assert.Equal(t, "the sender's events", c.from.Events(), "drained")
 }
 
 func TestRelayObeysRatesInBulk(t *testing.T) {
@@ -225,13 +226,13 @@ func TestRelayObeysRatesInBulk(t *testing.T) {
 
 func TestRelayMisusePanics(t *testing.T) {
 	c := newStillRig(t, streamtest.Pair).unjoined(stream.Config{}).join()
-	wantPanic(t, "two streams of one loop", func() { stream.Relay(c.to.Stream, c.to.Stream, nil) })
-	wantPanic(t, "in a relay already", func() { stream.Relay(c.to.Stream, c.near.Stream, nil) })
+	assert.Panics(t, "two streams of one loop", func() { stream.Relay(c.to.Stream, c.to.Stream, nil) })
+	assert.Panics(t, "in a relay already", func() { stream.Relay(c.to.Stream, c.near.Stream, nil) })
 }
 
 func TestRelayingSmallMessagesAllocatesNothing(t *testing.T) {
 	loop, err := eddy.New(eddy.Config{}) // the checks of a test's loop allocate
-	must(t, err)
+	assert.OK(t, err)
 	defer loop.Close()
 	from, near := streamtest.TCP.Connect(t, loop, stream.Config{})
 	beyond, to := streamtest.TCP.Connect(t, loop, stream.Config{})
@@ -246,6 +247,6 @@ func TestRelayingSmallMessagesAllocatesNothing(t *testing.T) {
 			err = loop.RunNoWait()
 		}
 	})
-	must(t, err)
-	equal(t, "the allocations for a round trip", allocs, 0)
+	assert.OK(t, err)
+	assert.Equal(t, "the allocations for a round trip", allocs, 0)
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -18,8 +19,8 @@ func TestRemoteAllocatesNothing(t *testing.T) {
 	signal := func(*stream.Stream) { ran <- struct{}{} }
 	allocations := testing.AllocsPerRun(200, func() {
 		_, err := g.Write(p)
-		must(t, cmp.Or(err, g.Do(signal)))
+		assert.OK(t, cmp.Or(err, g.Do(signal)))
 		<-ran
 	})
-	equal(t, "allocations", allocations, 0)
+	assert.Equal(t, "allocations", allocations, 0)
 }

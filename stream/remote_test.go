@@ -16,7 +16,8 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -51,7 +52,7 @@ func TestRemoteKeepsEachGoroutinesOrder(t *testing.T) {
 					err = g.WriteShared(&b)
 					b.Reset()
 				}
-				wantError(t, err, nil)
+				assert.ErrorIs(t, err, nil)
 			}
 		})
 	}
@@ -65,7 +66,7 @@ func TestRemoteKeepsEachGoroutinesOrder(t *testing.T) {
 		}
 		next[w]++
 	}
-	equal(t, "the lines of each writer", next, [...]int{lines, lines, lines, lines})
+	assert.Equal(t, "the lines of each writer", next, [...]int{lines, lines, lines, lines})
 }
 
 func TestRemoteEndsAStreamInEachWay(t *testing.T) {
@@ -75,42 +76,42 @@ func TestRemoteEndsAStreamInEachWay(t *testing.T) {
 	f.send(half, "question")
 	half.CloseWrite()
 	_, err := half.Write([]byte("more"))
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 	f.expectLast(half.peer, "question")
 	f.send(half.peer, "!")
-	equal(t, "the answer", farmAwait(f, heard), "!")
+	assert.Equal(t, "the answer", farmAwait(f, heard), "!")
 	half.Close()
 	half.peer.Close()
-	must(t, farmAwait(f, half.closed))
+	assert.OK(t, farmAwait(f, half.closed))
 
 	cause := errors.New("cause")
 	aborted := f.admit(stream.Handler{})
 	aborted.Close()
 	aborted.Abort(cause)
-	wantError(t, farmAwait(f, aborted.closed), cause)
-	must(t, aborted.Do(func(*stream.Stream) { heard <- "late" }))
-	equal(t, "the function", farmAwait(f, heard), "late")
+	assert.ErrorIs(t, farmAwait(f, aborted.closed), cause)
+	assert.OK(t, aborted.Do(func(*stream.Stream) { heard <- "late" }))
+	assert.Equal(t, "the function", farmAwait(f, heard), "late")
 }
 
 func TestRemoteOutlivesItsLoop(t *testing.T) {
 	loop := eddytest.NewLoop(t, eddy.Config{MaxPosts: 1})
 	s, _, err := stream.Pair(loop, stream.Config{})
-	must(t, err)
+	assert.OK(t, err)
 	var closed error
 	s.SetHandler(&stream.Handler{Closed: func(_ *stream.Stream, err error) { closed = err }})
 	remote, ran := s.Remote(), 0
 	count := func(*stream.Stream) { ran++ }
-	must(t, remote.Do(count))
-	wantError(t, remote.Do(count), eddy.ErrFull)
+	assert.OK(t, remote.Do(count))
+	assert.ErrorIs(t, remote.Do(count), eddy.ErrFull)
 	_, err = remote.Write([]byte("bytes need no room"))
-	must(t, err)
+	assert.OK(t, err)
 
-	must(t, loop.Close())
-	equal(t, "the functions that ran", ran, 1)
-	equal(t, "the unsent bytes", streamtest.Unsent(closed), 18)
+	assert.OK(t, loop.Close())
+	assert.Equal(t, "the functions that ran", ran, 1)
+	assert.Equal(t, "the unsent bytes", streamtest.Unsent(closed), 18)
 	_, err = remote.Write([]byte("late"))
-	wantError(t, err, net.ErrClosed)
-	wantError(t, remote.Do(count), net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
+	assert.ErrorIs(t, remote.Do(count), net.ErrClosed)
 	remote.Close()
 }
 
@@ -125,8 +126,8 @@ func TestRemoteSharesOnePayloadAcrossLoops(t *testing.T) {
 	payload.AppendRef(memory, func() { released <- struct{}{} })
 	var sharers sync.WaitGroup
 	for _, g := range guests {
-		must(t, g.Do(func(s *stream.Stream) { s.Pause(stream.Writing) }))
-		sharers.Go(func() { wantError(t, g.WriteShared(&payload), nil) })
+		assert.OK(t, g.Do(func(s *stream.Stream) { s.Pause(stream.Writing) }))
+		sharers.Go(func() { assert.ErrorIs(t, g.WriteShared(&payload), nil) })
 	}
 	sharers.Wait()
 	payload.Reset()
@@ -135,12 +136,12 @@ func TestRemoteSharesOnePayloadAcrossLoops(t *testing.T) {
 	want := strings.Repeat("b", len(memory))
 	copy(memory, want) // no program may do this, but a copy would not show it
 	for _, g := range guests {
-		equal(t, "releases while a stream needs the payload", len(released), 0)
+		assert.Equal(t, "releases while a stream needs the payload", len(released), 0)
 		g.Close()
 		f.expectLast(g.peer, want)
 	}
 	f.settle()
-	equal(t, "releases", len(released), 1)
+	assert.Equal(t, "releases", len(released), 1)
 }
 
 func TestRemoteWritesReachNoLaterUserOfTheDescriptor(t *testing.T) {
@@ -150,25 +151,25 @@ func TestRemoteWritesReachNoLaterUserOfTheDescriptor(t *testing.T) {
 		// Nothing has been opened since the close, so the new socket has the old one's number.
 		successor, _ = stream.Dial(f.ctx, s.Loop(), "tcp", f.Addr().String(), stream.DialConfig{})
 		_, err := s.WriteString("from the callback")
-		wantError(t, err, net.ErrClosed)
+		assert.ErrorIs(t, err, net.ErrClosed)
 	}})
 	heard := make(chan int)
 	f.serve(stream.Handler{
 		Data: func(*stream.Stream, stream.Input) {},
 		EOF:  func(s *stream.Stream) { heard <- s.Input().Len() },
 	})
-	must(t, old.Do(func(s *stream.Stream) { s.Abort(nil) }))
-	wantError(t, farmAwait(f, old.closed), stream.ErrAborted)
+	assert.OK(t, old.Do(func(s *stream.Stream) { s.Abort(nil) }))
+	assert.ErrorIs(t, farmAwait(f, old.closed), stream.ErrAborted)
 	f.until("the next connection", func() bool { return f.Stats().Accepted == 2 })
 
 	_, err := old.Write([]byte("from a goroutine"))
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 	old.Abort(nil)
-	must(t, old.Do(func(*stream.Stream) {
+	assert.OK(t, old.Do(func(*stream.Stream) {
 		successor.WriteString("!")
 		successor.CloseWrite()
 	}))
-	equal(t, "the bytes on the next connection", farmAwait(f, heard), 1)
+	assert.Equal(t, "the bytes on the next connection", farmAwait(f, heard), 1)
 }
 
 func TestRemoteWritesCutShortByACloseDisturbNobodyElse(t *testing.T) {
@@ -188,11 +189,11 @@ func TestRemoteWritesCutShortByACloseDisturbNobodyElse(t *testing.T) {
 	accepted := 0
 	for i := range writes {
 		if i == writes/2 {
-			must(t, f.loops[0].Remote().Post(g.s.Close))
+			assert.OK(t, f.loops[0].Remote().Post(g.s.Close))
 		}
 		n, err := g.Write([]byte("x"))
 		if accepted += n; err != nil {
-			wantError(t, err, net.ErrClosed)
+			assert.ErrorIs(t, err, net.ErrClosed)
 		}
 		if i%100 == 0 {
 			runtime.Gosched()
@@ -200,9 +201,9 @@ func TestRemoteWritesCutShortByACloseDisturbNobodyElse(t *testing.T) {
 	}
 	f.expectLast(g.peer, strings.Repeat("x", accepted))
 	g.peer.Close()
-	must(t, farmAwait(f, g.closed))
+	assert.OK(t, farmAwait(f, g.closed))
 	others.Wait()
-	equal(t, "further Closed callbacks", len(g.closed), 0)
+	assert.Equal(t, "further Closed callbacks", len(g.closed), 0)
 }
 
 func TestRemoteWritesRacingAResetAreRefusedOrCounted(t *testing.T) {
@@ -215,12 +216,12 @@ func TestRemoteWritesRacingAResetAreRefusedOrCounted(t *testing.T) {
 		for range 4 {
 			writers.Go(func() {
 				n, err := writeUntilRefused(g, make([]byte, 16))
-				wantError(t, err, net.ErrClosed)
+				assert.ErrorIs(t, err, net.ErrClosed)
 				accepted.Add(int64(n))
 			})
 		}
 		f.expect(g.peer, "\x00")
-		must(t, g.peer.SetLinger(0))
+		assert.OK(t, g.peer.SetLinger(0))
 		g.peer.Close()
 		writers.Wait()
 		err := farmAwait(f, g.closed)
@@ -248,15 +249,15 @@ func TestRemoteWritersOfAStalledLoopAreToldAtTheLimit(t *testing.T) {
 				if accepted.Add(int64(n)); errors.Is(err, want) {
 					told.Add(1)
 				} else {
-					wantError(t, err, net.ErrClosed)
+					assert.ErrorIs(t, err, net.ErrClosed)
 				}
 			})
 		}
 		writing.Wait()
 		resume()
 		n, err := int(accepted.Load()), farmAwait(f, g.closed)
-		wantError(t, err, want)
-		equal(t, "the writers told why", told.Load(), 1)
+		assert.ErrorIs(t, err, want)
+		assert.Equal(t, "the writers told why", told.Load(), 1)
 		if sent := int(f.Stats().BytesWritten); n < limit/4 || n > limit+size || sent+streamtest.Unsent(err) < n {
 			t.Errorf("%d bytes were accepted and %d sent, and Closed was told %v", n, sent, err)
 		}
@@ -271,15 +272,15 @@ func TestRemoteCountsTheStreamsOwnOutputAgainstTheLimit(t *testing.T) {
 		f.expect(g.peer, strings.Repeat("x", 200))
 		f.settle()
 	}
-	must(t, g.Do(func(s *stream.Stream) {
+	assert.OK(t, g.Do(func(s *stream.Stream) {
 		s.Pause(stream.Writing)
 		s.Write(make([]byte, 90))
 	}))
 	f.settle()
 	n, err := writeUntilRefused(g, make([]byte, 1))
-	wantError(t, err, stream.ErrOutputLimit)
-	equal(t, "the bytes accepted", n, 11)
-	equal(t, "the bytes unsent", streamtest.Unsent(farmAwait(f, g.closed)), 101)
+	assert.ErrorIs(t, err, stream.ErrOutputLimit)
+	assert.Equal(t, "the bytes accepted", n, 11)
+	assert.Equal(t, "the bytes unsent", streamtest.Unsent(farmAwait(f, g.closed)), 101)
 }
 
 func TestRemoteCloseDoesNotWaitForTheRunningCallback(t *testing.T) {
@@ -314,7 +315,7 @@ func TestRemoteIsTheOnlyWayInUnderDebug(t *testing.T) {
 		"Input.Len":         func() { s.Input().Len() },
 		"Offload":           func() { stream.Offload[int](s, nil, nil, nil) },
 	} {
-		wantPanic(t, name+": called from another goroutine", call)
+		assert.Panics(t, name+": called from another goroutine", call)
 	}
 }
 
@@ -322,12 +323,12 @@ func TestRemoteLeavesNoGapWhenTheLoopClosesTheStreamFirst(t *testing.T) {
 	f := newFarm(t, 1, stream.ServerConfig{})
 	g := f.admit(stream.Handler{})
 	resume := f.stall(f.loops[0])
-	must(t, f.loops[0].Remote().Post(g.s.Close))
+	assert.OK(t, f.loops[0].Remote().Post(g.s.Close))
 	f.send(g, "first ")
-	must(t, g.Do(func(s *stream.Stream) { s.WriteString("second ") }))
+	assert.OK(t, g.Do(func(s *stream.Stream) { s.WriteString("second ") }))
 	f.send(g, "third")
 	resume()
 	f.expectLast(g.peer, "first ")
 	g.peer.Close()
-	equal(t, "the unsent bytes", streamtest.Unsent(farmAwait(f, g.closed)), len("third"))
+	assert.Equal(t, "the unsent bytes", streamtest.Unsent(farmAwait(f, g.closed)), len("third"))
 }

@@ -12,7 +12,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -39,7 +40,7 @@ func newFastFarm(t *testing.T, loops int, config stream.ServerConfig) *farm {
 	go func() { result <- group.Run(context.Background()) }()
 	t.Cleanup(func() {
 		group.Stop()
-		wantError(t, <-result, nil)
+		assert.ErrorIs(t, <-result, nil)
 	})
 	return farmOn(t, group, config)
 }
@@ -49,15 +50,15 @@ func farmGroup(t *testing.T, loops int) *eddy.Group {
 	t.Helper()
 	eddytest.CheckLeaks(t)
 	group, err := eddy.NewGroup(loops, eddy.Config{})
-	must(t, err)
-	t.Cleanup(func() { must(t, group.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, group.Close()) })
 	return group
 }
 
 func farmOn(t *testing.T, group *eddy.Group, config stream.ServerConfig) *farm {
 	t.Helper()
 	srv, err := stream.ListenGroup(group, "tcp", "127.0.0.1:0", config)
-	must(t, err)
+	assert.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), farmPatience)
 	t.Cleanup(cancel)
 	return &farm{srv, t, ctx, group.Loops()}
@@ -70,7 +71,7 @@ func (f *farm) serve(h stream.Handler) { f.Serve(func(s *stream.Stream) { s.SetH
 func (f *farm) dial() *net.TCPConn {
 	f.t.Helper()
 	conn := dialNet(f.t, f.Addr())
-	must(f.t, conn.SetDeadline(time.Now().Add(farmPatience)))
+	assert.OK(f.t, conn.SetDeadline(time.Now().Add(farmPatience)))
 	return conn.(*net.TCPConn)
 }
 
@@ -128,7 +129,7 @@ func (f *farm) settle() {
 	f.t.Helper()
 	for range 3 {
 		for _, loop := range f.loops {
-			must(f.t, loop.Remote().Call(f.ctx, func() {}))
+			assert.OK(f.t, loop.Remote().Call(f.ctx, func() {}))
 		}
 	}
 }
@@ -138,7 +139,7 @@ func (f *farm) stall(loop *eddy.Loop) (resume func()) {
 	f.t.Helper()
 	ctx, resume := context.WithCancel(f.ctx)
 	inside := make(chan struct{})
-	must(f.t, loop.Remote().Post(func() {
+	assert.OK(f.t, loop.Remote().Post(func() {
 		close(inside)
 		<-ctx.Done()
 	}))
@@ -149,14 +150,14 @@ func (f *farm) stall(loop *eddy.Loop) (resume func()) {
 func (f *farm) send(w io.Writer, text string) {
 	f.t.Helper()
 	_, err := io.WriteString(w, text)
-	must(f.t, err)
+	assert.OK(f.t, err)
 }
 
 func (f *farm) expect(r io.Reader, want string) {
 	f.t.Helper()
 	got := make([]byte, len(want))
 	_, err := io.ReadFull(r, got)
-	must(f.t, err)
+	assert.OK(f.t, err)
 	if string(got) != want {
 		f.t.Errorf("got %.80q, want %.80q", got, want)
 	}

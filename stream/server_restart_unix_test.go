@@ -17,8 +17,9 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/proctest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -37,13 +38,13 @@ func answerWithPID(srv *stream.Server) {
 func succeed(t *testing.T) {
 	inherited := os.NewFile(3, "listener")
 	ln, err := net.FileListener(inherited)
-	must(t, err)
-	must(t, inherited.Close())
+	assert.OK(t, err)
+	assert.OK(t, inherited.Close())
 	srv, err := stream.AdoptListenerGroup(eddytest.StartGroup(t, 2, eddy.Config{}), ln, stream.ServerConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	answerWithPID(srv)
 	_, _ = io.Copy(io.Discard, os.Stdin)
-	must(t, srv.Shutdown(t.Context()))
+	assert.OK(t, srv.Shutdown(t.Context()))
 }
 
 func TestServerRestartsWithoutRefusingOrCuttingAClient(t *testing.T) {
@@ -59,7 +60,7 @@ func TestServerRestartsWithoutRefusingOrCuttingAClient(t *testing.T) {
 func restartUnderLoad(t *testing.T, network string) {
 	group := eddytest.StartGroup(t, 2, eddy.Config{})
 	srv, err := stream.ListenGroup(group, network, streamtest.Address(t, network), stream.ServerConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	answerWithPID(srv)
 	ctx, cancel := context.WithTimeout(t.Context(), farmPatience)
 	defer cancel()
@@ -91,15 +92,15 @@ func restartUnderLoad(t *testing.T, network string) {
 	f.until("load on the old process", func() bool { return byOld.Load() >= 20 })
 
 	socket, err := srv.File()
-	must(t, err)
+	assert.OK(t, err)
 	cmd := proctest.Command(t, "-test.run=^TestServerRestartsWithoutRefusingOrCuttingAClient$")
 	var said strings.Builder
 	cmd.Env, cmd.ExtraFiles = append(cmd.Env, successorMark+"=1"), []*os.File{socket}
 	cmd.Stdout, cmd.Stderr = &said, &said
 	lifeline, err := cmd.StdinPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	must(t, socket.Close())
+	assert.OK(t, err)
+	assert.OK(t, cmd.Start())
+	assert.OK(t, socket.Close())
 	defer func() {
 		stopLoad()
 		clients.Wait()
@@ -113,9 +114,9 @@ func restartUnderLoad(t *testing.T, network string) {
 	result := f.beginShutdown(ctx)
 	farmAwait(f, srv.ListenerClosed())
 	f.until("load on the new process", func() bool { return byNew.Load() >= 20 })
-	must(t, lingering.(interface{ CloseWrite() error }).CloseWrite())
+	assert.OK(t, lingering.(interface{ CloseWrite() error }).CloseWrite())
 	f.expectLast(lingering, strconv.Itoa(os.Getpid()))
-	must(t, <-result)
+	assert.OK(t, <-result)
 	after := byNew.Load()
 	f.until("load after the old process has gone", func() bool { return byNew.Load() >= after+20 })
 }

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -36,29 +37,29 @@ func TestServerShutdownTellsHandlersAndLetsThemFinish(t *testing.T) {
 		for _, g := range guests {
 			f.expect(g.peer, "bye")
 			f.ping(g.peer)
-			equal(t, "shutdowns that have returned", len(first)+len(second), 0)
-			must(t, g.peer.CloseWrite())
+			assert.Equal(t, "shutdowns that have returned", len(first)+len(second), 0)
+			assert.OK(t, g.peer.CloseWrite())
 			f.expectLast(g.peer, "")
 		}
-		must(t, <-first)
-		must(t, <-second)
+		assert.OK(t, <-first)
+		assert.OK(t, <-second)
 		for _, g := range guests {
-			equal(t, "Closed callbacks", len(g.closed), 1)
-			must(t, <-g.closed)
+			assert.Equal(t, "Closed callbacks", len(g.closed), 1)
+			assert.OK(t, <-g.closed)
 		}
-		must(t, f.shutDownNow())
+		assert.OK(t, f.shutDownNow())
 	})
 }
 
 func TestServerShutdownAbortsWhatOutlastsItsContext(t *testing.T) {
 	f := newFarm(t, 2, stream.ServerConfig{})
 	idle, stuck := f.admit(stream.Handler{Data: farmEcho}), f.admit(stream.Handler{})
-	must(t, stuck.Do(func(s *stream.Stream) { s.Write(make([]byte, 32<<20)) }))
+	assert.OK(t, stuck.Do(func(s *stream.Stream) { s.Write(make([]byte, 32<<20)) }))
 	stuck.Close()
-	wantError(t, f.shutDownNow(), context.Canceled)
+	assert.ErrorIs(t, f.shutDownNow(), context.Canceled)
 	for _, g := range []*guest{idle, stuck} {
-		equal(t, "Closed callbacks", len(g.closed), 1)
-		wantError(t, <-g.closed, stream.ErrShutdown)
+		assert.Equal(t, "Closed callbacks", len(g.closed), 1)
+		assert.ErrorIs(t, <-g.closed, stream.ErrShutdown)
 		f.expectReset(g.peer)
 	}
 }
@@ -82,7 +83,7 @@ func TestServerShutdownTellsAConnectionStillOnItsWayToALoop(t *testing.T) {
 	for _, conn := range conns {
 		conn.Close()
 	}
-	must(t, <-result)
+	assert.OK(t, <-result)
 }
 
 func TestServerShutdownCoversStackedAndRelayedStreams(t *testing.T) {
@@ -111,8 +112,8 @@ func TestServerShutdownCoversStackedAndRelayedStreams(t *testing.T) {
 	result := f.beginShutdown(ctx)
 	f.until("the stacked stream to be told", func() bool { return told.Load() == 1 })
 	cancel()
-	wantError(t, <-result, context.Canceled)
-	equal(t, "the streams that have closed", closed.Load(), 2)
+	assert.ErrorIs(t, <-result, context.Canceled)
+	assert.Equal(t, "the streams that have closed", closed.Load(), 2)
 }
 
 func TestServerShutdownLeavesOtherServersAlone(t *testing.T) {
@@ -120,44 +121,44 @@ func TestServerShutdownLeavesOtherServersAlone(t *testing.T) {
 	stays, goes := farmOn(t, group, stream.ServerConfig{}), farmOn(t, group, stream.ServerConfig{})
 	g := stays.admit(stream.Handler{Data: farmEcho, Shutdown: (*stream.Stream).Close})
 	goes.admit(stream.Handler{})
-	wantError(t, goes.shutDownNow(), context.Canceled)
+	assert.ErrorIs(t, goes.shutDownNow(), context.Canceled)
 	stays.ping(g.peer)
 }
 
 func TestServerCloseListenerLeavesStreamsOpen(t *testing.T) {
 	f := newFarm(t, 2, stream.ServerConfig{})
 	g := f.admit(stream.Handler{Data: farmEcho, Shutdown: (*stream.Stream).Close})
-	must(t, f.CloseListener())
-	must(t, f.CloseListener())
+	assert.OK(t, f.CloseListener())
+	assert.OK(t, f.CloseListener())
 	f.expectRefusal()
 	f.ping(g.peer)
 	_, err := f.File()
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestServerShutdownNeedsNoRunIfThereWasNone(t *testing.T) {
 	f := farmOn(t, farmGroup(t, 2), stream.ServerConfig{})
 	f.serve(stream.Handler{Data: farmEcho})
-	must(t, f.Shutdown(f.ctx))
+	assert.OK(t, f.Shutdown(f.ctx))
 	f.expectRefusal()
 }
 
 func TestServerShutdownGivesUpWhenTheGroupStops(t *testing.T) {
 	group := farmGroup(t, 2)
 	f := farmOn(t, group, stream.ServerConfig{})
-	go func() { wantError(t, group.Run(context.Background()), nil) }()
+	go func() { assert.ErrorIs(t, group.Run(context.Background()), nil) }()
 	g := f.admit(stream.Handler{Shutdown: func(*stream.Stream) { group.Stop() }})
-	wantError(t, f.Shutdown(f.ctx), eddy.ErrStopped)
-	must(t, group.Close())
-	wantError(t, farmAwait(f, g.closed), eddy.ErrClosed)
-	must(t, f.Shutdown(f.ctx))
+	assert.ErrorIs(t, f.Shutdown(f.ctx), eddy.ErrStopped)
+	assert.OK(t, group.Close())
+	assert.ErrorIs(t, farmAwait(f, g.closed), eddy.ErrClosed)
+	assert.OK(t, f.Shutdown(f.ctx))
 }
 
 func TestServerDebugCatchesALoopWaitingForIt(t *testing.T) {
 	f := newFarm(t, 2, stream.ServerConfig{})
-	must(t, f.loops[1].Remote().Call(f.ctx, func() {
-		wantPanic(t, "Server.Shutdown: called from the loop", func() { _ = f.Shutdown(f.ctx) })
-		wantPanic(t, "Server.CloseListener: called from the loop", func() { _ = f.CloseListener() })
+	assert.OK(t, f.loops[1].Remote().Call(f.ctx, func() {
+		assert.Panics(t, "Server.Shutdown: called from the loop", func() { _ = f.Shutdown(f.ctx) })
+		assert.Panics(t, "Server.CloseListener: called from the loop", func() { _ = f.CloseListener() })
 	}))
 }
 
@@ -165,7 +166,7 @@ func TestServerStartsAndStopsAHundredTimesWithLiveClients(t *testing.T) {
 	eddytest.CheckLeaks(t)
 	for round := range 100 {
 		group, err := eddy.NewGroup(2, eddy.Config{})
-		must(t, err)
+		assert.OK(t, err)
 		f := farmOn(t, group, stream.ServerConfig{})
 		var opened, closed atomic.Uint64
 		h := &stream.Handler{Data: farmEcho, Closed: func(*stream.Stream, error) { closed.Add(1) }}
@@ -180,19 +181,19 @@ func TestServerStartsAndStopsAHundredTimesWithLiveClients(t *testing.T) {
 		f.send(racing, "ping")
 
 		if round%2 == 0 {
-			wantError(t, f.shutDownNow(), context.Canceled)
-			equal(t, "Closed callbacks after the shutdown", closed.Load(), opened.Load())
+			assert.ErrorIs(t, f.shutDownNow(), context.Canceled)
+			assert.Equal(t, "Closed callbacks after the shutdown", closed.Load(), opened.Load())
 		}
 		group.Stop()
-		must(t, <-ran)
-		must(t, group.Close())
-		equal(t, "Closed callbacks", closed.Load(), opened.Load())
-		equal(t, "open connections", f.Stats().Open, 0)
+		assert.OK(t, <-ran)
+		assert.OK(t, group.Close())
+		assert.Equal(t, "Closed callbacks", closed.Load(), opened.Load())
+		assert.Equal(t, "open connections", f.Stats().Open, 0)
 		for _, conn := range []net.Conn{served, racing} {
 			_, _ = io.Copy(io.Discard, conn) // ends, one way or the other
 			conn.Close()
 		}
-		must(t, f.ctx.Err())
+		assert.OK(t, f.ctx.Err())
 	}
 }
 
@@ -203,8 +204,8 @@ func TestServerShutdownTellsAHandlerThatComesLater(t *testing.T) {
 	done := make(chan error)
 	go func() { done <- f.Shutdown(f.ctx) }()
 	farmAwait(f, told)
-	must(t, g.Do(func(s *stream.Stream) { s.SetHandler(&stream.Handler{Shutdown: (*stream.Stream).Close}) }))
+	assert.OK(t, g.Do(func(s *stream.Stream) { s.SetHandler(&stream.Handler{Shutdown: (*stream.Stream).Close}) }))
 	f.expectLast(g.peer, "")
 	g.peer.Close()
-	must(t, farmAwait(f, done))
+	assert.OK(t, farmAwait(f, done))
 }

@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -49,7 +50,7 @@ func TestServerDealsConnectionsOutEvenly(t *testing.T) {
 	f := newFarm(t, 4, stream.ServerConfig{})
 	counts := f.spread(40)
 	for _, loop := range f.loops {
-		equal(t, "a loop's share", counts[loop], 10)
+		assert.Equal(t, "a loop's share", counts[loop], 10)
 	}
 }
 
@@ -62,7 +63,7 @@ func TestServerSpreadsConnectionsByPortReuse(t *testing.T) {
 		}
 	}
 	_, err := f.File()
-	wantError(t, err, errors.ErrUnsupported)
+	assert.ErrorIs(t, err, errors.ErrUnsupported)
 }
 
 func TestServerSharesItsPortOnlyOnRequest(t *testing.T) {
@@ -71,7 +72,7 @@ func TestServerSharesItsPortOnlyOnRequest(t *testing.T) {
 		f := newFarm(t, 2, config)
 		_, err := stream.ListenGroup(farmGroup(t, 2), "tcp", f.Addr().String(), config)
 		if listen.ReusePort {
-			must(t, err)
+			assert.OK(t, err)
 			return
 		}
 		_, inUse := net.Listen("tcp", f.Addr().String())
@@ -91,11 +92,11 @@ func TestServerAtItsCapLeavesClientsWaiting(t *testing.T) {
 		third := f.dial()
 		f.send(third, "patience")
 		f.settle()
-		equal(t, "the connections accepted", f.Stats().Accepted, 2)
+		assert.Equal(t, "the connections accepted", f.Stats().Accepted, 2)
 
 		iterations := func() (sum uint64) {
 			for _, loop := range f.loops {
-				must(t, loop.Remote().Call(f.ctx, func() { sum += loop.Iterations() }))
+				assert.OK(t, loop.Remote().Call(f.ctx, func() { sum += loop.Iterations() }))
 			}
 			return sum
 		}
@@ -135,8 +136,8 @@ func TestServerHoldsItsCapUnderChurn(t *testing.T) {
 			})
 		}
 		visitors.Wait()
-		must(t, f.Shutdown(f.ctx))
-		equal(t, "the counters", f.Stats(), stream.ServerStats{Accepted: 160, BytesRead: 800, BytesWritten: 800})
+		assert.OK(t, f.Shutdown(f.ctx))
+		assert.Equal(t, "the counters", f.Stats(), stream.ServerStats{Accepted: 160, BytesRead: 800, BytesWritten: 800})
 	})
 }
 
@@ -144,7 +145,7 @@ func TestServerCountsTheBytesOnItsSockets(t *testing.T) {
 	f := newFarm(t, 2, stream.ServerConfig{})
 	f.Serve(func(s *stream.Stream) {
 		upper, err := stream.Stack(s, stream.Filter{})
-		wantError(t, err, nil)
+		assert.ErrorIs(t, err, nil)
 		upper.WriteString("hi")
 		upper.SetHandler(&stream.Handler{Data: farmEcho})
 	})
@@ -154,24 +155,24 @@ func TestServerCountsTheBytesOnItsSockets(t *testing.T) {
 		f.ping(conn)
 	}
 	f.settle()
-	equal(t, "the counters", f.Stats(), stream.ServerStats{Open: 3, Accepted: 3, BytesRead: 12, BytesWritten: 18})
+	assert.Equal(t, "the counters", f.Stats(), stream.ServerStats{Open: 3, Accepted: 3, BytesRead: 12, BytesWritten: 18})
 }
 
 func TestServerAdoptsAListener(t *testing.T) {
 	f := newFarm(t, 1, stream.ServerConfig{})
 	original, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	defer original.Close()
 	early := dialNet(t, original.Addr())
 	f.Server, err = stream.AdoptListenerGroup(eddytest.StartGroup(t, 2, eddy.Config{}), original, stream.ServerConfig{})
 	if errors.Is(err, errors.ErrUnsupported) {
 		t.Skipf("a socket cannot be adopted: %v", err)
 	}
-	must(t, err)
+	assert.OK(t, err)
 	f.serve(stream.Handler{Data: farmEcho})
 	f.ping(early)
 	f.ping(f.dial())
-	wantError(t, original.Close(), net.ErrClosed)
+	assert.ErrorIs(t, original.Close(), net.ErrClosed)
 }
 
 func TestServerResetsAClientWhoseAcceptPanics(t *testing.T) {
@@ -184,9 +185,9 @@ func TestServerResetsAClientWhoseAcceptPanics(t *testing.T) {
 			f.expectReset(conn)
 			conn.Close()
 		}
-		equal(t, "the panic", farmAwait(f, panics), "boom")
+		assert.Equal(t, "the panic", farmAwait(f, panics), "boom")
 	}
-	must(t, f.Shutdown(f.ctx))
+	assert.OK(t, f.Shutdown(f.ctx))
 }
 
 func TestServerThatCannotStartLeavesNothingOpen(t *testing.T) {
@@ -196,7 +197,7 @@ func TestServerThatCannotStartLeavesNothingOpen(t *testing.T) {
 			t.Errorf("no error for %+v", config)
 		}
 	}
-	must(t, group.Close())
+	assert.OK(t, group.Close())
 	_, err := stream.ListenGroup(group, "tcp", "127.0.0.1:0", stream.ServerConfig{})
-	wantError(t, err, eddy.ErrClosed)
+	assert.ErrorIs(t, err, eddy.ErrClosed)
 }

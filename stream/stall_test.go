@@ -9,7 +9,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -30,8 +31,8 @@ func TestStallLimitIsTenMinutesWithoutMovement(t *testing.T) {
 	r.After(9*time.Minute, func() { a.Take(10) })
 	start := clock.Elapsed()
 	b.AwaitClosed(stream.ErrStalled)
-	wantError(t, b.Err, os.ErrDeadlineExceeded)
-	equal(t, "the wait", clock.Elapsed()-start, 19*time.Minute)
+	assert.ErrorIs(t, b.Err, os.ErrDeadlineExceeded)
+	assert.Equal(t, "the wait", clock.Elapsed()-start, 19*time.Minute)
 }
 
 func TestStallLimitHasItsExceptions(t *testing.T) {
@@ -48,11 +49,13 @@ func TestStallLimitHasItsExceptions(t *testing.T) {
 		"a negative limit": stalled(-1, func(*streamtest.End) {}),
 		"a write timeout":  stalled(limit, func(e *streamtest.End) { e.SetTimeouts(stream.Timeouts{Write: time.Hour}) }),
 		"a pause":          stalled(limit, func(e *streamtest.End) { e.Flush(); e.Pause(stream.Writing) }),
-		"a rate":           stalled(limit, func(e *streamtest.End) { must(t, e.SetRate(stream.Writing, stream.Rate{Bytes: 1, Tick: time.Hour})) }),
+		"a rate": stalled(limit, func(e *streamtest.End) {
+			assert.OK(t, e.SetRate(stream.Writing, stream.Rate{Bytes: 1, Tick: time.Hour}))
+		}),
 	}
 	stalled(10*limit, func(*streamtest.End) {}).AwaitClosed(stream.ErrStalled)
 	for name, e := range spared {
-		equal(t, "the error of the stream with "+name, e.Err, nil)
+		assert.Equal(t, "the error of the stream with "+name, e.Err, nil)
 	}
 	spared["a pause"].Resume(stream.Writing)
 	spared["a pause"].AwaitClosed(stream.ErrStalled)
@@ -74,7 +77,7 @@ func TestVirtualTimeWaitsForARealPeerBeforeADefaultLimit(t *testing.T) {
 			e.Close()
 		}
 		e.AwaitClosed(nil)
-		equal(t, "whether all arrived", bytes.Equal(<-got, streamtest.Noise(streamtest.Flood)), true)
+		assert.Equal(t, "whether all arrived", bytes.Equal(<-got, streamtest.Noise(streamtest.Flood)), true)
 	}
 }
 
@@ -128,7 +131,7 @@ func TestAnyTimeoutBoundsTheClose(t *testing.T) {
 		a.Close()
 		start := clock.Elapsed()
 		a.AwaitClosed(stream.ErrCloseTimeout)
-		equal(t, "the wait", clock.Elapsed()-start, time.Minute)
+		assert.Equal(t, "the wait", clock.Elapsed()-start, time.Minute)
 	}
 }
 
@@ -167,7 +170,7 @@ func TestFailedProducerThatKeepsReadingPausedEndsAtTheStallLimit(t *testing.T) {
 	b.Await("data")
 	a.Abort(nil)
 	b.Await("closed")
-	equal(t, "the wait", clock.Elapsed().Truncate(time.Minute), 10*time.Minute)
+	assert.Equal(t, "the wait", clock.Elapsed().Truncate(time.Minute), 10*time.Minute)
 }
 
 func TestSuspensionPostponesEveryDeadline(t *testing.T) {
@@ -194,6 +197,6 @@ func TestSuspensionPostponesEveryDeadline(t *testing.T) {
 			r.Resume()
 		})
 		b.AwaitClosed(os.ErrDeadlineExceeded)
-		equal(t, "the wait of "+name, clock.Elapsed()-start, time.Hour+3*time.Second+c.after)
+		assert.Equal(t, "the wait of "+name, clock.Elapsed()-start, time.Hour+3*time.Second+c.after)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -22,7 +23,7 @@ type nameServer struct {
 // resolver starts the server on the loopback address.
 func (n nameServer) resolver(t *testing.T) *net.Resolver {
 	conn, err := net.ListenPacket("udp", "127.0.0.1:0")
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
 	ctx := t.Context()
 	go func() {
@@ -71,7 +72,7 @@ func TestDialByNameReportsTheConnectsOutcome(t *testing.T) {
 	config := stream.DialConfig{Resolver: nameServer{addresses: []string{"127.0.0.1"}}.resolver(t)}
 	e := beginDial(t.Context(), r, "tcp", "eddy.test.:"+portOf(addr), config)
 	e.AwaitText("hello ")
-	equal(t, "the peer", e.RemoteAddr().String(), addr.String())
+	assert.Equal(t, "the peer", e.RemoteAddr().String(), addr.String())
 	awaitDialError(t, beginDial(t.Context(), r, "tcp", "eddy.test.:"+portOf(deadAddress(r)), config), syscall.ECONNREFUSED)
 }
 
@@ -85,7 +86,7 @@ func TestDialReachesIPv6(t *testing.T) {
 	for _, host := range []string{"[::1]", "[::]", "", "eddy.test."} {
 		e := beginDial(t.Context(), r, "tcp6", host+":"+portOf(ln.Addr()), config)
 		e.Await("connected")
-		equal(t, "the peer", e.RemoteAddr().String(), ln.Addr().String())
+		assert.Equal(t, "the peer", e.RemoteAddr().String(), ln.Addr().String())
 	}
 }
 
@@ -96,7 +97,7 @@ func TestDialToTheUnspecifiedAddressGoesToLoopback(t *testing.T) {
 	for _, host := range []string{"0.0.0.0", "[::ffff:0.0.0.0]", "[::]", "eddy.test."} {
 		e := beginDial(t.Context(), r, "tcp", host+":"+portOf(addr), config)
 		e.Await("connected")
-		equal(t, "the peer for "+host, e.RemoteAddr().String(), addr.String())
+		assert.Equal(t, "the peer for "+host, e.RemoteAddr().String(), addr.String())
 	}
 }
 
@@ -124,8 +125,8 @@ func TestSlowLookupBlocksNothingAndCanBeEnded(t *testing.T) {
 	awaitDialError(t, cancelled, context.Canceled)
 	closed.Close()
 	closed.AwaitClosed(nil)
-	must(t, r.Close())
-	equal(t, "the events", abandoned.Events(), "closed")
+	assert.OK(t, r.Close())
+	assert.Equal(t, "the events", abandoned.Events(), "closed")
 }
 
 func TestClosingCancelsTheLookup(t *testing.T) {
@@ -141,7 +142,7 @@ func TestClosingCancelsTheLookup(t *testing.T) {
 	e.Close()
 	e.AwaitClosed(nil)
 	<-lookup.Done()
-	wantError(t, lookup.Err(), context.Canceled)
+	assert.ErrorIs(t, lookup.Err(), context.Canceled)
 }
 
 func TestAddressFamiliesTakeTurns(t *testing.T) {

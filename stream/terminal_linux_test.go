@@ -8,7 +8,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -21,16 +22,16 @@ func openTerminal(t *testing.T) (emulator, program *os.File) {
 	}
 	t.Cleanup(func() { emulator.Close() })
 	onDescriptor(t, emulator, func(fd int) {
-		must(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
+		assert.OK(t, unix.IoctlSetPointerInt(fd, unix.TIOCSPTLCK, 0))
 		number, err := unix.IoctlGetUint32(fd, unix.TIOCGPTN)
-		must(t, err)
+		assert.OK(t, err)
 		fd, err = unix.Open(fmt.Sprint("/dev/pts/", number), unix.O_RDWR|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
-		must(t, err)
+		assert.OK(t, err)
 		program = os.NewFile(uintptr(fd), "terminal")
 		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-		must(t, err)
+		assert.OK(t, err)
 		modes.Lflag &^= unix.ECHO
-		must(t, unix.IoctlSetTermios(fd, unix.TCSETS, modes))
+		assert.OK(t, unix.IoctlSetTermios(fd, unix.TCSETS, modes))
 	})
 	t.Cleanup(func() { program.Close() })
 	return emulator, program
@@ -55,9 +56,9 @@ func TestTerminalAsStandardInputEndsAtControlD(t *testing.T) {
 func makeRaw(t *testing.T, terminal *os.File) {
 	onDescriptor(t, terminal, func(fd int) {
 		modes, err := unix.IoctlGetTermios(fd, unix.TCGETS)
-		must(t, err)
+		assert.OK(t, err)
 		modes.Iflag, modes.Oflag, modes.Lflag = 0, 0, 0
-		must(t, unix.IoctlSetTermios(fd, unix.TCSETS, modes))
+		assert.OK(t, unix.IoctlSetTermios(fd, unix.TCSETS, modes))
 	})
 }
 
@@ -72,7 +73,7 @@ func TestRawTerminalThatHangsUpEndsAStreamWithOutputWaiting(t *testing.T) {
 		e := adopt(r, kept)
 		e.Write(streamtest.Noise(256 << 10))
 		r.Settle()
-		must(t, other.Close())
+		assert.OK(t, other.Close())
 		e.Await("closed")
 		if e.Unsent() == 0 {
 			t.Errorf("got error %v, want one that counts the unsent bytes", e.Err)
@@ -105,10 +106,10 @@ func TestPrintingWorksBesideAnAdoptedStandardFile(t *testing.T) {
 				printed <- err
 			}()
 		})
-		must(t, <-printed)
-		equal(t, "blocking", isBlocking(t, shared), true)
+		assert.OK(t, <-printed)
+		assert.Equal(t, "blocking", isBlocking(t, shared), true)
 		if shared != socket { // a socket's calls take a flag instead
-			equal(t, "whether the stream has an open file of its own",
+			assert.Equal(t, "whether the stream has an open file of its own",
 				hasFlag(t, stream.Descriptor(e.Stream), unix.F_GETFL, unix.O_NONBLOCK), true)
 		}
 	}

@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 )
 
 func TestWritesOfOneCallbackLeaveInOneCall(t *testing.T) {
@@ -26,8 +27,8 @@ func TestWritesOfOneCallbackLeaveInOneCall(t *testing.T) {
 		e.WriteBuffer(&body)
 		e.WriteString("tail")
 	})
-	must(t, r.RunOnce(t.Context()))
+	assert.OK(t, r.RunOnce(t.Context()))
 	n, err := unix.Read(fds[0], make([]byte, 4096))
-	must(t, err)
-	equal(t, "the size of the first write", n, 3008)
+	assert.OK(t, err)
+	assert.Equal(t, "the size of the first write", n, 3008)
 }

@@ -5,14 +5,15 @@ import (
 	"testing"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 func TestRecordsKeepTheirOrderThroughATinySendBuffer(t *testing.T) {
 	r := newFastRig(t, eddy.Config{})
 	far, conn := acceptNet(r, stream.Config{})
-	must(t, conn.SetWriteBuffer(1))
+	assert.OK(t, conn.SetWriteBuffer(1))
 	near := adopt(r, conn)
 	var want []byte
 	writeRecord := func() {
@@ -26,7 +27,7 @@ func TestRecordsKeepTheirOrderThroughATinySendBuffer(t *testing.T) {
 	}
 	far.Pause(stream.Reading)
 	for i := range 400 {
-		must(t, r.Remote().Post(writeRecord))
+		assert.OK(t, r.Remote().Post(writeRecord))
 		far.Write(streamtest.Noise(100 * (i + 1))[100*i:])
 		near.AwaitBytes(streamtest.Noise(100 * (i + 1)))
 	}

@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -27,9 +28,9 @@ type peer struct {
 func join(t *testing.T, srv *proctest.Server, n int) (peers []*peer) {
 	for i := 1; i <= n; i++ {
 		conn, err := net.Dial("tcp", srv.Addr)
-		must(t, err)
+		assert.OK(t, err)
 		t.Cleanup(func() { conn.Close() })
-		must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		assert.OK(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 		p := &peer{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
 		p.expect(fmt.Sprintf("* you are guest%d, of %d here", i, i))
 		for _, earlier := range peers {
@@ -43,13 +44,13 @@ func join(t *testing.T, srv *proctest.Server, n int) (peers []*peer) {
 func (p *peer) send(text string) {
 	p.t.Helper()
 	_, err := io.WriteString(p, text)
-	must(p.t, err)
+	assert.OK(p.t, err)
 }
 
 func (p *peer) line() string {
 	p.t.Helper()
 	line, err := p.reader.ReadString('\n')
-	must(p.t, err)
+	assert.OK(p.t, err)
 	return strings.TrimSuffix(line, "\r\n")
 }
 
@@ -68,21 +69,14 @@ func (p *peer) expectEnd() {
 	if rest, err := io.ReadAll(p.reader); len(rest) > 0 || err != nil {
 		p.t.Fatalf("got %.80q (%v), want the end", rest, err)
 	}
-	must(p.t, p.Close())
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	assert.OK(p.t, p.Close())
 }
 
 func TestLinesReachEveryoneElse(t *testing.T) {
 	for _, loops := range []string{"0", "1", "3"} {
 		peers := join(t, proctest.Start(t, "-loops", loops), 4)
 		peers[0].send("\xff\xfd\x03from telnet\r\n\r\ncaf\xe9\nfrom \x1b[2Jnc\nunfinished")
-		must(t, peers[0].CloseWrite())
+		assert.OK(t, peers[0].CloseWrite())
 		peers[0].expect("* not sent: the line is not UTF-8 text, or holds a NUL")
 		peers[0].expectEnd()
 		for _, p := range peers[1:] {
@@ -153,7 +147,7 @@ func TestASignalDismissesTheGuests(t *testing.T) {
 	}
 	srv := proctest.Start(t, "-loops", "2")
 	peers := join(t, srv, 2)
-	must(t, srv.Signal(syscall.SIGTERM))
+	assert.OK(t, srv.Signal(syscall.SIGTERM))
 	for _, p := range peers {
 		p.expect("* goodbye: the server is shutting down")
 	}

@@ -14,8 +14,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/proctest"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/testcert"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -23,16 +24,16 @@ type peer struct {
 func dial(t *testing.T, srv *proctest.Server) *peer {
 	t.Helper()
 	conn, err := net.Dial("tcp", srv.Addr)
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 	return &peer{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
 }
 
 func (p *peer) send(text string) {
 	p.t.Helper()
 	_, err := io.WriteString(p, text)
-	must(p.t, err)
+	assert.OK(p.t, err)
 }
 
 func (p *peer) expect(want string) {
@@ -56,7 +57,7 @@ func (p *peer) ask(words ...string) string {
 	p.t.Helper()
 	p.send(array(words...))
 	line, err := p.reader.ReadString('\n')
-	must(p.t, err)
+	assert.OK(p.t, err)
 	return strings.TrimSuffix(line, "\r\n")
 }
 
@@ -83,11 +84,4 @@ func array(words ...string) string {
 		b.WriteString(bulk(word))
 	}
 	return b.String()
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

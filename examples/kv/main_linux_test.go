@@ -5,7 +5,8 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestUnreadRepliesAndAnnouncedValuesTakeLittleMemory(t *testing.T) {
@@ -37,9 +38,9 @@ func TestUnreadRepliesAndAnnouncedValuesTakeLittleMemory(t *testing.T) {
 func TestASignalClosesClientsAndEndsTheServer(t *testing.T) {
 	srv := proctest.Start(t)
 	p := dial(t, srv).subscribe("c")
-	must(t, srv.Signal(syscall.SIGTERM))
+	assert.OK(t, srv.Signal(syscall.SIGTERM))
 	p.expectLast("")
-	must(t, p.Close())
+	assert.OK(t, p.Close())
 	if code := srv.ExitCode(); code != 0 {
 		t.Errorf("the exit status is %d", code)
 	}

@@ -9,8 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/streamtest"
 )
 
 const (
@@ -112,7 +113,7 @@ func TestACommandThatIsCutShortIsNotRun(t *testing.T) {
 	srv := proctest.Start(t)
 	p := dial(t, srv)
 	p.send("SET k whole\nSET k par")
-	must(t, p.CloseWrite())
+	assert.OK(t, p.CloseWrite())
 	p.expectLast(okay + "-ERR Protocol error: the input ended inside a command, which was not run; end the last line with LF or CR LF\r\n")
 	dial(t, srv).check("$5", "GET", "k")
 }

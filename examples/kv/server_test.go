@@ -9,7 +9,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -60,7 +61,7 @@ func TestGetAndSetAllocateNothing(t *testing.T) {
 	const depth = 300
 	eddytest.CheckLeaks(t)
 	loop, err := eddy.New(eddy.Config{}) // the debug checks would allocate
-	must(t, err)
+	assert.OK(t, err)
 	defer loop.Close()
 	_, rig, c := inProcess(t, loop)
 	key := strings.Repeat("k", 100)

@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func startForTools(t *testing.T) *proctest.Server {
@@ -22,7 +23,7 @@ func startForTools(t *testing.T) *proctest.Server {
 
 func tool(t *testing.T, srv *proctest.Server, name string, args ...string) *exec.Cmd {
 	host, port, err := net.SplitHostPort(srv.Addr)
-	must(t, err)
+	assert.OK(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return exec.CommandContext(ctx, name, append([]string{"-h", host, "-p", port}, args...)...)
@@ -53,8 +54,8 @@ func TestRedisCLISubscribes(t *testing.T) {
 	srv := startForTools(t)
 	cmd := tool(t, srv, "redis-cli", "subscribe", "news")
 	stdout, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	assert.OK(t, err)
+	assert.OK(t, cmd.Start())
 	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
 	printed := &peer{t: t, reader: bufio.NewReader(stdout)}
 	printed.expect("subscribe\nnews\n1\n")

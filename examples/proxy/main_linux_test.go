@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 func noise() io.Reader { return rand.NewChaCha8([32]byte{}) }
@@ -29,7 +31,7 @@ func TestGigabytePassesAStalledReaderInFlatMemory(t *testing.T) {
 	}
 	r := start(t)
 	client, server := r.connect()
-	must(t, client.SetReadBuffer(1<<20))
+	assert.OK(t, client.SetReadBuffer(1<<20))
 	pass(t, server, client, "warm")
 	before := r.Resident(t)
 
@@ -51,16 +53,16 @@ func TestGigabytePassesAStalledReaderInFlatMemory(t *testing.T) {
 		expect(t, client, io.LimitReader(want, size/stalls))
 	}
 	expectEOF(t, client)
-	must(t, <-sent)
+	assert.OK(t, <-sent)
 }
 
 // Other systems discard what a socket has received when a reset arrives.
 func TestBytesGoBeforeTheReset(t *testing.T) {
 	bothWays(t, func(t *testing.T, _ rig, from, to *net.TCPConn) {
 		_, err := io.WriteString(from, "last words")
-		must(t, err)
-		must(t, from.SetLinger(0))
-		must(t, from.Close())
+		assert.OK(t, err)
+		assert.OK(t, from.SetLinger(0))
+		assert.OK(t, from.Close())
 		expect(t, to, strings.NewReader("last words"))
 		expectReset(t, to)
 	})
@@ -70,7 +72,7 @@ func TestEveryEndingGivesItsDescriptorsBack(t *testing.T) {
 	r := start(t)
 	open := func() int {
 		entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", r.Pid))
-		must(t, err)
+		assert.OK(t, err)
 		return len(entries)
 	}
 	client, server := r.connect()
@@ -85,13 +87,13 @@ func TestEveryEndingGivesItsDescriptorsBack(t *testing.T) {
 			client, server = server, client
 		}
 		if i&4 != 0 {
-			must(t, client.SetLinger(0))
+			assert.OK(t, client.SetLinger(0))
 		}
 		if i&8 != 0 {
-			must(t, server.SetLinger(0))
+			assert.OK(t, server.SetLinger(0))
 		}
 		client.Close()
 		server.Close()
 	}
-	eventually(t, "the descriptors", func() bool { return open() <= before })
+	assert.Eventually(t, "the descriptors", func() bool { return open() <= before })
 }

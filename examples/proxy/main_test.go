@@ -10,8 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/streamtest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -32,9 +33,9 @@ func start(t *testing.T, args ...string) rig {
 
 func listen(t *testing.T) *net.TCPListener {
 	ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { ln.Close() })
-	must(t, ln.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, ln.SetDeadline(time.Now().Add(patience)))
 	return ln
 }
 
@@ -45,9 +46,9 @@ func (r rig) connect() (client, server *net.TCPConn) {
 }
 
 func (r rig) keep(conn net.Conn, err error) *net.TCPConn {
-	must(r.t, err)
+	assert.OK(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
-	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(r.t, conn.SetDeadline(time.Now().Add(patience)))
 	return conn.(*net.TCPConn)
 }
 
@@ -59,18 +60,11 @@ func bothWays(t *testing.T, test func(t *testing.T, r rig, from, to *net.TCPConn
 	test(t, r, server, client)
 }
 
-func must(t *testing.T, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
 // pass checks that text gets from one end to the other.
 func pass(t *testing.T, from, to net.Conn, text string) {
 	t.Helper()
 	_, err := io.WriteString(from, text)
-	must(t, err)
+	assert.OK(t, err)
 	expect(t, to, strings.NewReader(text))
 }
 
@@ -104,22 +98,13 @@ func expectReset(t *testing.T, conn net.Conn) {
 	}
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func TestCarriesHalfCloses(t *testing.T) {
 	bothWays(t, func(t *testing.T, r rig, from, to *net.TCPConn) {
 		pass(t, from, to, "question")
-		must(t, from.CloseWrite())
+		assert.OK(t, from.CloseWrite())
 		expectEOF(t, to)
 		pass(t, to, from, "answer")
-		must(t, to.Close())
+		assert.OK(t, to.Close())
 		expectEOF(t, from)
 		if said := r.Stderr(); said != "" {
 			t.Errorf("it said %q", said)
@@ -133,8 +118,8 @@ func TestCarriesResets(t *testing.T) {
 	}
 	bothWays(t, func(t *testing.T, _ rig, from, to *net.TCPConn) {
 		pass(t, from, to, "last words")
-		must(t, from.SetLinger(0))
-		must(t, from.Close())
+		assert.OK(t, from.SetLinger(0))
+		assert.OK(t, from.Close())
 		expectReset(t, to)
 	})
 }
@@ -147,7 +132,7 @@ func TestDeadUpstreamResetsTheClientAndIsLogged(t *testing.T) {
 		if conn, err := net.Dial("tcp", r.Addr); err == nil { // the reset may be here first
 			expectReset(t, r.keep(conn, nil))
 		}
-		eventually(t, "the log", func() bool { return strings.Count(r.Stderr(), "proxy: dial tcp "+dead+": connect") == n })
+		assert.Eventually(t, "the log", func() bool { return strings.Count(r.Stderr(), "proxy: dial tcp "+dead+": connect") == n })
 	}
 }
 

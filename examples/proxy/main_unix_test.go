@@ -7,12 +7,14 @@ import (
 	"os"
 	"syscall"
 	"testing"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 // beginShutdown sends sig, and waits until new clients are refused.
 func (r rig) beginShutdown(sig os.Signal) {
-	must(r.t, r.Signal(sig))
-	eventually(r.t, "the listener to close", func() bool {
+	assert.OK(r.t, r.Signal(sig))
+	assert.Eventually(r.t, "the listener to close", func() bool {
 		conn, err := net.Dial("tcp", r.Addr)
 		if err == nil {
 			_ = conn.(*net.TCPConn).SetLinger(0) // so that the proxy does not wait for it
@@ -28,10 +30,10 @@ func TestShutdownLetsConnectionsFinish(t *testing.T) {
 		client, server := r.connect()
 		r.beginShutdown(sig)
 		pass(t, client, server, "question")
-		must(t, client.CloseWrite())
+		assert.OK(t, client.CloseWrite())
 		expectEOF(t, server)
 		pass(t, server, client, "answer")
-		must(t, server.Close())
+		assert.OK(t, server.Close())
 		expectEOF(t, client)
 		if status := r.ExitCode(); status != 0 {
 			t.Errorf("the exit status after %v is %d", sig, status)
@@ -44,7 +46,7 @@ func TestSecondSignalResetsBothEnds(t *testing.T) {
 	client, server := r.connect()
 	pass(t, client, server, "unfinished")
 	r.beginShutdown(syscall.SIGTERM)
-	must(t, r.Signal(syscall.SIGTERM))
+	assert.OK(t, r.Signal(syscall.SIGTERM))
 	expectReset(t, client)
 	expectReset(t, server)
 	if status := r.ExitCode(); status != 0 {

@@ -13,7 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 // The test binary is the supervisor and, given a role, the command too.
@@ -68,11 +69,11 @@ func supervise(t *testing.T, args ...string) *session {
 	t.Helper()
 	cmd := proctest.Command(t, args...)
 	input, err := cmd.StdinPipe()
-	must(t, err)
+	assert.OK(t, err)
 	r, w, err := os.Pipe()
-	must(t, err)
+	assert.OK(t, err)
 	cmd.Stdout, cmd.Stderr = w, w
-	must(t, errors.Join(cmd.Start(), w.Close()))
+	assert.OK(t, errors.Join(cmd.Start(), w.Close()))
 	watchdog := time.AfterFunc(time.Minute, func() { input.Close() }) // or the command would keep a read waiting
 	t.Cleanup(func() {
 		watchdog.Stop()
@@ -108,18 +109,11 @@ func (s *session) await(text string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(path, text string) error { return os.WriteFile(path, []byte(text), 0o600) }
 
 func newFile(t *testing.T) string {
 	path := filepath.Join(t.TempDir(), "app.conf")
-	must(t, write(path, "v0"))
+	assert.OK(t, write(path, "v0"))
 	return path
 }
 
@@ -213,7 +207,7 @@ func TestCommandIsRestartedHoweverTheFileIsSaved(t *testing.T) {
 			s := supervise(t, append([]string{"-watch", path}, command(t, "serve", path)...)...)
 			s.expect("up v0")
 			for _, text := range []string{"v1", "v2"} { // the second shows that the watch survived
-				must(t, save(path, text))
+				assert.OK(t, save(path, text))
 				s.await("changed; restarting")
 				s.await("up " + text)
 			}
@@ -226,7 +220,7 @@ func TestFileNeedNotExistYet(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "etc", "app.conf")
 	s := supervise(t, append([]string{"-watch", path}, command(t, "serve", path)...)...)
 	s.expect("up ")
-	must(t, errors.Join(os.Mkdir(filepath.Dir(path), 0o700), write(path, "v1")))
+	assert.OK(t, errors.Join(os.Mkdir(filepath.Dir(path), 0o700), write(path, "v1")))
 	s.await("up v1")
 }
 
@@ -236,7 +230,7 @@ func TestChangeEndsThePauseAndTheBackoff(t *testing.T) {
 	s := supervise(t, append([]string{"-watch", path}, command(t, "crash")...)...)
 	s.await("restarting in")
 	s.await("restarting in")
-	must(t, write(path, "mended"))
+	assert.OK(t, write(path, "mended"))
 	s.await("changed; restarting")
 	s.await("restarting in 100ms")
 }

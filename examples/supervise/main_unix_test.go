@@ -10,7 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 // exits checks that nothing more is said, by any process, and that the supervisor succeeds.
@@ -19,7 +20,7 @@ func (s *session) exits() {
 	if s.output.Scan() {
 		s.t.Errorf("got %q, want the end", s.output.Text())
 	}
-	must(s.t, s.cmd.Wait())
+	assert.OK(s.t, s.cmd.Wait())
 }
 
 func TestSignalsArePassedOn(t *testing.T) {
@@ -27,7 +28,7 @@ func TestSignalsArePassedOn(t *testing.T) {
 	for _, sig := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
 		s := supervise(t, append([]string{"-watch", newFile(t)}, command(t, "serve")...)...)
 		s.expect("up")
-		must(t, s.cmd.Process.Signal(sig))
+		assert.OK(t, s.cmd.Process.Signal(sig))
 		s.expect("got " + sig.String())
 		s.exits()
 	}
@@ -38,13 +39,13 @@ func TestSupervisorWaitsForTheCommandAndRestartsItNoMore(t *testing.T) {
 	path := newFile(t)
 	s := supervise(t, append([]string{"-watch", path, "-grace", "0"}, command(t, "stubborn")...)...)
 	s.expect("up")
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	s.expect("got terminated")
-	must(t, write(path, "too late"))
+	assert.OK(t, write(path, "too late"))
 	time.Sleep(poll + 2*settle) // time enough to get it wrong
-	must(t, s.cmd.Process.Signal(os.Interrupt))
+	assert.OK(t, s.cmd.Process.Signal(os.Interrupt))
 	s.expect("got interrupt") // so the supervisor is still there
-	must(t, s.input.Close())
+	assert.OK(t, s.input.Close())
 	s.expect("done")
 	s.exits()
 }
@@ -53,15 +54,15 @@ func TestSignalDuringThePauseEndsTheSupervisor(t *testing.T) {
 	t.Parallel()
 	s := supervise(t, command(t, "crash")...)
 	s.await("restarting in")
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
-	must(t, s.cmd.Wait())
+	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	assert.OK(t, s.cmd.Wait())
 }
 
 func TestSignalReachesWhatAScriptStarted(t *testing.T) {
 	t.Parallel()
 	s := supervise(t, append([]string{"--", "sh", "-c", `"$@"; exit`, "sh"}, command(t, "serve")[1:]...)...)
 	s.expect("up")
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	s.expect("got terminated")
 	s.exits()
 }
@@ -71,7 +72,7 @@ func TestRestartAsksFirst(t *testing.T) {
 	path := newFile(t)
 	s := supervise(t, append([]string{"-watch", path, "-grace", "1h"}, command(t, "serve")...)...)
 	s.expect("up")
-	must(t, write(path, "changed"))
+	assert.OK(t, write(path, "changed"))
 	s.expect("supervise: "+path+" changed; restarting", "got terminated", "up")
 }
 
@@ -80,7 +81,7 @@ func TestRestartKillsACommandThatWillNotEnd(t *testing.T) {
 	path := newFile(t)
 	s := supervise(t, append([]string{"-watch", path}, command(t, "stubborn", path)...)...)
 	s.expect("up v0")
-	must(t, write(path, "changed"))
+	assert.OK(t, write(path, "changed"))
 	s.await("up changed")
 }
 
@@ -94,16 +95,16 @@ func TestWorkerThatOutlivesItsShellIsKilled(t *testing.T) {
 	path := newFile(t)
 	s := supervise(t, append([]string{"-watch", path, "-grace", "50ms"}, script(t)...)...)
 	s.expect("up")
-	must(t, write(path, "changed"))
+	assert.OK(t, write(path, "changed"))
 	s.await("changed; restarting")
 	s.await("up")
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	for s.output.Scan() { // until no process has the pipe; one that is left says "done" after a minute
 		if line := s.output.Text(); line != "got terminated" {
 			t.Errorf("a worker was left, and said %q", line)
 		}
 	}
-	must(t, s.cmd.Wait())
+	assert.OK(t, s.cmd.Wait())
 }
 
 func TestWorkerOfACommandThatDiedHasItsGraceBeforeTheRestart(t *testing.T) {
@@ -112,22 +113,22 @@ func TestWorkerOfACommandThatDiedHasItsGraceBeforeTheRestart(t *testing.T) {
 	die := `exec 3<&0; "$@" <&3 & until [ ! -e "$0" ]; do sleep 0.05; done`
 	s := supervise(t, append([]string{"-grace", "1h", "--", "sh", "-c", die, path}, command(t, "stubborn")[1:]...)...)
 	s.expect("up")
-	must(t, os.Remove(path))
+	assert.OK(t, os.Remove(path))
 	s.expect("got terminated")
 	time.Sleep(2 * firstPause) // time enough to get it wrong
-	must(t, s.input.Close())
+	assert.OK(t, s.input.Close())
 	s.expect("done")
 }
 
 func TestReadingTheFileOrWritingItsNeighbourRestartsNothing(t *testing.T) {
 	t.Parallel()
 	path := newFile(t)
-	must(t, os.Chtimes(path, time.Unix(1, 0), time.Time{})) // so that a read moves the access time
+	assert.OK(t, os.Chtimes(path, time.Unix(1, 0), time.Time{})) // so that a read moves the access time
 	s := supervise(t, append([]string{"-watch", path}, command(t, "serve", path)...)...)
 	s.expect("up v0")
-	must(t, write(path+".swp", "draft"))
+	assert.OK(t, write(path+".swp", "draft"))
 	time.Sleep(2*poll + settle) // time enough to get it wrong
-	must(t, s.cmd.Process.Signal(syscall.SIGTERM))
+	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	s.expect("got terminated")
 	s.exits()
 }
@@ -139,19 +140,19 @@ func TestSymbolicLinksAreFollowed(t *testing.T) {
 	relink := func(name, to string) error {
 		return errors.Join(os.Symlink(to, at("new")), os.Rename(at("new"), at(name)))
 	}
-	must(t, errors.Join(os.Mkdir(at("a"), 0o700), os.Mkdir(at("b"), 0o700), write(at("a/conf"), "v0"), write(at("b/conf"), "v2"),
+	assert.OK(t, errors.Join(os.Mkdir(at("a"), 0o700), os.Mkdir(at("b"), 0o700), write(at("a/conf"), "v0"), write(at("b/conf"), "v2"),
 		relink("current", "a"), relink("middle", "current/conf"), relink("link", at("middle"))))
 	s := supervise(t, append([]string{"-watch", at("link")}, command(t, "serve", at("link"))...)...)
 	s.expect("up v0")
-	must(t, write(at("link"), "v1"))
+	assert.OK(t, write(at("link"), "v1"))
 	s.await("up v1")
-	must(t, relink("current", "b"))
+	assert.OK(t, relink("current", "b"))
 	s.await("up v2")
-	must(t, relink("middle", "link")) // a circle
+	assert.OK(t, relink("middle", "link")) // a circle
 	s.await("changed; restarting")
-	must(t, relink("middle", "a/conf"))
+	assert.OK(t, relink("middle", "a/conf"))
 	s.await("up v1")
-	must(t, write(at("a/conf"), "v3"))
+	assert.OK(t, write(at("a/conf"), "v3"))
 	s.await("up v3")
 }
 
@@ -165,12 +166,12 @@ func TestCommandThatGoesMissingIsTriedAgain(t *testing.T) {
 	needFailingExec(t)
 	t.Parallel()
 	link := filepath.Join(t.TempDir(), "app")
-	must(t, os.Symlink("/bin/sh", link))
+	assert.OK(t, os.Symlink("/bin/sh", link))
 	s := supervise(t, "--", link, "-c", "echo up")
 	s.expect("up")
-	must(t, os.Remove(link))
+	assert.OK(t, os.Remove(link))
 	s.await("no such file or directory; restarting in")
-	must(t, os.Symlink("/bin/sh", link))
+	assert.OK(t, os.Symlink("/bin/sh", link))
 	s.await("exit status 0")
 }
 

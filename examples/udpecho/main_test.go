@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }

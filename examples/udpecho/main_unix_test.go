@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"example.com/eddy/internal/proctest"
+	"example.com/eddy/internal/testing/proctest"
 )
 
 func TestSignalEndsItCleanly(t *testing.T) {

@@ -8,18 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"example.com/eddy/internal/testing/assert"
+)
 
 func newHints(t *testing.T) *Hints {
 	h, err := openHints()
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(h.Close)
 	return h
 }
@@ -29,12 +24,12 @@ func TestKernelWatchesAreSharedAndGivenBack(t *testing.T) {
 	want := func(n int) {
 		t.Helper()
 		text, err := os.ReadFile(fmt.Sprint("/proc/self/fdinfo/", h.FD()))
-		must(t, err)
+		assert.OK(t, err)
 		if got := strings.Count(string(text), "inotify wd:"); got != n {
 			t.Errorf("the kernel has %d watches, want %d", got, n)
 		}
 	}
-	must(t, os.WriteFile(path, nil, 0o600))
+	assert.OK(t, os.WriteFile(path, nil, 0o600))
 	a, b := &Subject{Path: path}, &Subject{Path: path}
 	h.Watch(a)
 	h.Watch(b)
@@ -42,7 +37,7 @@ func TestKernelWatchesAreSharedAndGivenBack(t *testing.T) {
 	h.Drop(a)
 	h.Watch(a)
 	want(2)
-	must(t, os.Rename(path, path+"~"))
+	assert.OK(t, os.Rename(path, path+"~"))
 	h.Watch(b)
 	want(1)
 	h.Drop(b)
@@ -59,12 +54,12 @@ func TestOverflowOfTheKernelsQueueIsAHintForAll(t *testing.T) {
 	hints := 0
 	h.Watch(&Subject{Path: filepath.Join(dir, "f"), Hint: func() { hints++ }})
 	a, b := filepath.Join(dir, "a"), filepath.Join(dir, "b")
-	must(t, os.WriteFile(a, nil, 0o600))
+	assert.OK(t, os.WriteFile(a, nil, 0o600))
 	if h.Read(); hints != 0 {
 		t.Fatal("a neighbour gave a hint")
 	}
 	for range limit/4 + 1 { // a rename is two events
-		must(t, errors.Join(os.Rename(a, b), os.Rename(b, a)))
+		assert.OK(t, errors.Join(os.Rename(a, b), os.Rename(b, a)))
 	}
 	for range limit {
 		h.Read()

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // answer has the next so many calls of one kind fail, as they would on another system.
@@ -26,22 +27,22 @@ func answer(t *testing.T, call fault.Call, errno syscall.Errno, times int) {
 
 func TestSendOutlastsAPassingEPROTOTYPEButNotALastingOne(t *testing.T) {
 	fd, peer := blockingPair(t)
-	must(t, Close(peer))
+	assert.OK(t, Close(peer))
 	for times, want := range map[int]error{2: unix.EPIPE, 1000: unix.EPROTOTYPE} {
 		answer(t, fault.Write, unix.EPROTOTYPE, times)
 		_, err := send(fd, [][]byte{{0}})
-		wantError(t, err, want)
+		assert.ErrorIs(t, err, want)
 	}
 }
 
 func TestENOTCONNIsNoFailureOnceAUnixPeerHasClosed(t *testing.T) {
 	answer(t, fault.Shutdown, unix.ENOTCONN, 3)
 	tcp, _ := connectTCP(t)
-	wantError(t, CloseWrite(tcp), unix.ENOTCONN)
+	assert.ErrorIs(t, CloseWrite(tcp), unix.ENOTCONN)
 	fd, peer := blockingPair(t)
-	wantError(t, CloseWrite(fd), unix.ENOTCONN)
-	must(t, Close(peer))
-	must(t, CloseWrite(fd))
+	assert.ErrorIs(t, CloseWrite(fd), unix.ENOTCONN)
+	assert.OK(t, Close(peer))
+	assert.OK(t, CloseWrite(fd))
 }
 
 func TestRefusedCountIsUnknown(t *testing.T) {

@@ -6,19 +6,21 @@ import (
 	"net"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
+
 	"golang.org/x/sys/unix"
 )
 
 func TestBuffersGrowToFitTheLargestDatagramAndNeverShrink(t *testing.T) {
 	for _, first := range []int{9216, 100 << 10} {
 		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		must(t, err)
+		assert.OK(t, err)
 		defer conn.Close()
 		u := UDP{FD: own(t, conn)}
 		for _, option := range []int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
-			must(t, setOption(u.FD, unix.SOL_SOCKET, option, first))
+			assert.OK(t, setOption(u.FD, unix.SOL_SOCKET, option, first))
 			before, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option)
-			must(t, err)
+			assert.OK(t, err)
 			u.fitLargestDatagram()
 			if size, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option); err != nil || size < max(before, MaxDatagram) {
 				t.Errorf("a buffer of %d bytes became one of %d, with error %v", before, size, err)

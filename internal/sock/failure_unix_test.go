@@ -8,46 +8,41 @@ import (
 	"os"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
+
 	"golang.org/x/sys/unix"
 )
 
-func wantError(t *testing.T, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Errorf("got error %v, want %v", got, want)
-	}
-}
-
 func TestResetIsAFailure(t *testing.T) {
 	fd, peer := connectTCP(t)
-	must(t, peer.SetLinger(0))
-	must(t, peer.Close())
+	assert.OK(t, peer.SetLinger(0))
+	assert.OK(t, peer.Close())
 	var err error
-	eventually(t, "the reset", func() bool {
+	assert.Eventually(t, "the reset", func() bool {
 		err = Failure(fd, TCP)
 		return err != nil
 	})
-	wantError(t, err, unix.ECONNRESET)
+	assert.ErrorIs(t, err, unix.ECONNRESET)
 }
 
 func TestUnixPeerThatClosesIsAFailureButNotOneThatHalfCloses(t *testing.T) {
 	fd, peer := blockingPair(t)
-	must(t, CloseWrite(peer))
-	must(t, Failure(fd, Unix))
-	must(t, Close(peer))
-	wantError(t, Failure(fd, Unix), unix.EPIPE)
+	assert.OK(t, CloseWrite(peer))
+	assert.OK(t, Failure(fd, Unix))
+	assert.OK(t, Close(peer))
+	assert.ErrorIs(t, Failure(fd, Unix), unix.EPIPE)
 }
 
 func TestOnlyThePipeEndThatWritesFails(t *testing.T) {
 	for kind, want := range map[Kind]error{File: nil, WriteOnly: unix.EPIPE} {
 		kept, other, err := os.Pipe()
-		must(t, err)
+		assert.OK(t, err)
 		if kind == WriteOnly {
 			kept, other = other, kept
 		}
 		fd := own(t, kept)
-		must(t, errors.Join(Failure(fd, kind), kept.Close(), other.Close()))
-		wantError(t, Failure(fd, kind), want)
+		assert.OK(t, errors.Join(Failure(fd, kind), kept.Close(), other.Close()))
+		assert.ErrorIs(t, Failure(fd, kind), want)
 	}
 }
 
@@ -66,8 +61,8 @@ func TestUndeliveredCountsWhatThePeerHasNoRoomFor(t *testing.T) {
 		t.Errorf("%d of %d bytes are undelivered", n, total)
 	}
 	_, err := io.CopyN(io.Discard, peer, int64(total))
-	must(t, err)
-	eventually(t, "the acknowledgement", func() bool {
+	assert.OK(t, err)
+	assert.Eventually(t, "the acknowledgement", func() bool {
 		n, known := Undelivered(fd)
 		return known && n == 0
 	})

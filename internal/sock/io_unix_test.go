@@ -7,13 +7,15 @@ import (
 	"io"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
+
 	"golang.org/x/sys/unix"
 )
 
 // blockingPair returns two connected Unix sockets. The first is closed when the test ends.
 func blockingPair(t *testing.T) (fd, peer int) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { unix.Close(fds[0]) })
 	return fds[0], fds[1]
 }
@@ -23,13 +25,13 @@ func TestPortableCallsDoNotWaitOnABlockingSocket(t *testing.T) {
 	defer unix.Close(peer)
 	p := make([]byte, 64<<10)
 	_, err := receive(fd, p)
-	wantError(t, err, ErrAgain)
+	assert.ErrorIs(t, err, ErrAgain)
 	var n, left int
 	for err = nil; err == nil; left += n {
 		n, err = send(fd, [][]byte{p, p})
 	}
-	wantError(t, err, ErrAgain)
-	must(t, CloseWrite(fd))
+	assert.ErrorIs(t, err, ErrAgain)
+	assert.OK(t, CloseWrite(fd))
 	for err = nil; err == nil; left -= n {
 		n, err = receive(peer, p)
 	}

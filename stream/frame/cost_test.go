@@ -6,7 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -40,7 +41,7 @@ func TestFramesAllocateNothing(t *testing.T) {
 		b.SetHandler(&stream.Handler{Data: framer.Data(func(*stream.Stream, []byte) { seen++ })})
 		allocations := testing.AllocsPerRun(5, func() {
 			for range frames {
-				must(t, framer.Write(a, text))
+				assert.OK(t, framer.Write(a, text))
 			}
 			rig.Until("frames", func() bool { return seen == frames })
 			seen = 0

@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -86,7 +87,7 @@ func TestRepliesAndAReasonPrecedeTheClose(t *testing.T) {
 			fmt.Fprint(s, err)
 		},
 	}))
-	w.onFrame = func(s *stream.Stream, p []byte) { must(t, w.framer.Write(s, p)) }
+	w.onFrame = func(s *stream.Stream, p []byte) { assert.OK(t, w.framer.Write(s, p)) }
 	w.peer.WriteString("short\nlonger\nlate\n")
 	w.reader.AwaitClosed(frame.ErrTooLong)
 	w.peer.AwaitText("short\nframe: too long: the limit is 5 bytes")

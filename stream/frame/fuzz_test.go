@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -133,7 +134,7 @@ func FuzzReading(f *testing.F) {
 			for piece := range slices.Chunk([]byte(input), int(pieceLess1)+1) {
 				w.peer.Write(piece)
 				w.Until("the piece to arrive", func() bool { return w.peer.Buffered() == 0 })
-				must(t, w.RunNoWait())
+				assert.OK(t, w.RunNoWait())
 				sent += string(piece)
 				var want []string
 				want, rest, err = format.model.all(sent, limit)
@@ -163,7 +164,7 @@ func FuzzWriting(f *testing.F) {
 		rig := plainRig(t)
 		for _, format := range formats {
 			w := connect(rig, streamtest.Pair, stream.Config{}, format.new(frame.Config{MaxSize: limit}))
-			must(t, w.framer.Write(w.reader.Stream, nil))
+			assert.OK(t, w.framer.Write(w.reader.Stream, nil))
 			err := w.framer.Write(w.reader.Stream, []byte(text))
 			w.reader.Close()
 			w.peer.AwaitClosed(nil)
@@ -178,7 +179,7 @@ func FuzzWriting(f *testing.F) {
 					t.Errorf("%s refused %q", format.name, text)
 				}
 			default:
-				must(t, err)
+				assert.OK(t, err)
 				want = append(want, text)
 			}
 			if got, rest, _ := format.model.all(string(w.peer.Got), limit); !slices.Equal(got, want) || rest != "" {

@@ -8,7 +8,8 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -54,8 +55,8 @@ func newRig(t *testing.T) *streamtest.Rig {
 func plainRig(t *testing.T) *streamtest.Rig {
 	eddytest.CheckLeaks(t)
 	loop, err := eddy.New(eddy.Config{})
-	must(t, err)
-	t.Cleanup(func() { must(t, loop.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, loop.Close()) })
 	return streamtest.NewRig(t, loop)
 }
 
@@ -90,7 +91,7 @@ func pair(t *testing.T, framer *frame.Framer) *wire {
 func (w *wire) send(frames ...string) {
 	w.T.Helper()
 	for _, p := range frames {
-		must(w.T, w.framer.Write(w.peer.Stream, []byte(p)))
+		assert.OK(w.T, w.framer.Write(w.peer.Stream, []byte(p)))
 	}
 }
 
@@ -101,11 +102,6 @@ func (w *wire) holds(want ...string) {
 	if w.Settle(); !slices.Equal(w.frames, want) {
 		w.T.Fatalf("the frames are %.40q, want %.40q (error: %v)", w.frames, want, w.reader.Err)
 	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	fails(t, err, nil)
 }
 
 func fails(t *testing.T, err, want error) {

@@ -13,7 +13,8 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -24,16 +25,16 @@ func holding(t *testing.T, source, text string) *os.File {
 			t.Skip("Windows cannot poll a pipe")
 		}
 		r, w, err := os.Pipe()
-		must(t, err)
+		assert.OK(t, err)
 		defer w.Close()
 		_, err = w.WriteString(text)
-		must(t, err)
+		assert.OK(t, err)
 		return r
 	}
 	name := filepath.Join(t.TempDir(), "text")
-	must(t, os.WriteFile(name, []byte(text), 0o600))
+	assert.OK(t, os.WriteFile(name, []byte(text), 0o600))
 	f, err := os.Open(name)
-	must(t, err)
+	assert.OK(t, err)
 	return f
 }
 
@@ -56,7 +57,7 @@ func TestLastLineOfAFileNeedsNoEnding(t *testing.T) {
 			} {
 				r := newRig(t)
 				s, err := stream.Adopt(r.Loop, holding(t, source, c.text), stream.Config{})
-				must(t, err)
+				assert.OK(t, err)
 				var got []string
 				e := r.Watch(s)
 				e.Change(func(h *stream.Handler) {

@@ -15,7 +15,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/frame"
 )
@@ -58,7 +59,7 @@ func TestSplitFramesStayIntactOnSeveralLoops(t *testing.T) {
 				w := connect(rig, streamtest.Pair, stream.Config{}, framer)
 				for i := range frames {
 					text := bytes.Repeat([]byte{'A' + byte(client), '0' + byte(i%10)}, random.IntN(1<<random.IntN(16)))
-					must(t, framer.Write(w.reader.Stream, text))
+					assert.OK(t, framer.Write(w.reader.Stream, text))
 				}
 				w.reader.Close()
 				w.peer.AwaitClosed(nil)
@@ -78,16 +79,16 @@ func TestSplitFramesStayIntactOnSeveralLoops(t *testing.T) {
 // serve runs handler on three loops, whose reads are short enough to split most frames.
 func serve(t *testing.T, handler *stream.Handler) net.Addr {
 	group, err := eddy.NewGroup(3, eddy.Config{Debug: true})
-	must(t, err)
+	assert.OK(t, err)
 	srv, err := stream.ListenGroup(group, "tcp", streamtest.Address(t, "tcp"),
 		stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxRead: 1000}}})
-	must(t, err)
+	assert.OK(t, err)
 	srv.Serve(func(s *stream.Stream) { s.SetHandler(handler) })
 	result := make(chan error)
 	go func() { result <- group.Run(context.Background()) }()
 	t.Cleanup(func() {
 		group.Stop()
-		must(t, errors.Join(<-result, group.Close()))
+		assert.OK(t, errors.Join(<-result, group.Close()))
 	})
 	return srv.Addr()
 }

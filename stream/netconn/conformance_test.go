@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/nettest"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 	"example.com/eddy/stream/tlsstream"

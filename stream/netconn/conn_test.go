@@ -16,7 +16,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 )
@@ -24,14 +25,14 @@ import (
 func readAll(t *testing.T, r io.Reader) string {
 	t.Helper()
 	got, err := io.ReadAll(r)
-	must(t, err)
+	assert.OK(t, err)
 	return string(got)
 }
 
 func send(t *testing.T, w io.Writer, text string) {
 	t.Helper()
 	_, err := io.WriteString(w, text)
-	must(t, err)
+	assert.OK(t, err)
 }
 
 // flood writes until the peer has stopped taking bytes, and returns how many were written.
@@ -39,11 +40,11 @@ func flood(t *testing.T, conn net.Conn) (total int) {
 	t.Helper()
 	block := make([]byte, 1<<20)
 	for total < 256<<20 {
-		must(t, conn.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
+		assert.OK(t, conn.SetWriteDeadline(time.Now().Add(30*time.Millisecond)))
 		n, err := conn.Write(block)
 		if total += n; err != nil && total > 0 {
-			wantError(t, err, os.ErrDeadlineExceeded)
-			must(t, conn.SetWriteDeadline(time.Time{}))
+			assert.ErrorIs(t, err, os.ErrDeadlineExceeded)
+			assert.OK(t, conn.SetWriteDeadline(time.Time{}))
 			return total
 		}
 	}
@@ -53,30 +54,30 @@ func flood(t *testing.T, conn net.Conn) (total int) {
 
 func TestAddressesMirrorThePeers(t *testing.T) {
 	conn, peer, _ := connect(t)
-	must(t, conn.Close())
-	equal(t, "the local address", conn.LocalAddr().(*net.TCPAddr).String(), peer.RemoteAddr().String())
-	equal(t, "the remote address", conn.RemoteAddr().(*net.TCPAddr).String(), peer.LocalAddr().String())
+	assert.OK(t, conn.Close())
+	assert.Equal(t, "the local address", conn.LocalAddr().(*net.TCPAddr).String(), peer.RemoteAddr().String())
+	assert.Equal(t, "the remote address", conn.RemoteAddr().(*net.TCPAddr).String(), peer.LocalAddr().String())
 }
 
 func TestCloseWriteLeavesReadingOpen(t *testing.T) {
 	conn, peer, _ := connect(t)
 	send(t, conn, "question")
-	must(t, conn.CloseWrite())
+	assert.OK(t, conn.CloseWrite())
 	_, err := conn.Write([]byte("more"))
-	wantError(t, err, syscall.EPIPE)
-	equal(t, "the question", readAll(t, peer), "question")
+	assert.ErrorIs(t, err, syscall.EPIPE)
+	assert.Equal(t, "the question", readAll(t, peer), "question")
 	send(t, peer, "answer")
-	must(t, peer.Close())
-	equal(t, "the answer", readAll(t, conn), "answer")
+	assert.OK(t, peer.Close())
+	assert.Equal(t, "the answer", readAll(t, conn), "answer")
 }
 
 func TestEndOfFileLeavesWritingOpen(t *testing.T) {
 	conn, peer, _ := connect(t)
-	must(t, peer.CloseWrite())
-	equal(t, "the input", readAll(t, conn), "")
+	assert.OK(t, peer.CloseWrite())
+	assert.Equal(t, "the input", readAll(t, conn), "")
 	send(t, conn, "answer")
-	must(t, conn.Close())
-	equal(t, "the answer", readAll(t, peer), "answer")
+	assert.OK(t, conn.Close())
+	assert.Equal(t, "the answer", readAll(t, peer), "answer")
 }
 
 func TestConnThatIsNotReadHoldsUpThePeer(t *testing.T) {
@@ -85,9 +86,9 @@ func TestConnThatIsNotReadHoldsUpThePeer(t *testing.T) {
 	if n := srv.Stats().BytesRead; n > 128<<10 {
 		t.Errorf("read ahead by %d bytes", n)
 	}
-	must(t, peer.CloseWrite())
+	assert.OK(t, peer.CloseWrite())
 	n, err := io.Copy(io.Discard, conn)
-	must(t, err)
+	assert.OK(t, err)
 	if n < int64(sent) { // Windows may send more than a write that timed out admits
 		t.Errorf("read %d bytes of %d", n, sent)
 	}
@@ -96,22 +97,22 @@ func TestConnThatIsNotReadHoldsUpThePeer(t *testing.T) {
 func TestWriteThatTimesOutCountsWhatWillArrive(t *testing.T) {
 	conn, peer, _ := connect(t)
 	sent := flood(t, conn)
-	must(t, conn.Close())
+	assert.OK(t, conn.Close())
 	n, err := io.Copy(io.Discard, peer)
-	must(t, err)
-	equal(t, "the bytes that arrived", int(n), sent)
+	assert.OK(t, err)
+	assert.Equal(t, "the bytes that arrived", int(n), sent)
 }
 
 func TestWriteMayPassTheOutputLimit(t *testing.T) {
 	_, ln := newListener(t, stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxOutput: 4096}}})
 	peer := dial(t, ln)
 	conn, err := ln.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	var writers sync.WaitGroup
 	for _, letter := range []string{"a", "b"} {
 		writers.Go(func() {
 			_, err := conn.Write(bytes.Repeat([]byte(letter), 100_000))
-			wantError(t, err, nil)
+			assert.ErrorIs(t, err, nil)
 		})
 	}
 	go func() {
@@ -128,8 +129,8 @@ func TestResetEndsAWaitingWriteAndIsNoEndOfFile(t *testing.T) {
 	conn, peer, _ := connect(t)
 	flood(t, peer) // so that the stream is not reading
 	flood(t, conn)
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
-	must(t, peer.SetLinger(0))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, peer.SetLinger(0))
 	go peer.Close()
 	_, writeErr := conn.Write(make([]byte, 32<<20))
 	_, readErr := io.Copy(io.Discard, conn)
@@ -143,15 +144,15 @@ func TestResetEndsAWaitingWriteAndIsNoEndOfFile(t *testing.T) {
 func TestInputOutlivesAnAbortedStream(t *testing.T) {
 	conn, peer, srv := connect(t)
 	send(t, peer, "last words")
-	eventually(t, "the input", func() bool { return srv.Stats().BytesRead == 10 })
+	assert.Eventually(t, "the input", func() bool { return srv.Stats().BytesRead == 10 })
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	wantError(t, srv.Shutdown(ctx), context.Canceled)
+	assert.ErrorIs(t, srv.Shutdown(ctx), context.Canceled)
 	got, err := io.ReadAll(conn)
-	equal(t, "the input", string(got), "last words")
-	wantError(t, err, stream.ErrShutdown)
+	assert.Equal(t, "the input", string(got), "last words")
+	assert.ErrorIs(t, err, stream.ErrShutdown)
 	_, err = conn.Write([]byte("x"))
-	wantError(t, err, stream.ErrShutdown)
+	assert.ErrorIs(t, err, stream.ErrShutdown)
 }
 
 func TestNewTakesOverInTheMiddleOfTheInput(t *testing.T) {
@@ -162,44 +163,44 @@ func TestNewTakesOverInTheMiddleOfTheInput(t *testing.T) {
 			in.Discard(len("hello "))
 			s.Pause(stream.Reading | stream.Writing)
 			conn, err := netconn.New(s)
-			wantError(t, err, nil)
+			assert.ErrorIs(t, err, nil)
 			conns <- conn
 		}})
 	})
 	peer := dial(t, ln)
 	send(t, peer, "hello you")
-	must(t, peer.CloseWrite())
+	assert.OK(t, peer.CloseWrite())
 	conn := <-conns
 	send(t, conn, readAll(t, conn))
-	must(t, conn.Close())
-	equal(t, "the echo", readAll(t, peer), "you")
+	assert.OK(t, conn.Close())
+	assert.Equal(t, "the echo", readAll(t, peer), "you")
 }
 
 func TestClosingTheLoopEndsWaitingCalls(t *testing.T) {
 	loop := eddytest.NewLoop(t, eddy.Config{})
 	s, _, err := stream.Pair(loop, stream.Config{})
-	must(t, err)
+	assert.OK(t, err)
 	conn, err := netconn.New(s)
-	must(t, err)
+	assert.OK(t, err)
 	var callers sync.WaitGroup
 	for _, call := range []func([]byte) (int, error){conn.Read, conn.Write} {
 		callers.Go(func() {
 			_, err := call(make([]byte, 1))
-			wantError(t, err, net.ErrClosed)
+			assert.ErrorIs(t, err, net.ErrClosed)
 		})
 	}
-	must(t, loop.RunOnce(t.Context()))
-	must(t, loop.Close())
+	assert.OK(t, loop.RunOnce(t.Context()))
+	assert.OK(t, loop.Close())
 	callers.Wait()
 	_, err = netconn.New(s)
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
 	loop := eddytest.StartGroup(t, 1, eddy.Config{}).Loops()[0]
 	conn, _ := overPair(t, loop, func(s *stream.Stream, _ bool) (*stream.Stream, error) { return s, nil })
 	for name, call := range map[string]func([]byte) (int, error){"Read": conn.Read, "Write": conn.Write} {
-		must(t, loop.Remote().Call(t.Context(), func() {
+		assert.OK(t, loop.Remote().Call(t.Context(), func() {
 			defer func() {
 				if got := fmt.Sprint(recover()); !strings.Contains(got, "netconn.Conn."+name+": called from the loop") {
 					t.Errorf("%s: got panic %q", name, got)
@@ -226,7 +227,7 @@ func TestReadWriteAndCloseRace(t *testing.T) {
 	}
 	for range rounds {
 		var racers sync.WaitGroup
-		must(t, loop.Remote().Call(t.Context(), func() {
+		assert.OK(t, loop.Remote().Call(t.Context(), func() {
 			for range batch {
 				near, far, _ := stream.Pair(loop, stream.Config{})
 				far.SetHandler(echo)
@@ -247,19 +248,19 @@ func TestWaitingWriteLearnsOfAResetWhileInputIsUnread(t *testing.T) {
 	conn, peer, srv := connect(t)
 	const input = 70 << 10
 	_, err := peer.Write(streamtest.Noise(input))
-	must(t, err)
+	assert.OK(t, err)
 	for srv.Stats().BytesRead < 64<<10 {
 		time.Sleep(time.Millisecond)
 	}
 	_, err = peer.Write([]byte("last words"))
-	must(t, err)
+	assert.OK(t, err)
 	failed := make(chan error)
 	go func() {
 		_, err := conn.Write(streamtest.Noise(streamtest.Flood))
 		failed <- err
 	}()
 	_, err = peer.Read(make([]byte, 1))
-	must(t, errors.Join(err, peer.SetLinger(0), peer.Close()))
+	assert.OK(t, errors.Join(err, peer.SetLinger(0), peer.Close()))
 	if err := <-failed; !errors.As(err, new(syscall.Errno)) {
 		t.Errorf("Write failed with %v", err)
 	}

@@ -2,13 +2,13 @@ package netconn_test
 
 import (
 	"context"
-	"errors"
 	"net"
 	"testing"
 	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 )
@@ -18,7 +18,7 @@ const patience = 30 * time.Second
 func newListener(t *testing.T, config stream.ServerConfig) (*stream.Server, *netconn.Listener) {
 	t.Helper()
 	srv, err := stream.ListenGroup(eddytest.StartGroup(t, 2, eddy.Config{}), "tcp", "127.0.0.1:0", config)
-	must(t, err)
+	assert.OK(t, err)
 	return srv, netconn.NewListener(srv)
 }
 
@@ -27,13 +27,13 @@ func fastLoop(t *testing.T) *eddy.Loop {
 	t.Helper()
 	eddytest.CheckLeaks(t)
 	loop, err := eddy.New(eddy.Config{})
-	must(t, err)
+	assert.OK(t, err)
 	result := make(chan error)
 	go func() { result <- loop.RunForever(context.Background()) }()
 	t.Cleanup(func() {
 		loop.Remote().Stop()
-		wantError(t, <-result, eddy.ErrStopped)
-		must(t, loop.Close())
+		assert.ErrorIs(t, <-result, eddy.ErrStopped)
+		assert.OK(t, loop.Close())
 	})
 	return loop
 }
@@ -41,9 +41,9 @@ func fastLoop(t *testing.T) *eddy.Loop {
 func dial(t *testing.T, ln net.Listener) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", ln.Addr().String())
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
 	return conn.(*net.TCPConn)
 }
 
@@ -53,9 +53,9 @@ func connect(t *testing.T) (*netconn.Conn, *net.TCPConn, *stream.Server) {
 	srv, ln := newListener(t, stream.ServerConfig{})
 	peer := dial(t, ln)
 	conn, err := ln.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
 	return conn.(*netconn.Conn), peer, srv
 }
 
@@ -63,42 +63,12 @@ func connect(t *testing.T) (*netconn.Conn, *net.TCPConn, *stream.Server) {
 func view(t *testing.T, loop *eddy.Loop, open func() (*stream.Stream, error)) (conn *netconn.Conn) {
 	t.Helper()
 	var err error
-	must(t, loop.Remote().Call(t.Context(), func() {
+	assert.OK(t, loop.Remote().Call(t.Context(), func() {
 		var s *stream.Stream
 		if s, err = open(); err == nil {
 			conn, err = netconn.New(s)
 		}
 	}))
-	must(t, err)
+	assert.OK(t, err)
 	return conn
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
-func must(t testing.TB, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %#v, want %#v", what, got, want)
-	}
-}
-
-func wantError(t testing.TB, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Errorf("got error %v, want %v", got, want)
-	}
 }

@@ -12,7 +12,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 )
@@ -49,15 +50,15 @@ func TestHTTPServer(t *testing.T) {
 					client := &http.Client{Transport: &http.Transport{Protocols: protocols, TLSClientConfig: cert.Client()}, Timeout: patience}
 					defer client.CloseIdleConnections()
 					for _, size := range []int{0, 1, 1 << 20, 100} {
-						wantError(t, post(client, c.scheme+"://"+ln.Addr().String(), c.proto, size), nil)
+						assert.ErrorIs(t, post(client, c.scheme+"://"+ln.Addr().String(), c.proto, size), nil)
 					}
 				})
 			}
 			requests.Wait()
-			must(t, server.Shutdown(t.Context()))
-			wantError(t, <-served, http.ErrServerClosed)
-			must(t, srv.Shutdown(t.Context()))
-			equal(t, "connections, which are kept alive", srv.Stats().Accepted, clients)
+			assert.OK(t, server.Shutdown(t.Context()))
+			assert.ErrorIs(t, <-served, http.ErrServerClosed)
+			assert.OK(t, srv.Shutdown(t.Context()))
+			assert.Equal(t, "connections, which are kept alive", srv.Stats().Accepted, clients)
 		})
 	}
 }
@@ -93,31 +94,31 @@ func TestHTTPHandlerSeesItsClientLeave(t *testing.T) {
 			cancelled <- false
 		}
 	})}
-	go func() { wantError(t, server.Serve(ln), http.ErrServerClosed) }()
+	go func() { assert.ErrorIs(t, server.Serve(ln), http.ErrServerClosed) }()
 	send(t, peer, "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
-	equal(t, "whether the request was cancelled", <-cancelled, true)
-	must(t, server.Close())
+	assert.Equal(t, "whether the request was cancelled", <-cancelled, true)
+	assert.OK(t, server.Close())
 }
 
 func TestListenerCloseEndsAcceptAndSparesAcceptedConnections(t *testing.T) {
 	srv, ln := newListener(t, stream.ServerConfig{})
 	peer := dial(t, ln)
 	conn, err := ln.Accept()
-	must(t, err)
+	assert.OK(t, err)
 	unwanted := dial(t, ln)
-	eventually(t, "the second connection", func() bool { return srv.Stats().Accepted == 2 })
+	assert.Eventually(t, "the second connection", func() bool { return srv.Stats().Accepted == 2 })
 
-	must(t, ln.Close())
-	wantError(t, ln.Close(), net.ErrClosed)
+	assert.OK(t, ln.Close())
+	assert.ErrorIs(t, ln.Close(), net.ErrClosed)
 	_, err = ln.Accept()
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 	if _, err := unwanted.Read(make([]byte, 1)); err == nil {
 		t.Error("a connection that nobody accepted has input")
 	}
-	eventually(t, "the second connection to close", func() bool { return srv.Stats().Open == 1 })
+	assert.Eventually(t, "the second connection to close", func() bool { return srv.Stats().Open == 1 })
 	send(t, conn, "still here")
-	must(t, conn.Close())
-	equal(t, "the output", readAll(t, peer), "still here")
+	assert.OK(t, conn.Close())
+	assert.Equal(t, "the output", readAll(t, peer), "still here")
 }
 
 func TestAcceptReturnsEveryConnectionAfterTheServerStopsListening(t *testing.T) {
@@ -125,51 +126,51 @@ func TestAcceptReturnsEveryConnectionAfterTheServerStopsListening(t *testing.T) 
 	for range 3 {
 		dial(t, ln)
 	}
-	eventually(t, "the connections", func() bool { return srv.Stats().Accepted == 3 })
-	must(t, srv.CloseListener())
+	assert.Eventually(t, "the connections", func() bool { return srv.Stats().Accepted == 3 })
+	assert.OK(t, srv.CloseListener())
 	for range 3 {
 		conn, err := ln.Accept()
-		must(t, err)
-		must(t, conn.Close())
+		assert.OK(t, err)
+		assert.OK(t, conn.Close())
 	}
 	_, err := ln.Accept()
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestClosingTheGroupEndsAccept(t *testing.T) {
 	eddytest.CheckLeaks(t)
 	group, err := eddy.NewGroup(2, eddy.Config{})
-	must(t, err)
+	assert.OK(t, err)
 	srv, err := stream.ListenGroup(group, "tcp", "127.0.0.1:0", stream.ServerConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	ln := netconn.NewListener(srv)
-	go func() { wantError(t, group.Close(), nil) }()
+	go func() { assert.ErrorIs(t, group.Close(), nil) }()
 	_, err = ln.Accept()
-	wantError(t, err, net.ErrClosed)
+	assert.ErrorIs(t, err, net.ErrClosed)
 }
 
 func TestListenerThatIsNotAskedLeavesClientsInTheBacklog(t *testing.T) {
 	const waiting, clients = 64, 100
 	group := eddytest.StartGroup(t, 1, eddy.Config{})
 	srv, err := stream.ListenGroup(group, "tcp", "127.0.0.1:0", stream.ServerConfig{})
-	must(t, err)
+	assert.OK(t, err)
 	ln := netconn.NewListener(srv)
 	settle := func() {
 		for range 3 {
-			must(t, group.Loops()[0].Remote().Call(t.Context(), func() {}))
+			assert.OK(t, group.Loops()[0].Remote().Call(t.Context(), func() {}))
 		}
 	}
 	for i := range clients {
 		if dial(t, ln); i == waiting-1 {
-			eventually(t, "a full queue", func() bool { return srv.Stats().Accepted == waiting })
+			assert.Eventually(t, "a full queue", func() bool { return srv.Stats().Accepted == waiting })
 			settle()
 		}
 	}
 	settle()
-	equal(t, "connections taken from the backlog", srv.Stats().Accepted, waiting)
+	assert.Equal(t, "connections taken from the backlog", srv.Stats().Accepted, waiting)
 	for range clients {
 		conn, err := ln.Accept()
-		must(t, err)
-		must(t, conn.Close())
+		assert.OK(t, err)
+		assert.OK(t, conn.Close())
 	}
 }

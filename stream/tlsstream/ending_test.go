@@ -14,7 +14,8 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -28,13 +29,13 @@ func TestClosingTheLoopUnderAnOpenStreamSendsNoCloseNotice(t *testing.T) {
 		}
 		ours.Loop().Close()
 		// Between records crypto/tls takes a bare end of file for a close notice, so count the records.
-		raw, records := must(io.ReadAll(theirs.tcp)), 0
+		raw, records := assert.Must(io.ReadAll(theirs.tcp)), 0
 		for theirs.tcp.unread = raw; len(raw) > 0; raw = raw[5+int(raw[3])<<8+int(raw[4]):] {
 			if raw[3] == 0 && raw[4] == 2+1+16 { // an alert, its type and the tag
 				records++
 			}
 		}
-		if got := must(io.ReadAll(theirs)); string(got) != "half a reply" || (records == 1) != closed {
+		if got := assert.Must(io.ReadAll(theirs)); string(got) != "half a reply" || (records == 1) != closed {
 			t.Errorf("with Close called: %t, the peer got %q and %d alerts", closed, got, records)
 		}
 	}
@@ -79,7 +80,7 @@ func TestFlushLoadsAFileRangeOnlyAsFastAsItIsSent(t *testing.T) {
 	if err := os.WriteFile(name, streamtest.Noise(size), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	f := must(os.Open(name))
+	f := assert.Must(os.Open(name))
 	defer f.Close()
 	r := streamtest.NewFastRig(t, eddy.Config{})
 	near, far := streamtest.Pair.Connect(t, r.Loop, stream.Config{MaxOutput: 1 << 20, MaxLoopMemory: 2 << 20})
@@ -104,7 +105,7 @@ func TestTimeoutSetBeforeTLSRunsDuringTheHandshake(t *testing.T) {
 	silent, lower := newPair(loop)
 	silent.SetHandler(&stream.Handler{Data: func(*stream.Stream, stream.Input) {}})
 	lower.SetTimeouts(stream.Timeouts{Read: 600 * time.Millisecond})
-	ours := watch(must(tlsstream.Server(lower, cert.Server(), tlsstream.Config{})))
+	ours := watch(assert.Must(tlsstream.Server(lower, cert.Server(), tlsstream.Config{})))
 	ours.wantClosed(t, os.ErrDeadlineExceeded)
 	if clock.Elapsed() != 600*time.Millisecond {
 		t.Errorf("it ended after %v with %v", clock.Elapsed(), ours.err)

@@ -16,7 +16,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -106,7 +107,7 @@ func TestOtherProtocolsAreRefusedAtOnce(t *testing.T) {
 		ours, theirs := s.start(t)
 		runBeside(t, ours.Loop(), func() error {
 			defer theirs.tcp.Close()
-			must(io.WriteString(theirs.tcp, opening))
+			assert.Must(io.WriteString(theirs.tcp, opening))
 			_, err := io.ReadAll(theirs.tcp)
 			return err
 		})
@@ -124,9 +125,9 @@ func pairs(loop *eddy.Loop, s setup) (ours *probe, lower, raw *stream.Stream) {
 	}
 	raw.SetHandler(&stream.Handler{Data: func(*stream.Stream, stream.Input) {}})
 	if s.weServe {
-		return watch(must(tlsstream.Server(lower, s.server, s.config))), lower, raw
+		return watch(assert.Must(tlsstream.Server(lower, s.server, s.config))), lower, raw
 	}
-	return watch(must(tlsstream.Client(lower, s.client, s.config))), lower, raw
+	return watch(assert.Must(tlsstream.Client(lower, s.client, s.config))), lower, raw
 }
 
 func TestSilentPeerTimesOut(t *testing.T) {
@@ -266,13 +267,13 @@ func TestBadConfigurationsAreRefused(t *testing.T) {
 // dial dials a server of our own, which is silent if it has no certificate.
 func dial(ctx context.Context, t *testing.T, presents *testcert.Cert, config *tls.Config) *probe {
 	loop := eddytest.NewLoop(t, eddy.Config{})
-	ln := must(stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{}))
+	ln := assert.Must(stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{}))
 	ln.Serve(func(s *stream.Stream) {
 		if presents != nil {
-			watch(must(tlsstream.Server(s, presents.Server(), tlsstream.Config{})), echoes)
+			watch(assert.Must(tlsstream.Server(s, presents.Server(), tlsstream.Config{})), echoes)
 		}
 	})
-	return watch(must(tlsstream.Dial(ctx, loop, "tcp", ln.Addr().String(), config, tlsstream.DialConfig{})))
+	return watch(assert.Must(tlsstream.Dial(ctx, loop, "tcp", ln.Addr().String(), config, tlsstream.DialConfig{})))
 }
 
 func TestDialVerifiesTheHost(t *testing.T) {
@@ -313,7 +314,7 @@ func TestDialReportsARefusedConnection(t *testing.T) {
 	loop := eddytest.NewLoop(t, eddy.Config{})
 	// The port of a connected socket is ours, and has no listener.
 	_, conn := connect(t, loop, stream.Config{})
-	ours := watch(must(tlsstream.Dial(t.Context(), loop, "tcp", conn.LocalAddr().String(), nil, tlsstream.DialConfig{})))
+	ours := watch(assert.Must(tlsstream.Dial(t.Context(), loop, "tcp", conn.LocalAddr().String(), nil, tlsstream.DialConfig{})))
 	if err, ok := errors.AsType[*net.OpError](ours.awaitClosed(t)); !ok || err.Op != "dial" {
 		t.Errorf("closed with %v", ours.err)
 	}

@@ -13,7 +13,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -21,13 +22,6 @@ import (
 const patience = 30 * time.Second
 
 var cert = testcert.New()
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func noise(n int) []byte {
 	p := make([]byte, n)
@@ -38,7 +32,7 @@ func noise(n int) []byte {
 // uncheckedLoop returns a loop without the debug checks, which are slow and allocate.
 func uncheckedLoop(t testing.TB) *eddy.Loop {
 	eddytest.CheckLeaks(t)
-	loop := must(eddy.New(eddy.Config{}))
+	loop := assert.Must(eddy.New(eddy.Config{}))
 	t.Cleanup(func() { loop.Close() })
 	return loop
 }
@@ -73,10 +67,10 @@ func runBeside(t testing.TB, loop *eddy.Loop, fn func() error) {
 // connect returns the two ends of a TCP connection.
 func connect(t testing.TB, loop *eddy.Loop, config stream.Config) (ours *stream.Stream, theirs *net.TCPConn) {
 	t.Helper()
-	ln := must(stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{Stream: config}))
+	ln := assert.Must(stream.Listen(loop, "tcp", "127.0.0.1:0", stream.ListenConfig{Stream: config}))
 	defer ln.Close()
 	ln.Serve(func(s *stream.Stream) { ours = s })
-	theirs = must(net.DialTCP("tcp", nil, ln.Addr().(*net.TCPAddr)))
+	theirs = assert.Must(net.DialTCP("tcp", nil, ln.Addr().(*net.TCPAddr)))
 	t.Cleanup(func() { theirs.Close() })
 	_ = theirs.SetDeadline(time.Now().Add(patience))
 	runUntil(t, loop, func() bool { return ours != nil })
@@ -192,7 +186,7 @@ func (*heldConn) SetWriteDeadline(time.Time) error { return nil }
 // seal returns the records for text, without sending them.
 func (p peer) seal(text string) []byte {
 	p.tcp.holding, p.tcp.held = true, nil
-	must(p.Write([]byte(text)))
+	assert.Must(p.Write([]byte(text)))
 	p.tcp.holding = false
 	return p.tcp.held
 }
@@ -208,9 +202,9 @@ func (s setup) startOn(t testing.TB, loop *eddy.Loop, changes ...func(*stream.Ha
 	lower, conn := connect(t, loop, s.stream)
 	tcp := &heldConn{TCPConn: conn}
 	if s.weServe {
-		return watch(must(tlsstream.Server(lower, s.server, s.config)), changes...), peer{tls.Client(tcp, s.client), tcp}
+		return watch(assert.Must(tlsstream.Server(lower, s.server, s.config)), changes...), peer{tls.Client(tcp, s.client), tcp}
 	}
-	return watch(must(tlsstream.Client(lower, s.client, s.config)), changes...), peer{tls.Server(tcp, s.server), tcp}
+	return watch(assert.Must(tlsstream.Client(lower, s.client, s.config)), changes...), peer{tls.Server(tcp, s.server), tcp}
 }
 
 // establish returns both ends, after the handshake.

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 // sealHandshake returns a record for each piece, as the first that a TLS 1.3 peer sends under the
@@ -19,9 +21,9 @@ import (
 func sealHandshake(secret []byte, pieces ...string) (records []byte) {
 	expand := func(label string, n int) []byte {
 		info := string([]byte{0, byte(n), byte(len("tls13 " + label))}) + "tls13 " + label + "\x00"
-		return must(hkdf.Expand(sha256.New, secret, info, n))
+		return assert.Must(hkdf.Expand(sha256.New, secret, info, n))
 	}
-	aead := must(cipher.NewGCM(must(aes.NewCipher(expand("key", 16)))))
+	aead := assert.Must(cipher.NewGCM(assert.Must(aes.NewCipher(expand("key", 16)))))
 	for i, piece := range pieces {
 		nonce, inner := expand("iv", 12), []byte(piece+"\x16")
 		nonce[11] ^= byte(i)
@@ -42,8 +44,8 @@ func TestReadThatNeedsAWriteProceeds(t *testing.T) {
 		t.Skip("without AES in hardware, crypto/tls picks a cipher that the standard library does not export")
 	}
 	_, logged, _ := strings.Cut(keys.String(), "CLIENT_TRAFFIC_SECRET_0")
-	secret := must(hex.DecodeString(strings.Fields(logged)[1]))
-	must(theirs.tcp.Write(sealHandshake(secret, "\x18\x00", "\x00\x01\x01")))
+	secret := assert.Must(hex.DecodeString(strings.Fields(logged)[1]))
+	assert.Must(theirs.tcp.Write(sealHandshake(secret, "\x18\x00", "\x00\x01\x01")))
 
 	answer := make([]byte, 5)
 	runBeside(t, ours.Loop(), func() error { return second(io.ReadFull(theirs.tcp, answer)) })

@@ -9,7 +9,8 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -24,7 +25,7 @@ func newPair(loop *eddy.Loop) (a, b *stream.Stream) {
 
 // secure puts TLS on both ends of a connection.
 func secure(a, b *stream.Stream) (client, server *tlsstream.Stream) {
-	return must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})), must(tlsstream.Server(b, cert.Server(), tlsstream.Config{}))
+	return assert.Must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})), assert.Must(tlsstream.Server(b, cert.Server(), tlsstream.Config{}))
 }
 
 func TestConformance(t *testing.T) {
@@ -66,11 +67,11 @@ func TestUpgradeBeginsWithTheInputThatIsHeld(t *testing.T) {
 	b.SetHandler(&stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
 		if in.Len() > len(command) {
 			in.Discard(len(command))
-			watch(must(tlsstream.Server(s, cert.Server(), tlsstream.Config{})), echoes)
+			watch(assert.Must(tlsstream.Server(s, cert.Server(), tlsstream.Config{})), echoes)
 		}
 	}})
 	a.WriteString(command)
-	ours := watch(must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})))
+	ours := watch(assert.Must(tlsstream.Client(a, cert.Client(), tlsstream.Config{})))
 	ours.WriteString("hello")
 	ours.CloseWrite()
 	if ours.wantClosed(t, nil); string(ours.got) != "hello" {

@@ -15,6 +15,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -66,7 +67,7 @@ func TestBytesBehindTheHandshakeNeedNoFurtherTraffic(t *testing.T) {
 			_, err := io.WriteString(theirs, "hello")
 			return errors.Join(err, theirs.CloseWrite())
 		})
-		must(theirs.tcp.TCPConn.Write(theirs.tcp.held))
+		assert.Must(theirs.tcp.TCPConn.Write(theirs.tcp.held))
 		if runUntil(t, ours.Loop(), func() bool { return ours.eof || ours.closed }); string(ours.got) != "hello" || ours.closed {
 			t.Errorf("got %q and %v", ours.got, ours.err)
 		}
@@ -141,7 +142,7 @@ func TestEndWithoutACloseNoticeIsTruncation(t *testing.T) {
 		for _, s.config.AllowTruncation = range []bool{false, true} {
 			for _, cut := range []int{0, 1, 4, 5, 6, 20} {
 				ours, theirs := s.establish(t)
-				must(theirs.tcp.Write(append(theirs.seal("whole"), theirs.seal("cut short")[:cut]...)))
+				assert.Must(theirs.tcp.Write(append(theirs.seal("whole"), theirs.seal("cut short")[:cut]...)))
 				_ = theirs.tcp.CloseWrite()
 				runUntil(t, ours.Loop(), func() bool { return ours.eof || ours.closed })
 				clean := s.config.AllowTruncation && cut == 0
@@ -160,7 +161,7 @@ func TestCorruptRecordEndsTheStreamAfterWhatCameBefore(t *testing.T) {
 		ours, theirs := s.establish(t)
 		records := append(theirs.seal("good"), theirs.seal("bad")...)
 		records[len(records)-1]++
-		must(theirs.tcp.Write(records))
+		assert.Must(theirs.tcp.Write(records))
 		if err := ours.awaitClosed(t); string(ours.got) != "good" || ours.eof || !strings.Contains(fmt.Sprint(err), "bad record MAC") {
 			t.Errorf("got %q and %v", ours.got, err)
 		}
@@ -170,7 +171,7 @@ func TestCorruptRecordEndsTheStreamAfterWhatCameBefore(t *testing.T) {
 func TestOversizedRecordIsRefusedByItsHeader(t *testing.T) {
 	eachSetup(t, func(t *testing.T, s setup) {
 		ours, theirs := s.establish(t)
-		must(io.WriteString(theirs.tcp, "\x17\x03\x03\x48\x01"))
+		assert.Must(io.WriteString(theirs.tcp, "\x17\x03\x03\x48\x01"))
 		if err := ours.awaitClosed(t); !errors.As(err, new(tls.RecordHeaderError)) {
 			t.Errorf("closed with %v", err)
 		}
@@ -233,7 +234,7 @@ func TestFileRangesAndScrapsAreEncrypted(t *testing.T) {
 	if err := os.WriteFile(path, content, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	file := must(os.Open(path))
+	file := assert.Must(os.Open(path))
 	defer file.Close()
 	send := func(length int) (*probe, peer) {
 		ours, theirs := newSetup(true, 0).establish(t)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/proctest"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/streamtest"
 )
 
 func TestMain(m *testing.M) {

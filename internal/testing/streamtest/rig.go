@@ -15,6 +15,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -37,8 +38,8 @@ func NewRig(t *testing.T, loop *eddy.Loop) *Rig {
 func NewFastRig(t *testing.T, config eddy.Config) *Rig {
 	eddytest.CheckLeaks(t)
 	loop, err := eddy.New(config)
-	must(t, err)
-	t.Cleanup(func() { must(t, loop.Close()) })
+	assert.OK(t, err)
+	t.Cleanup(func() { assert.OK(t, loop.Close()) })
 	return NewRig(t, loop)
 }
 
@@ -242,23 +243,9 @@ func Address(t *testing.T, network string) string {
 		t.Skip("Wine has no Unix sockets")
 	}
 	dir, err := os.MkdirTemp("", "") //nolint:usetesting // the name of t.TempDir is too long for a socket
-	must(t, err)
+	assert.OK(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return filepath.Join(dir, "s")
-}
-
-func must(t *testing.T, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	if got != want {
-		t.Helper()
-		t.Fatalf("%s is %#v, want %#v", what, got, want)
-	}
 }
 
 func between(t *testing.T, what string, got, low, high int) {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 // implied is the packages that a block of declarations may use without importing them.
@@ -21,7 +23,7 @@ var implied = []string{
 }
 
 func TestGoBlocksCompileAndPassVet(t *testing.T) {
-	must(t, compile(t, allPages(t)...))
+	assert.OK(t, compile(t, allPages(t)...))
 }
 
 func TestFaultyGoBlocksAreFound(t *testing.T) {
@@ -40,11 +42,11 @@ func TestFaultyGoBlocksAreFound(t *testing.T) {
 func compile(t *testing.T, pages ...page) error {
 	dir := t.TempDir()
 	write := func(name, text string) {
-		must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
+		assert.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o777))
+		assert.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
 	}
 	checkout, err := filepath.Abs(root)
-	must(t, err)
+	assert.OK(t, err)
 	write("go.sum", read(t, root+"/go.sum"))
 	write("go.mod", strings.Replace(read(t, root+"/go.mod"), module, "blocks", 1)+
 		fmt.Sprintf("require %s v0.0.0\nreplace %[1]s => %q\n", module, checkout))

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -49,7 +50,7 @@ func everyWayToWriteKeepsTheOrder(t *testing.T, x trial) {
 			a.WriteShared(&held)
 		}
 		if random.IntN(8) == 0 {
-			must(t, x.RunNoWait())
+			assert.OK(t, x.RunNoWait())
 		}
 	}
 	b.AwaitBytes(want)
@@ -75,7 +76,7 @@ func callbacksWaitForTheLoop(t *testing.T, x trial) {
 	a.CloseWrite()
 	a.Close()
 	b.Abort(nil)
-	equal(t, "the events", a.Events()+b.Events(), "")
+	assert.MustEqual(t, "the events", a.Events()+b.Events(), "")
 	a.Await("closed")
 	b.Await("closed")
 }
@@ -86,7 +87,7 @@ func dataWaitsForTheLowMark(t *testing.T, x trial) {
 	a.WriteString("abc")
 	b.AwaitInput(3)
 	x.Settle()
-	equal(t, "the events", b.Events(), "")
+	assert.MustEqual(t, "the events", b.Events(), "")
 	a.WriteString("d")
 	b.AwaitText("abcd")
 
@@ -104,7 +105,7 @@ func leftoversWaitForMoreBytes(t *testing.T, x trial) {
 	b.WriteString("other activity")
 	a.AwaitText("other activity")
 	x.Settle()
-	equal(t, "the calls of Data", b.Count("data"), 1)
+	assert.MustEqual(t, "the calls of Data", b.Count("data"), 1)
 	b.OnData = nil
 	a.WriteString("d")
 	b.AwaitText("abcd")
@@ -135,8 +136,8 @@ func highMarkHoldsUpTheSender(t *testing.T, x trial) {
 func lowMarkRaisesTheHighMark(t *testing.T, x trial) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(100, 10)
-	equal(t, "ReadHigh", b.Config().ReadHigh, 100)
-	equal(t, "the other stream's ReadHigh", a.Config().ReadHigh, 0)
+	assert.MustEqual(t, "ReadHigh", b.Config().ReadHigh, 100)
+	assert.MustEqual(t, "the other stream's ReadHigh", a.Config().ReadHigh, 0)
 	a.Write(Noise(100))
 	b.AwaitBytes(Noise(100))
 }
@@ -148,15 +149,15 @@ func drainedWaitsForTheLowMark(t *testing.T, x trial) {
 		a.Pause(stream.Writing)
 		a.OnDrained = func() { between(t, "the output at Drained", a.Buffered(), 0, low) }
 		a.Write(Noise(256 << 10))
-		equal(t, "Full at the high mark", a.Full(), false)
+		assert.MustEqual(t, "Full at the high mark", a.Full(), false)
 		a.Write(Noise(1 << 20)[256<<10:])
-		equal(t, "Full above it", a.Full(), true)
+		assert.MustEqual(t, "Full above it", a.Full(), true)
 		a.Resume(stream.Writing)
 		x.Settle()
 		b.Resume(stream.Reading)
 		b.AwaitBytes(Noise(1 << 20))
 		a.Await("drained")
-		equal(t, "Full at the end", a.Full(), false)
+		assert.MustEqual(t, "Full at the end", a.Full(), false)
 	}
 }
 
@@ -169,7 +170,7 @@ func pauseHoldsUpTheSender(t *testing.T, x trial) {
 	left := a.Produce(Noise(Flood), nil)
 	b.Await("data")
 	x.Settle()
-	equal(t, "the calls of Data", b.Count("data"), 1)
+	assert.MustEqual(t, "the calls of Data", b.Count("data"), 1)
 	between(t, "what the sender has left", *left, 1, Flood)
 	b.WriteString("still writing")
 	a.AwaitText("still writing")
@@ -186,8 +187,8 @@ func pausedOutputWaits(t *testing.T, x trial) {
 	b.WriteString("still reading")
 	a.AwaitText("still reading")
 	x.Settle()
-	equal(t, "the peer's events", b.Events(), "drained")
-	equal(t, "the output", a.Buffered(), 4)
+	assert.MustEqual(t, "the peer's events", b.Events(), "drained")
+	assert.MustEqual(t, "the output", a.Buffered(), 4)
 	a.Resume(stream.Writing)
 	b.Await("eof")
 	b.AwaitText("held")
@@ -204,7 +205,7 @@ func resumeOffersWhatIsBuffered(t *testing.T, x trial) {
 	for _, want := range []string{"a", "ab", "abc"} {
 		b.AwaitText(want)
 		x.Settle()
-		equal(t, "the events", b.Events(), "data")
+		assert.MustEqual(t, "the events", b.Events(), "data")
 		b.Resume(stream.Reading)
 	}
 	b.Await("eof")
@@ -220,13 +221,13 @@ func resumeLiftsNoOtherPause(t *testing.T, x trial) {
 	b.Pause(stream.Reading)
 	b.Resume(stream.Reading)
 	x.Settle()
-	equal(t, "the input at the high mark", b.Input().Len(), held)
+	assert.MustEqual(t, "the input at the high mark", b.Input().Len(), held)
 
 	b.Pause(stream.Reading)
 	b.Take(held)
 	b.SetReadMarks(0, 0)
 	x.Settle()
-	equal(t, "the input while paused", b.Input().Len(), 0)
+	assert.MustEqual(t, "the input while paused", b.Input().Len(), 0)
 	b.OnData = nil
 	b.Resume(stream.Reading)
 	b.AwaitBytes(Noise(100_000))
@@ -247,7 +248,7 @@ func newHandlerGetsWhatIsBuffered(t *testing.T, x trial) {
 	b.SetHandler(nil)
 	a.WriteString(" and more")
 	x.Settle()
-	equal(t, "the input with no handler", b.Input().Len(), 0)
+	assert.MustEqual(t, "the input with no handler", b.Input().Len(), 0)
 	x.Watch(b.Stream).AwaitText(" and more")
 }
 
@@ -312,10 +313,10 @@ func hoardedOutputEndsTheStream(t *testing.T, x trial) {
 	b.Pause(stream.Reading)
 	a.Write(Noise(Flood))
 	_, err := a.WriteString("a trailer from the same callback")
-	must(t, err)
+	assert.OK(t, err)
 	x.Settle()
 	_, err = a.WriteString("more")
-	equal(t, "the error", err, stream.ErrOutputLimit)
+	assert.MustEqual(t, "the error", err, stream.ErrOutputLimit)
 	a.AwaitClosed(stream.ErrOutputLimit)
 	between(t, "the unsent bytes", a.Unsent(), 100_000, 2*Flood)
 }

@@ -17,6 +17,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
 )
@@ -80,7 +81,7 @@ func (s *stage) play(seed uint64, tracing bool) (r *run) {
 		poller.Drivers = append(poller.Drivers, k.wrap(d))
 	}
 	descriptors := countDescriptors()
-	r.loop = must(eddy.New(eddy.Config{
+	r.loop = assert.Must(eddy.New(eddy.Config{
 		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.dice, drivers...).Name),
 		OnPanic: func(p *eddy.PanicError) {
 			if !errors.Is(p, errPanic) {
@@ -115,14 +116,7 @@ func (s *stage) play(seed uint64, tracing bool) (r *run) {
 	return r
 }
 
-func countDescriptors() int { return len(must(os.ReadDir("/proc/self/fd"))) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
+func countDescriptors() int { return len(assert.Must(os.ReadDir("/proc/self/fd"))) }
 
 func (r *run) note(format string, args ...any) {
 	if r.tracing {

@@ -1,7 +1,7 @@
 // Soak keeps an echo server on several loops busy for a long time, to show that no byte goes wrong
 // and nothing grows.
 //
-//	go run ./internal/soak -for 10m
+//	go run ./internal/testing/soak -for 10m
 //
 // The clients come and go on the loopback address. Some use TLS, some read slowly, and some reset
 // their connections with bytes in flight. They use package net and check every byte. They run in a

@@ -16,7 +16,8 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/fault"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
@@ -53,12 +54,12 @@ func acceptsFrom(r *streamtest.Rig, ln *stream.Listener, hosts ...string) {
 func TestListenerBearsWithRefusedTuningButNotWithARefusedSetting(t *testing.T) {
 	r := streamtest.NewFastRig(t, eddy.Config{})
 	answerEvery(t, fault.SetOption, unix.EOPNOTSUPP)
-	adopted, err := stream.AdoptListener(r.Loop, must(net.Listen("tcp", "127.0.0.1:0")), stream.ListenConfig{})
+	adopted, err := stream.AdoptListener(r.Loop, assert.Must(net.Listen("tcp", "127.0.0.1:0")), stream.ListenConfig{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	acceptsFrom(r, adopted, "127.0.0.1")
-	acceptsFrom(r, must(stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})), "127.0.0.1")
+	acceptsFrom(r, assert.Must(stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{})), "127.0.0.1")
 	if _, err := stream.Listen(r.Loop, "tcp", "127.0.0.1:0", stream.ListenConfig{ReusePort: true}); !errors.Is(err, unix.EOPNOTSUPP) {
 		t.Errorf("got error %v for a refused ReusePort", err)
 	}
@@ -72,7 +73,7 @@ func TestListenerWithNoHostTakesBothFamiliesWithoutDualStackSockets(t *testing.T
 	}
 	defer taken.Close()
 	answerEvery(t, fault.DualStack, unix.EINVAL)
-	ln := must(stream.Listen(r.Loop, "tcp", ":0", stream.ListenConfig{}))
+	ln := assert.Must(stream.Listen(r.Loop, "tcp", ":0", stream.ListenConfig{}))
 	acceptsFrom(r, ln, "::1", "::1", "127.0.0.1", "127.0.0.1", "::1")
 	r.Settle()
 
@@ -92,7 +93,7 @@ func TestClosingAdoptedPipesLooksAtNoOthers(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, fd := range ends {
-			streams = append(streams, must(stream.Adopt(r.Loop, os.NewFile(uintptr(fd), "pipe"), stream.Config{})))
+			streams = append(streams, assert.Must(stream.Adopt(r.Loop, os.NewFile(uintptr(fd), "pipe"), stream.Config{})))
 		}
 	}
 	for _, s := range streams {
@@ -107,14 +108,14 @@ func TestDialsThatWaitForAUnixBacklogCostLinearWork(t *testing.T) {
 	const dials = 2000
 	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
 	r, connects := streamtest.NewRig(t, loop), answerEvery(t, fault.Connect, 0)
-	ln := must(stream.Listen(loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5}))
+	ln := assert.Must(stream.Listen(loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5}))
 	connected := 0
 	handler := &stream.Handler{Connected: func(s *stream.Stream) {
 		connected++
 		s.Abort(nil)
 	}}
 	for range dials {
-		must(stream.Dial(t.Context(), loop, "unix", ln.Addr().String(), stream.DialConfig{})).SetHandler(handler)
+		assert.Must(stream.Dial(t.Context(), loop, "unix", ln.Addr().String(), stream.DialConfig{})).SetHandler(handler)
 	}
 	r.Until("a while with no accepts", func() bool { return clock.Elapsed() >= 5*time.Second })
 	if *connects > 200 {

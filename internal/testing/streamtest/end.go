@@ -11,6 +11,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -43,8 +44,8 @@ func everyByteComesBeforeEndOfFile(t *testing.T, x trial) {
 		a.AwaitClosed(nil)
 		b.AwaitClosed(nil)
 		b.AwaitBytes(Noise(size))
-		equal(t, "the sender's events", a.Events(), "closed")
-		equal(t, "the receiver's events", b.Events(), events)
+		assert.MustEqual(t, "the sender's events", a.Events(), "closed")
+		assert.MustEqual(t, "the receiver's events", b.Events(), events)
 	}
 }
 
@@ -61,8 +62,8 @@ func halfClosedStreamStillWrites(t *testing.T, x trial) {
 	b.CloseWrite()
 	a.AwaitClosed(nil)
 	b.AwaitClosed(nil)
-	equal(t, "the events", b.Events(), "data eof drained closed")
-	must(t, x.Run(x.ctx)) // nothing keeps the loop alive
+	assert.MustEqual(t, "the events", b.Events(), "data eof drained closed")
+	assert.OK(t, x.Run(x.ctx)) // nothing keeps the loop alive
 }
 
 func inputBelowTheLowMarkOutlivesEndOfFile(t *testing.T, x trial) {
@@ -74,7 +75,7 @@ func inputBelowTheLowMarkOutlivesEndOfFile(t *testing.T, x trial) {
 	b.Await("eof")
 	a.AwaitClosed(nil)
 	x.Settle()
-	equal(t, "the events", b.Events(), "eof")
+	assert.MustEqual(t, "the events", b.Events(), "eof")
 	b.Take(100)
 	b.AwaitText("short")
 	b.AwaitClosed(nil)
@@ -186,10 +187,10 @@ func timeoutPausesOrElseCloses(t *testing.T, x trial) {
 	b.Change(func(h *stream.Handler) { h.Timeout = func(_ *stream.Stream, d stream.Direction) { late = d } })
 	b.SetTimeouts(stream.Timeouts{Read: time.Millisecond})
 	x.Until("the timeout", func() bool { return late != 0 })
-	equal(t, "its direction", late, stream.Reading)
+	assert.MustEqual(t, "its direction", late, stream.Reading)
 	a.WriteString("late")
 	x.Settle()
-	equal(t, "the events", b.Events(), "")
+	assert.MustEqual(t, "the events", b.Events(), "")
 	b.SetTimeouts(stream.Timeouts{})
 	b.Resume(stream.Reading)
 	b.AwaitText("late")
@@ -224,7 +225,7 @@ func writingToAPeerThatIsGoneFails(t *testing.T, x trial) {
 	b.AwaitClosed(stream.ErrAborted)
 	a.Await("closed")
 	between(t, "the unsent bytes", a.Unsent(), 1, 2*Flood)
-	equal(t, "the events", a.Events(), "closed")
+	assert.MustEqual(t, "the events", a.Events(), "closed")
 }
 
 var waysToClose = []func(*End){(*End).CloseWrite, (*End).Close, func(e *End) { e.Abort(nil) }}
@@ -239,9 +240,9 @@ func writesFailAfterAnyClose(t *testing.T, x trial) {
 			n, err1 := a.Write([]byte("x"))
 			m, err2 := a.WriteString("x")
 			for _, err := range []error{err1, err2, a.WriteBuffer(&held), a.WriteShared(&held), b.Input().Forward(a.Stream, 1)} {
-				equal(t, "whether the error matches net.ErrClosed", errors.Is(err, net.ErrClosed), true)
+				assert.MustEqual(t, "whether the error matches net.ErrClosed", errors.Is(err, net.ErrClosed), true)
 			}
-			equal(t, "the bytes taken", n+m+len("kept")-held.Len(), 0)
+			assert.MustEqual(t, "the bytes taken", n+m+len("kept")-held.Len(), 0)
 		}
 		a.OnClosed = refused
 		end(a)
@@ -266,7 +267,7 @@ func closingIsSafeInEveryCallback(t *testing.T, x trial) {
 				a.OnData = func(in stream.Input) {
 					p := in.Peek(1)
 					twice()
-					equal(t, "the borrowed bytes", string(p), "x")
+					assert.MustEqual(t, "the borrowed bytes", string(p), "x")
 				}
 				b.WriteString("x")
 			case "drained":
@@ -278,7 +279,7 @@ func closingIsSafeInEveryCallback(t *testing.T, x trial) {
 			}
 			a.Await("closed")
 			b.Await("closed")
-			equal(t, "the events", a.Events(), event+" closed")
+			assert.MustEqual(t, "the events", a.Events(), event+" closed")
 		}
 	}
 }
@@ -287,9 +288,9 @@ func closingTheLoopClosesItsStreams(t *testing.T, x trial) {
 	a, b := x.connect(stream.Config{})
 	b.Pause(stream.Reading)
 	a.Write(Noise(Flood))
-	must(t, x.Close())
+	assert.OK(t, x.Close())
 	for _, e := range []*End{a, b} {
-		equal(t, "the events", e.Events(), "closed")
+		assert.MustEqual(t, "the events", e.Events(), "closed")
 		e.AwaitClosed(eddy.ErrClosed)
 	}
 	between(t, "the unsent bytes", a.Unsent(), 1, 2*Flood)

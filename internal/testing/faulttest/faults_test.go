@@ -22,7 +22,8 @@ import (
 
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/fault"
-	"example.com/eddy/internal/testcert"
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/testcert"
 )
 
 var (
@@ -91,7 +92,7 @@ func TestSeedsReplay(t *testing.T) {
 }
 
 func replay(seed uint64) string {
-	command := fmt.Sprintf("go test -tags faults ./internal/faulttest -run Programs -v -steps -seeds 1 -seed %d", seed)
+	command := fmt.Sprintf("go test -tags faults ./internal/testing/faulttest -run Programs -v -steps -seeds 1 -seed %d", seed)
 	if name := os.Getenv("EDDY_BACKEND"); name != "" {
 		command = fmt.Sprintf("EDDY_BACKEND=%q %s", name, command)
 	}
@@ -123,15 +124,15 @@ func newStage(t *testing.T) *stage {
 	s := &stage{text: make([]byte, 1<<20), scratch: make([]byte, 16<<20), injected: make(map[injection]int)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(s.text)
 	dir := t.TempDir()
-	s.file = must(os.Create(filepath.Join(dir, "text")))
+	s.file = assert.Must(os.Create(filepath.Join(dir, "text")))
 	t.Cleanup(func() { s.file.Close() })
-	must(s.file.Write(s.text))
+	assert.Must(s.file.Write(s.text))
 	listen := func(network, address string) net.Listener {
 		config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
 			return raw.Control(func(fd uintptr) { _ = steady(int(fd)) })
 		}}
 		config.SetMultipathTCP(false)
-		ln := must(config.Listen(context.Background(), network, address))
+		ln := assert.Must(config.Listen(context.Background(), network, address))
 		t.Cleanup(func() { ln.Close() })
 		return ln
 	}
@@ -164,7 +165,7 @@ func (s *stage) run(t *testing.T, seed uint64, tracing bool) (r *run) {
 func (s *stage) emptyBacklogs() {
 	for _, pair := range s.listeners {
 		for _, ln := range pair {
-			_ = must(ln.(syscall.Conn).SyscallConn()).Control(func(listener uintptr) {
+			_ = assert.Must(ln.(syscall.Conn).SyscallConn()).Control(func(listener uintptr) {
 				for fd, _, err := unix.Accept(int(listener)); err == nil; fd, _, err = unix.Accept(int(listener)) {
 					_ = unix.Close(fd)
 				}

@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -77,7 +78,7 @@ func resetWaitsForInputThatDataHasYetToSee(t *testing.T, x trial) {
 	a.Abort(nil)
 	a.Await("closed")
 	x.Settle()
-	equal(t, "the events", b.Events(), "data")
+	assert.MustEqual(t, "the events", b.Events(), "data")
 	b.Resume(stream.Reading)
 	b.Await("closed")
 	b.AwaitText("ab")
@@ -89,7 +90,7 @@ func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
 		x.needResets()
 	}
 	a, b, reply := x.postpone(stream.Config{})
-	must(t, reply.Context().Err())
+	assert.OK(t, reply.Context().Err())
 	a.Abort(nil)
 	b.Await("closed")
 	_, err := reply.WriteString("too late")
@@ -139,7 +140,7 @@ func failedWriteReleasesAProgramThatWaitsForDrained(t *testing.T, x trial) {
 	b.Resume(stream.Reading)
 	b.Await("closed")
 	b.AwaitText("12345")
-	equal(t, "whether it ended without an error", b.Err == nil, false)
+	assert.MustEqual(t, "whether it ended without an error", b.Err == nil, false)
 }
 
 func peerThatNeverReadsEndsAtTheStallLimit(t *testing.T, x trial) {
@@ -162,7 +163,7 @@ func lateHandlerIsToldOfEndOfFile(t *testing.T, x trial) {
 	b.Await("eof")
 	next := x.Watch(b.Stream)
 	next.Await("eof")
-	equal(t, "the events", next.Events(), "data eof")
+	assert.MustEqual(t, "the events", next.Events(), "data eof")
 
 	// The callback knows what it is told, so a copy of its own handler is not told again.
 	last := x.Watch(b.Stream)
@@ -182,11 +183,11 @@ func lateHandlerIsToldClosedOnce(t *testing.T, x trial) {
 	b.SetHandler(&stream.Handler{})
 	x.Settle()
 	first := x.Watch(b.Stream)
-	equal(t, "the events inside the call", first.Events(), "")
+	assert.MustEqual(t, "the events inside the call", first.Events(), "")
 	first.AwaitClosed(errTest)
 	second := x.Watch(b.Stream)
 	x.Settle()
-	equal(t, "the events of the next handler", second.Events(), "")
+	assert.MustEqual(t, "the events of the next handler", second.Events(), "")
 }
 
 func panicEndsTheStreamAfterItsOutput(t *testing.T, x trial) {
@@ -210,16 +211,16 @@ func panicEndsTheStreamAfterItsOutput(t *testing.T, x trial) {
 			b.OnEOF = boom
 			a.CloseWrite()
 		case "do":
-			must(t, b.Remote().Do(func(*stream.Stream) { boom() }))
+			assert.OK(t, b.Remote().Do(func(*stream.Stream) { boom() }))
 		}
 		b.AwaitClosed(errTest)
 		a.Await("closed")
-		equal(t, "whether the peer has the output", strings.HasSuffix(string(a.Got), "so far"), true)
+		assert.MustEqual(t, "whether the peer has the output", strings.HasSuffix(string(a.Got), "so far"), true)
 		x.wantReset(a)
 		own, _ := errors.AsType[*eddy.PanicError](b.Err)
 		for _, p := range []*eddy.PanicError{own, reported[len(reported)-1]} {
-			equal(t, "whether the stack shows the origin", strings.Contains(fmt.Sprintf("%s", p.Stack), "failure.go"), true)
+			assert.MustEqual(t, "whether the stack shows the origin", strings.Contains(fmt.Sprintf("%s", p.Stack), "failure.go"), true)
 		}
 	}
-	equal(t, "the panics reported", len(reported), 4)
+	assert.MustEqual(t, "the panics reported", len(reported), 4)
 }

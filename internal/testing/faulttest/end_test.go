@@ -14,6 +14,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -184,13 +185,13 @@ func (r *run) limitRate(who string, s *stream.Stream) {
 	rate := stream.Rate{Bytes: 50 + r.bulk/20 + r.size(r.bulk), Tick: time.Duration(r.size(100)) * time.Millisecond}
 	r.note("%s limits %d to %+v", who, d, rate)
 	if r.chance(0.5) {
-		must(0, s.SetRate(d, rate))
+		assert.Must(0, s.SetRate(d, rate))
 		return
 	}
 	if r.group == nil {
 		r.group = stream.NewRateGroup(r.loop)
 	}
-	must(0, r.group.SetRate(d, rate))
+	assert.Must(0, r.group.SetRate(d, rate))
 	s.SetRateGroup(r.group)
 }
 
@@ -289,7 +290,7 @@ func (e *end) write() {
 	case "file":
 		e.owed++
 		r := buffer.NewFileRange(e.file, int64(at), int64(len(p)), func() { e.owed-- })
-		must(0, b.AppendFile(r))
+		assert.Must(0, b.AppendFile(r))
 		r.Release()
 		err = e.s.WriteBuffer(&b)
 	}

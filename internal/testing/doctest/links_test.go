@@ -25,8 +25,8 @@ func TestRelativeLinksLeadSomewhere(t *testing.T) {
 
 func TestBrokenLinksAreFound(t *testing.T) {
 	p := parse("page.md", "# It's here\n[a](doc.go) [b](#its-here) [c](https://example.com/x) `f[T](x)`\n"+
-		"[d](gone.go) [e](#gone) [f](../../README.md#eddy) [g](../../README.md#gone)")
-	want := []string{"page.md:3: no file gone.go", "page.md:3: no heading #gone", "page.md:3: no heading ../../README.md#gone"}
+		"[d](gone.go) [e](#gone) [f](../../../README.md#eddy) [g](../../../README.md#gone)")
+	want := []string{"page.md:3: no file gone.go", "page.md:3: no heading #gone", "page.md:3: no heading ../../../README.md#gone"}
 	if got := p.brokenLinks(t); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

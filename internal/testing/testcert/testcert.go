@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 // A Cert is a self-signed certificate with its key, good for a server or a client.
@@ -41,10 +43,10 @@ func New(hosts ...string) *Cert {
 			template.DNSNames = append(template.DNSNames, host)
 		}
 	}
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
-	der := must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
+	key := assert.Must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	der := assert.Must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))
 	c := &Cert{
-		Certificate: tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))},
+		Certificate: tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: assert.Must(x509.ParseCertificate(der))},
 		Roots:       x509.NewCertPool(),
 	}
 	c.Roots.AddCert(c.Leaf)
@@ -72,12 +74,5 @@ func (c *Cert) Files(t testing.TB) (certFile, keyFile string) {
 		}
 		return path
 	}
-	return write("cert.pem", "CERTIFICATE", c.Leaf.Raw), write("key.pem", "PRIVATE KEY", must(x509.MarshalPKCS8PrivateKey(c.PrivateKey)))
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
+	return write("cert.pem", "CERTIFICATE", c.Leaf.Raw), write("key.pem", "PRIVATE KEY", assert.Must(x509.MarshalPKCS8PrivateKey(c.PrivateKey)))
 }

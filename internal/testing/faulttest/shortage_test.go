@@ -11,7 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/fault"
-	"example.com/eddy/internal/streamtest"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -32,7 +33,7 @@ var (
 	Unix = Kind{Connect: sockets("unix"), NoReset: true}
 	Pair = Kind{Connect: func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		a, b, err := stream.Pair(loop, config)
-		must(t, err)
+		assert.OK(t, err)
 		return a, b
 	}}
 )
@@ -41,11 +42,11 @@ var (
 func sockets(network string) func(*testing.T, *eddy.Loop, stream.Config) (a, b *stream.Stream) {
 	return func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		ln, err := stream.Listen(loop, network, Address(t, network), stream.ListenConfig{Stream: config})
-		must(t, err)
+		assert.OK(t, err)
 		defer ln.Close()
 		ln.Serve(func(s *stream.Stream) { b = s })
 		a, err = stream.Dial(t.Context(), loop, network, ln.Addr().String(), stream.DialConfig{Stream: config})
-		must(t, err)
+		assert.OK(t, err)
 		connected := false
 		a.SetHandler(&stream.Handler{Connected: func(*stream.Stream) { connected = true }})
 		NewRig(t, loop).Until("the connection", func() bool { return connected && b != nil })
@@ -61,9 +62,9 @@ func (k Kind) Filtered(newFilter func() stream.Filter, overshoot int) Kind {
 	k.Connect = func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		a, b = connect(t, loop, config)
 		a, err := stream.Stack(a, newFilter())
-		must(t, err)
+		assert.OK(t, err)
 		b, err = stream.Stack(b, newFilter())
-		must(t, err)
+		assert.OK(t, err)
 		return a, b
 	}
 	return k

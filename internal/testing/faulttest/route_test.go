@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -75,19 +76,19 @@ func (r *run) join(i int, client, server func(*stream.Stream)) {
 	h := r.hops[i]
 	if h.network == "pair" {
 		a, b, err := stream.Pair(r.loop, r.config())
-		client(r.stack(must(a, err), h.layers, true))
+		client(r.stack(assert.Must(a, err), h.layers, true))
 		server(r.stack(b, h.layers, false))
 		return
 	}
 	original := r.listeners[h.network][i]
-	ln := must(stream.AdoptListener(r.loop, original, stream.ListenConfig{Stream: r.config(), KeepOriginal: true}))
+	ln := assert.Must(stream.AdoptListener(r.loop, original, stream.ListenConfig{Stream: r.config(), KeepOriginal: true}))
 	giveUp := r.loop.After(time.Minute, func() { _ = ln.Close() })
 	ln.Serve(func(s *stream.Stream) {
 		giveUp.Stop()
 		_ = ln.Close()
 		server(r.stack(s, h.layers, false))
 	})
-	s := must(stream.Dial(context.Background(), r.loop, h.network, original.Addr().String(), stream.DialConfig{Stream: r.config()}))
+	s := assert.Must(stream.Dial(context.Background(), r.loop, h.network, original.Addr().String(), stream.DialConfig{Stream: r.config()}))
 	client(r.stack(s, h.layers, true))
 }
 
@@ -152,14 +153,14 @@ func (r *run) stack(s *stream.Stream, layers []string, client bool) *stream.Stre
 	for _, layer := range layers {
 		switch {
 		case layer != "tls":
-			s = must(stream.Stack(s, filters[layer]))
+			s = assert.Must(stream.Stack(s, filters[layer]))
 		case client:
 			config := r.cert.Client()
 			config.CurvePreferences = []tls.CurveID{tls.X25519} // the cheapest
 			config.MaxVersion = oneOf[uint16](r.dice, tls.VersionTLS12, tls.VersionTLS13, tls.VersionTLS13)
-			s = must(tlsstream.Client(s, config, tlsstream.Config{})).Stream
+			s = assert.Must(tlsstream.Client(s, config, tlsstream.Config{})).Stream
 		default:
-			s = must(tlsstream.Server(s, r.cert.Server(), tlsstream.Config{})).Stream
+			s = assert.Must(tlsstream.Server(s, r.cert.Server(), tlsstream.Config{})).Stream
 		}
 	}
 	return s

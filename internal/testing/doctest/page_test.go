@@ -9,11 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 const (
 	module = "example.com/eddy"
-	root   = "../.."
+	root   = "../../.."
 )
 
 // A page is a Markdown file, with its fenced blocks set apart.
@@ -62,7 +64,7 @@ func load(t *testing.T, path string) page {
 
 func allPages(t *testing.T) (pages []page) {
 	t.Helper()
-	must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+	assert.OK(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 		case path != root && entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
@@ -101,13 +103,6 @@ func goTool(t *testing.T, dir string, args ...string) (string, error) {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	assert.OK(t, err)
 	return string(text)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

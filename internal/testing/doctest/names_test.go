@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 var (
@@ -60,10 +62,10 @@ type api map[string]*types.Package
 
 func loadAPI(t *testing.T) api {
 	list, err := goTool(t, root, "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")
-	must(t, err)
+	assert.OK(t, err)
 	paths := slices.DeleteFunc(strings.Fields(list), func(path string) bool { return strings.Contains(path, "/internal/") })
 	list, err = goTool(t, root, append([]string{"list", "-export", "-f", "{{.Export}}"}, paths...)...)
-	must(t, err)
+	assert.OK(t, err)
 	exports := strings.Split(list, "\n")
 	from := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(exports[slices.Index(paths, path)])
@@ -71,7 +73,7 @@ func loadAPI(t *testing.T) api {
 	all := api{}
 	for _, path := range paths {
 		pkg, err := from.Import(path)
-		must(t, err)
+		assert.OK(t, err)
 		all[pkg.Name()] = pkg
 	}
 	return all

@@ -12,6 +12,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -78,7 +79,7 @@ func deferredReplyOutlivesEndOfFile(t *testing.T, x trial) {
 		func(fn func()) { go fn() },
 	} {
 		a, b, reply := x.postpone(stream.Config{})
-		equal(t, "the asker's events", strings.TrimSuffix(a.Events(), "drained"), "")
+		assert.MustEqual(t, "the asker's events", strings.TrimSuffix(a.Events(), "drained"), "")
 		later(func() {
 			_, _ = reply.WriteString("late")
 			_ = reply.Close()
@@ -87,7 +88,7 @@ func deferredReplyOutlivesEndOfFile(t *testing.T, x trial) {
 		a.AwaitText("late")
 		b.AwaitClosed(nil)
 		_, err := reply.WriteString("more")
-		equal(t, "whether a finished reply is closed", errors.Is(err, net.ErrClosed), true)
+		assert.MustEqual(t, "whether a finished reply is closed", errors.Is(err, net.ErrClosed), true)
 	}
 }
 
@@ -104,13 +105,13 @@ func laterWritesWaitBehindADeferredReply(t *testing.T, x trial) {
 	a.WriteString("14")
 	a.AwaitText("1")
 	_, _ = second.WriteString("5")
-	must(t, second.Close())
+	assert.OK(t, second.Close())
 	_, _ = first.WriteString("2")
 	a.AwaitText("12")
 	x.Settle()
-	equal(t, "what waits", b.Buffered(), 3)
+	assert.MustEqual(t, "what waits", b.Buffered(), 3)
 	_, _ = first.WriteString("3")
-	must(t, first.Close())
+	assert.OK(t, first.Close())
 	b.WriteString("7")
 	a.AwaitText("1234567")
 }
@@ -123,9 +124,9 @@ func closeWaitsForADeferredReply(t *testing.T, x trial) {
 		b.WriteString("bye")
 		end(b)
 		x.Settle()
-		equal(t, "the peer's events", a.Events(), "")
+		assert.MustEqual(t, "the peer's events", a.Events(), "")
 		_, err := reply.WriteString("answer ")
-		must(t, errors.Join(err, reply.Close()))
+		assert.OK(t, errors.Join(err, reply.Close()))
 		a.AwaitClosed(nil)
 		a.AwaitText("answer bye")
 		b.AwaitClosed(nil)
@@ -143,13 +144,13 @@ func deferredRepliesHoldUpReading(t *testing.T, x trial) {
 	a.WriteString("12345")
 	x.Until("the requests", b.Paused)
 	x.Settle()
-	equal(t, "the replies outstanding", len(replies), 3)
+	assert.MustEqual(t, "the replies outstanding", len(replies), 3)
 
 	_, _ = replies[2].Write(Noise(2000))
-	must(t, replies[0].Close())
+	assert.OK(t, replies[0].Close())
 	x.Settle()
-	equal(t, "the replies begun while one holds too much", len(replies), 3)
-	must(t, replies[1].Close())
+	assert.MustEqual(t, "the replies begun while one holds too much", len(replies), 3)
+	assert.OK(t, replies[1].Close())
 	a.AwaitBytes(Noise(2000))
 	x.Until("the other requests", func() bool { return len(replies) == 5 })
 }
@@ -163,13 +164,13 @@ func abortedReplyResetsAfterWhatCameBefore(t *testing.T, x trial) {
 	second.Abort(errTest)
 	x.Settle()
 	_, _ = first.WriteString("whole ")
-	must(t, first.Close())
+	assert.OK(t, first.Close())
 	b.AwaitClosed(errTest)
 	between(t, "the unsent bytes", b.Unsent(), len("never"), 100)
 	a.Await("closed")
 	a.AwaitText("whole half")
 	x.wantReset(a)
-	equal(t, "the cause", context.Cause(third.Context()), errTest)
+	assert.MustEqual(t, "the cause", context.Cause(third.Context()), errTest)
 }
 
 func forgottenReplyEndsAtTheStallLimit(_ *testing.T, x trial) {
@@ -259,8 +260,8 @@ func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x trial) {
 func closingTheLoopResetsAPeerOwedAReply(t *testing.T, x trial) {
 	_, b, reply := x.postpone(stream.Config{})
 	b.WriteString("behind")
-	must(t, x.Close())
+	assert.OK(t, x.Close())
 	b.AwaitClosed(eddy.ErrClosed)
 	between(t, "the unsent bytes", b.Unsent(), len("behind"), 100)
-	equal(t, "the cause", context.Cause(reply.Context()), eddy.ErrClosed)
+	assert.MustEqual(t, "the cause", context.Cause(reply.Context()), eddy.ErrClosed)
 }
