@@ -16,14 +16,15 @@ type closer struct {
 // awaitPeer times a close that cannot end yet. Each step calls it.
 func (s *Stream) awaitPeer() {
 	c := s.needRare().closer
-	if c == nil {
+	switch {
+	case c == nil:
 		c = new(closer)
 		c.timer.Init(s.Loop(), func() { c.fire(s) })
 		c.start(s.now())
 		s.rare.closer = c
-	} else if !c.due && !c.moved {
+	case !c.due && !c.moved:
 		return
-	} else if !c.due && s.queued() > 0 {
+	case !c.due && s.queued() > 0:
 		return // the timer is set, and the end is not near
 	}
 	c.due = false

@@ -18,7 +18,7 @@ func writeRef(e *streamtest.End, p []byte) {
 }
 
 func TestPeersThatAnswerEachOtherAtLengthBothFinish(t *testing.T) {
-	onStillKinds(t, func(t *testing.T, r stillRig) {
+	onStillKinds(t, func(_ *testing.T, r stillRig) {
 		a, b := r.connect(stream.Config{})
 		answer := streamtest.Noise(streamtest.Flood)
 		for _, e := range []*streamtest.End{a, b} {

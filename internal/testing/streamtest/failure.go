@@ -2,7 +2,6 @@ package streamtest
 
 import (
 	"errors"
-	"fmt"
 	"net"
 	"strings"
 	"testing"
@@ -89,7 +88,7 @@ func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
 	if UnderWine {
 		x.needResets()
 	}
-	a, b, reply := x.postpone(stream.Config{})
+	a, b, reply := x.postpone()
 	assert.OK(t, reply.Context().Err())
 	a.Abort(nil)
 	b.Await("closed")
@@ -219,7 +218,7 @@ func panicEndsTheStreamAfterItsOutput(t *testing.T, x trial) {
 		x.wantReset(a)
 		own, _ := errors.AsType[*eddy.PanicError](b.Err)
 		for _, p := range []*eddy.PanicError{own, reported[len(reported)-1]} {
-			assert.MustEqual(t, "whether the stack shows the origin", strings.Contains(fmt.Sprintf("%s", p.Stack), "failure.go"), true)
+			assert.MustEqual(t, "whether the stack shows the origin", strings.Contains(string(p.Stack), "failure.go"), true)
 		}
 	}
 	assert.MustEqual(t, "the panics reported", len(reported), 4)

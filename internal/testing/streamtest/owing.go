@@ -47,8 +47,8 @@ func (x trial) ask(config stream.Config, fn func(b *End)) (a, b *End) {
 }
 
 // postpone is ask with a deferred reply. It returns once b has met end of file.
-func (x trial) postpone(config stream.Config) (a, b *End, reply *stream.Reply) {
-	a, b = x.ask(config, func(b *End) { reply = b.Defer() })
+func (x trial) postpone() (a, b *End, reply *stream.Reply) {
+	a, b = x.ask(stream.Config{}, func(b *End) { reply = b.Defer() })
 	x.Until("the request", func() bool { return reply != nil })
 	x.Settle()
 	return a, b, reply
@@ -78,7 +78,7 @@ func deferredReplyOutlivesEndOfFile(t *testing.T, x trial) {
 		func(fn func()) { x.After(0, fn) },
 		func(fn func()) { go fn() },
 	} {
-		a, b, reply := x.postpone(stream.Config{})
+		a, b, reply := x.postpone()
 		assert.MustEqual(t, "the asker's events", strings.TrimSuffix(a.Events(), "drained"), "")
 		later(func() {
 			_, _ = reply.WriteString("late")
@@ -224,7 +224,7 @@ func copyIntoARemoteWaitsForRoom(t *testing.T, x trial) {
 }
 
 func copyIntoAReplyIgnoresWhatWaitsBehindIt(_ *testing.T, x trial) {
-	a, b, reply := x.postpone(stream.Config{})
+	a, b, reply := x.postpone()
 	b.Write(Noise(2 << 20)[1<<20:])
 	x.copyBeside(reply, Noise(1<<20), func() { _ = reply.Close() })
 	a.AwaitBytes(Noise(2 << 20))
@@ -258,7 +258,7 @@ func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x trial) {
 }
 
 func closingTheLoopResetsAPeerOwedAReply(t *testing.T, x trial) {
-	_, b, reply := x.postpone(stream.Config{})
+	_, b, reply := x.postpone()
 	b.WriteString("behind")
 	assert.OK(t, x.Close())
 	b.AwaitClosed(eddy.ErrClosed)
