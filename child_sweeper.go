@@ -2,14 +2,14 @@ package eddy
 
 import (
 	"example.com/eddy/internal/child"
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 )
 
 // A sweeper collects for a loop's watchers that rely on SIGCHLD, which does not say whose it is.
 type sweeper struct {
 	loop        *Loop
-	ofOne       ordered.Map[*Child, int] // the watchers of one child, with its id
-	ofAny       ordered.Set[*Child]
+	ofOne       queue.Map[*Child, int] // the watchers of one child, with its id
+	ofAny       queue.Set[*Child]
 	due         bool // a sweep is posted
 	unsubscribe func()
 }

@@ -7,8 +7,8 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/queue"
 )
 
 const (
@@ -20,8 +20,8 @@ const (
 // grows by pages, so growing leaves no garbage and moves nothing.
 type fileTable struct {
 	pages       []*[filesPerPage]file
-	changed     []int32                 // descriptors whose interest may differ from the backend's
-	alwaysReady ordered.Map[int, *file] // descriptors that the backend declined
+	changed     []int32               // descriptors whose interest may differ from the backend's
+	alwaysReady queue.Map[int, *file] // descriptors that the backend declined
 	spare       []*sharers
 	renewAt     Instant // the backend could not be renewed; do not try again before this
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"example.com/eddy/internal/goroutine"
-	"example.com/eddy/internal/ordered"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/virtual"
 	"example.com/eddy/internal/wheel"
 )
@@ -47,7 +47,7 @@ type Loop struct {
 	posts   postRunner
 	remote  Remote
 
-	roster      ordered.Map[*watcher, member]
+	roster      queue.Map[*watcher, member]
 	jobs        jobSet
 	holds       holds
 	locals      locals

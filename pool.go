@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 )
 
 // ErrPoolFull refuses a job because [PoolConfig.MaxQueue] are waiting.
@@ -110,7 +110,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 
 // jobSet is the jobs whose results one loop waits for.
 type jobSet struct {
-	outstanding ordered.Set[*job]
+	outstanding queue.Set[*job]
 	closed      bool
 }
 

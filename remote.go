@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 )
 
 // A Remote is the part of a loop that any goroutine may use, also after the loop has closed.
@@ -29,7 +29,7 @@ type Remote struct {
 	inbox  postList
 	taken  int // posts that the loop has taken from the inbox and not yet run
 
-	waiting ordered.Map[chan error, func()] // posts that wait for room, by the channel for their outcome
+	waiting queue.Map[chan error, func()] // posts that wait for room, by the channel for their outcome
 
 	senders []*Sender // whose marks were set since the loop last looked
 

@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 )
 
 // A Signal calls back when the process gets a signal. Signals that come close together merge, but a
@@ -28,7 +28,7 @@ type Signal struct {
 
 // An audience is one loop's watchers of one signal, in the order they were started.
 type audience struct {
-	watchers    ordered.Set[*Signal]
+	watchers    queue.Set[*Signal]
 	unsubscribe func()
 }
 

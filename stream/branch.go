@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
 )
 
@@ -24,7 +25,7 @@ type branch struct {
 	unclaimed atomic.Pointer[listenSocket] // whoever takes it, the loop or a shutdown, closes it
 
 	mu       sync.Mutex
-	arrivals fifo[arrival] // each has one post on its way
+	arrivals queue.FIFO[arrival] // each has one post on its way
 
 	open     atomic.Int64
 	accepted atomic.Uint64
@@ -98,14 +99,14 @@ func (b *branch) invite(a arrival) bool {
 	if b.loop.Remote().Deliver(b.admitNext) != nil {
 		return false
 	}
-	b.arrivals.push(a)
+	b.arrivals.Push(a)
 	return true
 }
 
 func (b *branch) nextArrival() arrival {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.arrivals.pop()
+	return b.arrivals.Pop()
 }
 
 // admit makes the connection's stream, and hands it to the program.

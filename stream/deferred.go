@@ -4,16 +4,17 @@ import (
 	"context"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/queue"
 )
 
 // deferred is the requests that a stream has yet to answer: jobs from Offload, and replies from
 // Defer. Both pause reading at Config.MaxJobs, and hold back the default close.
 type deferred struct {
-	jobs       fifo[*job]
+	jobs       queue.FIFO[*job]
 	jobsCtx    context.Context // nil until there is a job
 	cancelJobs context.CancelFunc
 
-	replies       fifo[*Reply]
+	replies       queue.FIFO[*Reply]
 	behind        sizes           // of what the replies hold
 	repliesCtx    context.Context // nil until there is a reply
 	cancelReplies context.CancelCauseFunc
@@ -30,7 +31,7 @@ func (s *Stream) unanswered() int {
 	if s.rare == nil || s.rare.deferred == nil {
 		return 0
 	}
-	return s.rare.deferred.jobs.len() + s.rare.deferred.replies.len()
+	return s.rare.deferred.jobs.Len() + s.rare.deferred.replies.Len()
 }
 
 // unansweredChanged pauses or resumes reading.
@@ -65,7 +66,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 	if d.jobsCtx == nil {
 		d.jobsCtx, d.cancelJobs = context.WithCancel(context.Background())
 	}
-	d.jobs.push(j)
+	d.jobs.Push(j)
 	s.unansweredChanged()
 	done := func(result T, err error) {
 		j.answer = func() {
@@ -91,13 +92,13 @@ func (s *Stream) mayAnswer() bool {
 		return false
 	}
 	jobs := &s.rare.deferred.jobs
-	return jobs.len() > 0 && jobs.front().answer != nil &&
+	return jobs.Len() > 0 && jobs.Front().answer != nil &&
 		(!s.is(throttled) || s.hasReplies() && s.sendable() <= s.settings.WriteHigh)
 }
 
 func (s *Stream) answerJobs() {
 	for n := s.settings.MaxJobs; n > 0 && s.mayAnswer(); n-- {
-		answer := s.rare.deferred.jobs.pop().answer
+		answer := s.rare.deferred.jobs.Pop().answer
 		s.unansweredChanged()
 		s.hub().replying = s
 		answer()
@@ -112,6 +113,6 @@ func (s *Stream) dropJobs() {
 	}
 	if d := s.rare.deferred; d.jobsCtx != nil {
 		d.cancelJobs()
-		d.jobs = fifo[*job]{}
+		d.jobs = queue.FIFO[*job]{}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
 )
 
@@ -15,7 +15,7 @@ type hub struct {
 	loop      *eddy.Loop
 	closed    bool
 	newest    *Stream
-	listeners ordered.Set[*Listener]
+	listeners queue.Set[*Listener]
 
 	current  *Stream // in step
 	replying *Stream // in its Data callback

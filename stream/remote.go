@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/queue"
 )
 
 // copyPiece is how much ReadFrom reads at a time.
@@ -45,7 +46,7 @@ type Remote struct {
 	failure  error     // why it takes none for replies either
 	asked    farewell
 	inFlight buffer.Buffer
-	errands  fifo[errand]
+	errands  queue.FIFO[errand]
 	posts    int // on their way; at least one for each errand
 }
 
@@ -106,7 +107,7 @@ func (r *Remote) Do(fn func(*Stream)) error {
 	err := r.hub.loop.Remote().Post(r.next)
 	if err == nil {
 		r.posts++
-		r.errands.push(errand{do: fn})
+		r.errands.Push(errand{do: fn})
 	}
 	return err
 }
@@ -153,24 +154,24 @@ func (r *Remote) refused(to *Reply) error {
 }
 
 func (r *Remote) deliver(e errand) error {
-	if r.posts <= r.errands.len() {
+	if r.posts <= r.errands.Len() {
 		if err := r.hub.loop.Remote().Deliver(r.next); err != nil {
 			return err
 		}
 		r.posts++
 	}
-	r.errands.push(e)
+	r.errands.Push(e)
 	return nil
 }
 
 // errandFor returns the errand that carries the next bytes for a reply, or with nil for the stream.
 func (r *Remote) errandFor(to *Reply) (*errand, error) {
-	if r.errands.len() == 0 || r.errands.back().do != nil || r.errands.back().reply != to {
+	if r.errands.Len() == 0 || r.errands.Back().do != nil || r.errands.Back().reply != to {
 		if err := r.deliver(errand{reply: to}); err != nil {
 			return nil, err
 		}
 	}
-	return r.errands.back(), nil
+	return r.errands.Back(), nil
 }
 
 func (r *Remote) write(to *Reply, p []byte) (int, error) {
@@ -252,7 +253,7 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 			total += int64(n)
 		}
 	}
-	if err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
+	if err == io.EOF {
 		return total, nil
 	}
 	return total, err

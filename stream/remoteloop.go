@@ -6,8 +6,8 @@ func (r *Remote) runErrand() {
 	r.mu.Lock()
 	r.posts--
 	var e errand // stays empty if the stream has taken it early
-	if r.errands.len() > 0 {
-		e = r.errands.pop()
+	if r.errands.Len() > 0 {
+		e = r.errands.Pop()
 		r.land(e)
 	}
 	r.mu.Unlock()
@@ -39,8 +39,8 @@ func (r *Remote) land(e errand) {
 
 // landWrites lands the errands that no function precedes.
 func (r *Remote) landWrites() {
-	for r.errands.len() > 0 && r.errands.front().do == nil {
-		r.land(r.errands.pop())
+	for r.errands.Len() > 0 && r.errands.Front().do == nil {
+		r.land(r.errands.Pop())
 	}
 }
 
@@ -71,9 +71,9 @@ func (s *Stream) takeRemoteWrites() {
 	}
 	r.mu.Lock()
 	r.loopWrote.Store(false)
-	waiting := r.errands.len()
+	waiting := r.errands.Len()
 	r.landWrites()
-	took := r.errands.len() < waiting
+	took := r.errands.Len() < waiting
 	r.mu.Unlock()
 	if took {
 		s.landed()
@@ -95,10 +95,10 @@ func (s *Stream) sealRemote(repliesToo bool) {
 	if r.inFlight.Len() == 0 && !repliesToo {
 		return
 	}
-	for range r.errands.len() {
-		switch e := r.errands.pop(); {
+	for range r.errands.Len() {
+		switch e := r.errands.Pop(); {
 		case e.do != nil:
-			r.errands.push(e)
+			r.errands.Push(e)
 		case e.reply != nil:
 			r.land(e)
 		default:
@@ -143,7 +143,7 @@ func (s *Stream) storeQueued() {
 		r.high.Store(high)
 	}
 	if s.hasReplies() {
-		r.firstReply.Store(s.rare.deferred.replies.front())
+		r.firstReply.Store(s.rare.deferred.replies.Front())
 		r.behind.Store(int64(s.behindReplies().inMemory))
 	} else if r.firstReply.Load() != nil {
 		r.firstReply.Store(nil)

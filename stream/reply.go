@@ -57,7 +57,7 @@ func (s *Stream) Defer() *Reply {
 	r.ctx = d.repliesCtx
 	r.body.SetAccount(&s.hub().buffers)
 	r.after.SetAccount(&s.hub().buffers)
-	d.replies.push(r)
+	d.replies.Push(r)
 	s.publishQueued()
 	s.unansweredChanged()
 	return r
@@ -106,7 +106,7 @@ func (r *Reply) Abort(err error) { _ = r.remote.finishReply(r, cmp.Or(err, ErrAb
 // The rest is the loop's side.
 
 func (s *Stream) hasReplies() bool {
-	return s.rare != nil && s.rare.deferred != nil && s.rare.deferred.replies.len() > 0
+	return s.rare != nil && s.rare.deferred != nil && s.rare.deferred.replies.Len() > 0
 }
 
 func (s *Stream) behindReplies() sizes {
@@ -135,7 +135,7 @@ func (d *deferred) recount(r *Reply) {
 func (s *Stream) advanceReplies() {
 	for s.hasReplies() {
 		d := s.rare.deferred
-		r := d.replies.front()
+		r := d.replies.Front()
 		r.body.MoveTo(s.output(), r.body.Len())
 		d.recount(r)
 		if !r.finished {
@@ -147,7 +147,7 @@ func (s *Stream) advanceReplies() {
 		}
 		r.after.MoveTo(s.output(), r.after.Len())
 		d.recount(r)
-		d.replies.pop()
+		d.replies.Pop()
 		s.unansweredChanged()
 		if s.hasReplies() {
 			s.drainDue() // the next reply's producer has room now
@@ -164,8 +164,8 @@ func (s *Stream) dropReplies() {
 	}
 	d := s.rare.deferred
 	s.rare.unsent += d.behind.length
-	for d.replies.len() > 0 {
-		r := d.replies.pop()
+	for d.replies.Len() > 0 {
+		r := d.replies.Pop()
 		r.body.Reset()
 		r.after.Reset()
 	}

@@ -107,14 +107,14 @@ func (s *Stream) admit(call string) error {
 // wrote afterwards.
 func (s *Stream) sink() *buffer.Buffer {
 	if s.hasReplies() {
-		return &(*s.rare.deferred.replies.back()).after
+		return &(*s.rare.deferred.replies.Back()).after
 	}
 	return s.output()
 }
 
 func (s *Stream) recountSink() {
 	if s.hasReplies() {
-		s.rare.deferred.recount(*s.rare.deferred.replies.back())
+		s.rare.deferred.recount(*s.rare.deferred.replies.Back())
 		s.storeQueued()
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"syscall"
 
-	"example.com/eddy/internal/ordered"
+	"example.com/eddy/internal/queue"
 )
 
 // ErrNotChild means that a process is not a child of this one, or has been reaped.
@@ -74,7 +74,7 @@ var (
 
 // A claimSet is the claims on one id. Its methods take nil for an empty set.
 type claimSet struct {
-	all              ordered.Set[*Claim]
+	all              queue.Set[*Claim]
 	reaping, tracing int // how many of them
 }
 

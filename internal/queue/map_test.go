@@ -1,4 +1,4 @@
-package ordered
+package queue
 
 import (
 	"math/rand/v2"

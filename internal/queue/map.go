@@ -1,9 +1,8 @@
-// Package ordered has a map that keeps its keys in the order they were added.
-package ordered
+package queue
 
 import "iter"
 
-// A Map adds and deletes in constant time. It reuses the memory of deleted entries, so it allocates
+// A Map keeps its keys in the order they were added. It adds and deletes in constant time, and allocates
 // only to grow. The zero value is empty.
 type Map[K comparable, V any] struct {
 	entries     map[K]*entry[K, V]
