@@ -20,7 +20,13 @@ type entry[K comparable, V any] struct {
 func (m *Map[K, V]) Len() int { return len(m.entries) }
 
 // Put sets the value of key. A new key goes last.
-func (m *Map[K, V]) Put(key K, value V) {
+func (m *Map[K, V]) Put(key K, value V) { m.insert(key, value, m.last, nil) }
+
+// PutFirst sets the value of key. A new key goes first.
+func (m *Map[K, V]) PutFirst(key K, value V) { m.insert(key, value, nil, m.first) }
+
+// insert sets the value of key. A new key goes between prev and next, where nil is an end of the list.
+func (m *Map[K, V]) insert(key K, value V, prev, next *entry[K, V]) {
 	if e := m.entries[key]; e != nil {
 		e.value = value
 		return
@@ -33,13 +39,18 @@ func (m *Map[K, V]) Put(key K, value V) {
 		e = new(entry[K, V])
 	}
 	m.spare = e.next
-	*e = entry[K, V]{key: key, value: value, prev: m.last}
-	if m.last == nil {
+	*e = entry[K, V]{key: key, value: value, prev: prev, next: next}
+	m.entries[key] = e
+	if prev == nil {
 		m.first = e
 	} else {
-		m.last.next = e
+		prev.next = e
 	}
-	m.last, m.entries[key] = e, e
+	if next == nil {
+		m.last = e
+	} else {
+		next.prev = e
+	}
 }
 
 // Delete removes key, and reports whether it was there.
@@ -64,10 +75,10 @@ func (m *Map[K, V]) Delete(key K) bool {
 	return true
 }
 
-// First returns the oldest key and its value. The map must not be empty.
+// First returns the first key and its value. The map must not be empty.
 func (m *Map[K, V]) First() (K, V) { return m.first.key, m.first.value }
 
-// All yields the entries, the oldest first. The one just yielded may be deleted, but no other.
+// All yields the entries in order. The one just yielded may be deleted, but no other.
 func (m *Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		for e := m.first; e != nil; {
@@ -85,3 +96,6 @@ type Set[K comparable] struct{ Map[K, struct{}] }
 
 // Add puts key last, unless it is there.
 func (s *Set[K]) Add(key K) { s.Put(key, struct{}{}) }
+
+// AddFirst puts key first, unless it is there.
+func (s *Set[K]) AddFirst(key K) { s.PutFirst(key, struct{}{}) }

@@ -14,8 +14,14 @@ func TestMapAgreesWithAList(t *testing.T) {
 		key := random.IntN(8)
 		i := slices.Index(want, key)
 		switch {
-		case random.IntN(2) == 0:
-			if m.Put(key, -key); i < 0 {
+		case random.IntN(4) == 0:
+			m.PutFirst(key, -key)
+			if i < 0 {
+				want = slices.Insert(want, 0, key)
+			}
+		case random.IntN(3) == 0:
+			m.Put(key, -key)
+			if i < 0 {
 				want = append(want, key)
 			}
 		case m.Delete(key) != (i >= 0):
@@ -47,5 +53,20 @@ func TestSetIsEmptiedAndRefilledWithoutAllocating(t *testing.T) {
 	})
 	if allocations != 0 || s.Len() != 0 {
 		t.Errorf("%v allocations, and %d keys left", allocations, s.Len())
+	}
+}
+
+func TestAddFirstPutsOnlyANewKeyFirst(t *testing.T) {
+	var s Set[int]
+	s.AddFirst(1)
+	s.Add(2)
+	s.AddFirst(3)
+	s.AddFirst(2)
+	var got []int
+	for key := range s.All() {
+		got = append(got, key)
+	}
+	if want := []int{3, 1, 2}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
