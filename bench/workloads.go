@@ -31,13 +31,14 @@ const (
 )
 
 var (
-	echo     = contender{"Eddy", "echo -addr 127.0.0.1:PORT"}
-	echoTLS  = contender{"Eddy", echo.command + " -cert cert.pem -key key.pem"}
-	libev    = contender{"libev", "echo_libev PORT"}
-	netTLS   = contender{"crypto/tls", "peers net-tls PORT cert.pem key.pem"}
-	cPeers   = []contender{libev, {"libuv", "echo_libuv PORT"}, {"libevent", "echo_libevent PORT"}}
-	goPeers  = []contender{{"gnet", "peers gnet PORT"}, {"nbio", "peers nbio PORT"}, {"netpoll", "peers netpoll PORT"}, {"net", "peers net PORT"}}
-	everyone = slices.Concat([]contender{echo}, cPeers, goPeers)
+	echo      = contender{"Eddy", "echo -addr 127.0.0.1:PORT"}
+	echoTLS   = contender{"Eddy", echo.command + " -cert cert.pem -key key.pem"}
+	echoWrite = contender{"Eddy", "eddy echo-write PORT"}
+	libev     = contender{"libev", "echo_libev PORT"}
+	netTLS    = contender{"crypto/tls", "peers net-tls PORT cert.pem key.pem"}
+	cPeers    = []contender{libev, {"libuv", "echo_libuv PORT"}, {"libevent", "echo_libevent PORT"}}
+	goPeers   = []contender{{"gnet", "peers gnet PORT"}, {"nbio", "peers nbio PORT"}, {"netpoll", "peers netpoll PORT"}, {"net", "peers net PORT"}}
+	everyone  = slices.Concat([]contender{echo}, cPeers, goPeers)
 )
 
 // shrunk returns w with a tenth of its connections, timers and bytes, and the shortest turns.
@@ -60,6 +61,9 @@ func echoWorkloads() []workload {
 		{name: "echo-64", title: "Echo, 64 B, 256 connections", load: "load echo PORT 256 64", contenders: everyone},
 		{name: "echo-many", title: "Echo, 64 B, 4,000 connections", load: "load echo PORT 4000 64", contenders: everyone, rounds: 40, turn: 90 * time.Millisecond},
 		{name: "echo-16k", title: "Echo, 16 KiB, 256 connections", load: "load echo PORT 256 16384", contenders: everyone},
+		{name: "echo-write-64", title: "Echo through `Stream.Write`, on a `stream.Server` of one loop, with an idle timeout of a minute, 64 B, 256 connections",
+			load: "load echo PORT 256 64", contenders: []contender{echoWrite, libev}},
+		{name: "echo-write-16k", title: "The same, 16 KiB", load: "load echo PORT 256 16384", contenders: []contender{echoWrite, libev}},
 		{name: "trip-alone", title: "Round trip, one connection", load: "load echo PORT 1 64", contenders: everyone},
 		{name: "trip-idle-1500", title: "The same, among 1,500 idle ones", load: "load echo PORT 1 64 1500", contenders: []contender{echo, libev}},
 		{name: "trip-idle-15000", title: "The same, among 15,000 idle ones", load: "load echo PORT 1 64 15000", contenders: []contender{echo, libev}},
@@ -123,7 +127,7 @@ func memoryWorkloads() []workload {
 	list := []workload{
 		{name: "memory-idle-1500", title: "Idle connection, of 1,500", load: "load hold PORT 1500", contenders: everyone},
 		{name: "memory-idle-15000", title: "Idle connection, of 15,000", load: "load hold PORT 15000", contenders: everyone},
-		{name: "memory-timeout", title: "The same, with an idle timeout", load: "load hold PORT 15000", contenders: []contender{{"Eddy", "eddy echo-idle PORT"}}},
+		{name: "memory-timeout", title: "The same, on a `stream.Server` with an idle timeout", load: "load hold PORT 15000", contenders: []contender{echoWrite}},
 		{name: "memory-tls", title: "Idle TLS connection, of 5,000", load: "load hold-tls PORT 5000", contenders: []contender{echoTLS, netTLS}},
 		{name: "memory-timers-100k", title: "Timer, of 100,000", contenders: []contender{{"Eddy", "eddy timers 100000"}}},
 		{name: "memory-timers-1000k", title: "Timer, of 1,000,000", contenders: []contender{{"Eddy", "eddy timers 1000000"}}},

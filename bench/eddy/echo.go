@@ -5,26 +5,28 @@ import (
 	"os"
 	"time"
 
+	"example.com/eddy"
 	"example.com/eddy/bench/turn"
 	"example.com/eddy/stream"
 )
 
-var echo = &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
-
-func serve(accept func(*stream.Stream)) {
+func echoBesideBusyGoroutines() {
+	turn.OccupyEveryP()
+	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { in.Forward(s, in.Len()) }}
 	loop := newLoop()
-	turn.Must(stream.Listen(loop, "tcp", "127.0.0.1:"+os.Args[2], stream.ListenConfig{})).Serve(accept)
+	ln := turn.Must(stream.Listen(loop, "tcp", "127.0.0.1:"+os.Args[2], stream.ListenConfig{}))
+	ln.Serve(func(s *stream.Stream) { s.SetHandler(echo) })
 	turn.Check(loop.Run(context.Background()))
 }
 
-func echoBesideBusyGoroutines() {
-	turn.OccupyEveryP()
-	serve(func(s *stream.Stream) { s.SetHandler(echo) })
-}
-
-func echoWithIdleTimeout() {
-	serve(func(s *stream.Stream) {
+// echoThroughWrite has the shape of a typical server: it uses a Server, calls Write and sets a timeout.
+func echoThroughWrite() {
+	echo := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) { s.Write(in.Next(in.Len())) }}
+	group := turn.Must(eddy.NewGroup(1, eddy.Config{}))
+	srv := turn.Must(stream.ListenGroup(group, "tcp", "127.0.0.1:"+os.Args[2], stream.ServerConfig{}))
+	srv.Serve(func(s *stream.Stream) {
 		s.SetHandler(echo)
-		s.SetTimeouts(stream.Timeouts{Idle: time.Hour})
+		s.SetTimeouts(stream.Timeouts{Idle: time.Minute})
 	})
+	turn.Check(group.Run(context.Background()))
 }
