@@ -100,3 +100,46 @@ func noBackend(problem string) error {
 	}
 	return fmt.Errorf("%s; this system has %s: %w", problem, strings.Join(have, ", "), errors.ErrUnsupported)
 }
+
+// Reinit moves the loop, and those embedded in it, to a new poller and wake-up channel. It leaves
+// the old kernel set unedited, for any other process that shares it. Watchers, timers, queued
+// callbacks, posts and sends all carry over; one with [Edge] may see its last edge again. A loop
+// that cannot get a new poller stays on its old one, and the error says why.
+//
+// This is what C programs do after a fork. A Go program cannot go on after a bare fork, so the loop
+// never looks for one, and starting a child with os/exec needs no Reinit.
+func (l *Loop) Reinit() error {
+	l.AssertOwner("Loop.Reinit")
+	if l.closed {
+		return ErrClosed
+	}
+	err := l.renewBackend()
+	if err != nil {
+		return fmt.Errorf("eddy: reinitialise loop: %w", err)
+	}
+	l.hooks.forksDue++
+	for w := range l.embeds() {
+		err = errors.Join(err, w.inner.Reinit())
+	}
+	return err
+}
+
+// renewBackend moves to a new kernel set, without editing the old one.
+func (l *Loop) renewBackend() error {
+	fresh, err := l.driver.Open()
+	if err != nil {
+		return err
+	}
+	if l.host != nil {
+		l.host.io.Stop() // it finds the new descriptor before its next poll
+	}
+	l.remote.mu.Lock()
+	old := l.backend
+	l.backend = fresh
+	l.remote.mu.Unlock()
+	for fd, f := range l.files.watched() {
+		f.registered = 0
+		l.files.markChanged(fd)
+	}
+	return old.Close()
+}

@@ -5,9 +5,61 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"syscall"
 
 	"example.com/eddy/internal/child"
+	"example.com/eddy/internal/queue"
 )
+
+// A ChildState is what has become of a child process.
+type ChildState uint8
+
+// What a [Child] can be told. Stops and continues need [Child.SetTrace].
+const (
+	ChildExited    = ChildState(child.Exited)
+	ChildKilled    = ChildState(child.Killed)
+	ChildStopped   = ChildState(child.Stopped)
+	ChildContinued = ChildState(child.Continued)
+	ChildLost      = ChildState(child.Lost) // it has ended, and other code took its status first
+)
+
+// A ChildStatus is a change in a child process.
+type ChildStatus struct {
+	Pid        int
+	State      ChildState
+	ExitCode   int       // -1 unless the child exited
+	Signal     os.Signal // what killed, stopped or continued it, or nil
+	CoreDumped bool
+}
+
+func newChildStatus(s child.Status) ChildStatus {
+	status := ChildStatus{Pid: s.Pid, State: ChildState(s.State), ExitCode: -1, CoreDumped: s.CoreDumped}
+	switch status.State {
+	case ChildExited:
+		status.ExitCode = s.Value
+	case ChildKilled, ChildStopped, ChildContinued:
+		status.Signal = syscall.Signal(s.Value)
+	}
+	return status
+}
+
+// String describes the change, as in "exit status 3" or "signal: killed".
+func (s ChildStatus) String() string {
+	switch s.State {
+	case ChildExited:
+		return fmt.Sprint("exit status ", s.ExitCode)
+	case ChildKilled:
+		if s.CoreDumped {
+			return fmt.Sprintf("signal: %v (core dumped)", s.Signal)
+		}
+		return fmt.Sprintf("signal: %v", s.Signal)
+	case ChildStopped:
+		return fmt.Sprintf("stop signal: %v", s.Signal)
+	case ChildContinued:
+		return "continued"
+	}
+	return "status unknown"
+}
 
 // AnyChild is the process id that matches every child; see [Child.StartPid].
 const AnyChild = child.Any
@@ -194,4 +246,76 @@ func (w *Child) describe() string {
 		return "any child"
 	}
 	return fmt.Sprint("child ", w.claim.Pid)
+}
+
+// A sweeper collects for a loop's watchers that rely on SIGCHLD, which does not say whose it is.
+type sweeper struct {
+	loop        *Loop
+	ofOne       queue.Map[*Child, int] // the watchers of one child, with its id
+	ofAny       queue.Set[*Child]
+	due         bool // a sweep is posted
+	unsubscribe func()
+}
+
+var sweepers = NewLocal(func(l *Loop) *sweeper { return &sweeper{loop: l} }, nil)
+
+func (s *sweeper) empty() bool { return s.ofOne.Len() == 0 && s.ofAny.Len() == 0 }
+
+func (s *sweeper) add(w *Child, pid int) (remove func()) {
+	if s.empty() {
+		s.unsubscribe = s.loop.subscribe(child.Signal, s.wake)
+	}
+	if pid == AnyChild {
+		s.ofAny.Add(w)
+		s.wake()
+	} else {
+		s.ofOne.Put(w, pid)
+		choreQueues.Get(s.loop).post(func() { s.catchUp(pid) })
+	}
+	return func() {
+		s.ofAny.Delete(w)
+		s.ofOne.Delete(w)
+		if s.empty() {
+			s.unsubscribe()
+		}
+	}
+}
+
+// catchUp looks at a child whose signal may have come and gone before it was watched.
+func (s *sweeper) catchUp(pid int) {
+	if s.ofAny.Len() > 0 {
+		s.wake()
+	} else {
+		child.Collect(pid)
+	}
+}
+
+// wake posts a sweep, which so comes behind the statuses that the last one took.
+func (s *sweeper) wake() {
+	if !s.due {
+		s.due = true
+		choreQueues.Get(s.loop).post(s.sweep)
+	}
+}
+
+// sweep takes the status of any child only once the last has been reported, for the callback may
+// stop its watcher and leave the other children to their owners.
+func (s *sweeper) sweep() {
+	s.due = false
+	if s.ofAny.Len() > 0 && (s.reportingAny() || child.Collect(AnyChild)) {
+		s.wake()
+		return
+	}
+	for _, pid := range s.ofOne.All() {
+		child.Collect(pid)
+	}
+}
+
+func (s *sweeper) reportingAny() bool {
+	for w := range s.ofAny.All() {
+		if w.Pending() {
+			return true
+		}
+	}
+	return false
 }

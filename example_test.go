@@ -2,7 +2,12 @@ package eddy_test
 
 import (
 	"context"
+	"crypto/pbkdf2"
+	"crypto/sha256"
 	"fmt"
+	"log"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -103,4 +108,91 @@ func ExampleLocal() {
 		panic(err)
 	}
 	// Output: 3 requests
+}
+
+// Loops talk to each other by posting.
+func ExampleGroup() {
+	group, err := eddy.NewGroup(2, eddy.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer group.Close()
+
+	first, second := group.Loops()[0], group.Loops()[1]
+	first.After(0, func() {
+		fmt.Println("ping")
+		_ = second.Remote().Post(func() {
+			fmt.Println("pong")
+			group.Stop()
+		})
+	})
+	fmt.Println(group.Run(context.Background()))
+	// Output:
+	// ping
+	// pong
+	// <nil>
+}
+
+// Hashing a password takes too long for a callback. The loop runs until the result is back.
+func ExampleSubmit() {
+	pool, err := eddy.NewPool(eddy.PoolConfig{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer loop.Close()
+
+	ctx := context.Background()
+	err = eddy.Submit(ctx, loop, pool,
+		func(context.Context) ([]byte, error) { // on a worker
+			return pbkdf2.Key(sha256.New, "password", []byte("salt"), 4096, 8)
+		},
+		func(key []byte, err error) { // on the loop
+			fmt.Printf("%x %v\n", key, err)
+		})
+	if err == nil {
+		err = loop.Run(ctx)
+	}
+	fmt.Println(err)
+	// Output:
+	// c5e478d59288c841 <nil>
+	// <nil>
+}
+
+// Wait for a file to appear.
+func ExampleStat() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer loop.Close()
+
+	dir, err := os.MkdirTemp("", "example")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	path := filepath.Join(dir, "ready")
+
+	var watcher eddy.Stat
+	watcher.Init(loop, func(_, current eddy.FileState) {
+		if current.Err == nil {
+			fmt.Println(current.Info.Name(), "has appeared")
+			watcher.Stop()
+		}
+	})
+	if err := watcher.Start(path, 100*time.Millisecond); err != nil {
+		panic(err)
+	}
+
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		panic(err)
+	}
+	if err := loop.Run(context.Background()); err != nil {
+		panic(err)
+	}
+	// Output: ready has appeared
 }

@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
+	"syscall"
 	"time"
 
 	"example.com/eddy"
@@ -80,4 +82,60 @@ func ExampleEmbed() {
 	// Output:
 	// foreground
 	// background
+}
+
+// Learn of a command's end without a goroutine that waits for it.
+func ExampleChild() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer loop.Close()
+
+	cmd := exec.Command("sh", "-c", "exit 3")
+	if err := cmd.Start(); err != nil {
+		panic(err)
+	}
+
+	var watcher eddy.Child
+	watcher.Init(loop, func(status eddy.ChildStatus) {
+		fmt.Println("exit code", status.ExitCode)
+		fmt.Println("Wait says:", cmd.Wait()) // returns at once, and releases the process
+	})
+	if err := watcher.Start(cmd.Process); err != nil {
+		panic(err)
+	}
+
+	if err := loop.Run(context.Background()); err != nil {
+		panic(err)
+	}
+	// Output:
+	// exit code 3
+	// Wait says: exit status 3
+}
+
+// Act on SIGHUP. The callback runs on the loop, so it may touch anything that lives there.
+func ExampleSignal() {
+	loop, err := eddy.New(eddy.Config{})
+	if err != nil {
+		panic(err)
+	}
+	defer loop.Close()
+
+	var watcher eddy.Signal
+	watcher.Init(loop, func(sig os.Signal) {
+		fmt.Println("reloading after", sig)
+		watcher.Stop()
+	})
+	if err := watcher.Start(syscall.SIGHUP); err != nil {
+		panic(err)
+	}
+
+	if err := syscall.Kill(os.Getpid(), syscall.SIGHUP); err != nil {
+		panic(err)
+	}
+	if err := loop.Run(context.Background()); err != nil {
+		panic(err)
+	}
+	// Output: reloading after hangup
 }

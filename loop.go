@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -192,46 +192,91 @@ func (l *Loop) empty() bool {
 // served counts the callbacks that end a RunOnce.
 func (l *Loop) served() uint64 { return l.callbacks - l.hooks.calls }
 
-// dispatch runs the pending callbacks.
-func (l *Loop) dispatch() {
-	l.pending.allow(l.config.MaxBatch)
-	l.spent = spending{since: l.now}
-	l.protect(func() { l.runPending(MinPriority) })
+// planWait returns the time until which the poll may block.
+func (l *Loop) planWait(mode runMode) Instant {
+	if mode == noWait {
+		return poller.NoWait
+	}
+	deadline := l.nextWork()
+	if l.config.CollectTimers > 0 && deadline != poller.NoWait {
+		return max(deadline, l.Clock().Add(l.config.CollectTimers))
+	}
+	return deadline
 }
 
-// runPending runs the callbacks whose priority is at least floor.
-func (l *Loop) runPending(floor Priority) {
-	if l.accounted {
-		l.runAccounted(floor)
-		return
+// nextWork returns when the loop will have something to do, even if the poll finds nothing.
+func (l *Loop) nextWork() Instant {
+	if l.pending.count > 0 || l.posts.left() > 0 || l.files.alwaysReady.Len() > 0 ||
+		!l.hooks.idle.empty() || l.hooks.forksDue > 0 {
+		return poller.NoWait
 	}
-	for l.pending.ready(floor) && !l.remote.breaking() {
-		if next, events := l.pending.pop(); next != nil {
-			l.callbacks++
-			next.fire(events)
+	deadline := max(Instant(l.timers.Next()), poller.NoWait)
+	if !l.calendar.empty() {
+		deadline = min(deadline, l.nextPeriodic())
+	}
+	for w := range l.embeds() {
+		deadline = min(deadline, w.deadline())
+	}
+	return deadline
+}
+
+func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
+	l.mark(waiting)
+	if deadline <= l.now {
+		return l.backend.Wait(poller.NoWait)
+	}
+	if l.config.CollectIO > 0 || l.restUntil > l.now {
+		if err := l.rest(min(deadline, max(l.now.Add(l.config.CollectIO), l.restUntil))); err != nil {
+			return nil, err
 		}
 	}
-}
-
-// protect calls work, and calls it again after each panic that Config.OnPanic is there to hear of.
-func (l *Loop) protect(work func()) {
-	if l.config.OnPanic == nil {
-		work()
-		return
+	if l.virtual != nil && deadline != never {
+		return l.skipTo(deadline)
 	}
-	for l.panics(work) {
-	}
-}
-
-func (l *Loop) panics(work func()) (panicked bool) {
-	defer func() {
-		if value := recover(); value != nil {
-			panicked = true
-			l.config.OnPanic(&PanicError{value, debug.Stack()})
+	if l.config.Spin > 0 {
+		until := min(deadline, l.Clock().Add(l.config.Spin))
+		for !l.remote.rung.Load() && l.Clock() < until {
+			if events, err := l.backend.Wait(poller.NoWait); len(events) > 0 || err != nil {
+				return events, err
+			}
 		}
-	}()
-	work()
-	return false
+	}
+	return l.block(deadline)
+}
+
+// block waits for descriptors and other goroutines, until a deadline on the real clock.
+func (l *Loop) block(deadline Instant) ([]poller.Event, error) {
+	if !l.remote.fallAsleep() {
+		deadline = poller.NoWait
+	}
+	events, err := l.backend.Wait(int64(deadline))
+	l.remote.wakeUp()
+	return events, err
+}
+
+// rest lets time pass, deaf to descriptors and other goroutines.
+func (l *Loop) rest(until Instant) (err error) {
+	for err == nil && l.Clock() < until && l.remote.stop.Load() == 0 {
+		switch {
+		case l.virtual != nil:
+			l.jumpTo(until) // if the clock is held, the poll does the waiting
+			return nil
+		case l.couch != nil:
+			_, err = l.couch.Wait(int64(until))
+		default:
+			time.Sleep(until.Sub(l.Clock()))
+		}
+	}
+	return err
+}
+
+// openCouch gives a loop that collects I/O an empty backend to rest on. The runtime's sleep would
+// make timers up to a millisecond late.
+func (l *Loop) openCouch() (err error) {
+	if l.config.CollectIO > 0 {
+		l.couch, err = l.driver.Open()
+	}
+	return err
 }
 
 // Stop ends the run once this iteration's callbacks are done; see [Remote.Stop]. To stop after a
@@ -291,3 +336,108 @@ func (l *Loop) stopWatchers() {
 	}
 	l.pending.clear()
 }
+
+// holds counts the holds that are not released.
+type holds struct {
+	count    int
+	byCaller map[uintptr]int
+}
+
+// Hold keeps the loop alive, as an active watcher does, until release is called on the loop. It is
+// for work on another goroutine whose result will be posted. Calling release again does nothing.
+func (l *Loop) Hold() (release func()) {
+	l.AssertOwner("Loop.Hold")
+	var stack [1]uintptr
+	runtime.Callers(2, stack[:])
+	caller, held := stack[0], true
+	l.countHold(caller, 1)
+	return func() {
+		l.AssertOwner("release of Loop.Hold")
+		if held {
+			held = false
+			l.countHold(caller, -1)
+		}
+	}
+}
+
+func (l *Loop) countHold(caller uintptr, n int) {
+	if l.holds.byCaller == nil {
+		l.holds.byCaller = make(map[uintptr]int)
+	}
+	l.holds.byCaller[caller] += n
+	l.holds.count += n
+	l.alive += n
+}
+
+// Suspend notes the time for [Loop.Resume], and does nothing else. Call it before the process
+// stops, as on SIGTSTP, if that pause should not count against timeouts. If the loop is suspended
+// already it does nothing.
+func (l *Loop) Suspend() {
+	l.AssertOwner("Loop.Suspend")
+	if !l.suspended {
+		l.suspended, l.suspendedAt = true, l.Clock()
+	}
+}
+
+// Resume postpones each active [Timer] and each timeout of an [IO] by the time since
+// [Loop.Suspend]. A repeating [Periodic] skips the occurrences in between. The clock itself goes on
+// as before, so an [Instant] that the program has kept does not move; see [Loop.Postponed].
+//
+// It takes time in proportion to the number of timers, and does not reach an embedded loop. If the
+// loop is not suspended it does nothing.
+func (l *Loop) Resume() {
+	l.AssertOwner("Loop.Resume")
+	if !l.suspended {
+		return
+	}
+	l.suspended = false
+	pause := l.Refresh().Sub(l.suspendedAt)
+	l.postponed += pause
+	l.timers.Postpone(int64(pause))
+	l.calendar.invalidate()
+	l.queuePeriodics()
+}
+
+// Postponed returns the total by which [Loop.Resume] has postponed the timers. A layer that keeps
+// deadlines of its own follows a suspension if it counts them in the loop's time less this.
+func (l *Loop) Postponed() time.Duration { return l.postponed }
+
+const nobody goroutine.ID = 0
+
+// IsOwner reports whether the calling goroutine is running the loop or, between runs, was the last to
+// run it or else made it. Any goroutine may call it. It is for a handle that any goroutine may use, and
+// that orders the loop's own calls differently.
+func (l *Loop) IsOwner() bool { return l.lastOwner.Load() == goroutine.Current() }
+
+// AssertOwner panics, naming call, if [Config.Debug] is set and another goroutine is running the
+// loop. Packages built on the loop use it to guard their own methods. Any goroutine may call it.
+func (l *Loop) AssertOwner(call string) {
+	if l.config.Debug {
+		l.assertOwner(call)
+	}
+}
+
+func (l *Loop) assertOwner(call string) {
+	if owner := l.owner.Load(); owner != nobody && owner != goroutine.Current() {
+		misuse(call, "called from another goroutine while the loop runs; use Remote.Post")
+	}
+}
+
+// AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics
+// if [Config.Debug] is set and the calling goroutine is running the loop. Any goroutine may call it.
+func (l *Loop) AssertNotOwner(call string) {
+	if l.config.Debug && l.owner.Load() == goroutine.Current() {
+		misuse(call, "called from the loop, which would wait for itself")
+	}
+}
+
+// claim makes the calling goroutine the loop's owner, until release.
+func (l *Loop) claim(call string) {
+	id := goroutine.Current()
+	if !l.owner.CompareAndSwap(nobody, id) {
+		misuse(call, "the loop is running")
+	}
+	l.lastOwner.Store(id)
+}
+
+func (l *Loop) release() { l.owner.Store(nobody) }

@@ -3,6 +3,8 @@ package eddy
 import (
 	"iter"
 	"math/bits"
+	"runtime/debug"
+	"time"
 )
 
 const (
@@ -183,5 +185,110 @@ func (q *pendingQueue) all() iter.Seq[queued] {
 func (q *pendingQueue) clear() {
 	for e := range q.all() {
 		q.remove(e.watcher)
+	}
+}
+
+// dispatch runs the pending callbacks.
+func (l *Loop) dispatch() {
+	l.pending.allow(l.config.MaxBatch)
+	l.spent = spending{since: l.now}
+	l.protect(func() { l.runPending(MinPriority) })
+}
+
+// runPending runs the callbacks whose priority is at least floor.
+func (l *Loop) runPending(floor Priority) {
+	if l.accounted {
+		l.runAccounted(floor)
+		return
+	}
+	for l.pending.ready(floor) && !l.remote.breaking() {
+		if next, events := l.pending.pop(); next != nil {
+			l.callbacks++
+			next.fire(events)
+		}
+	}
+}
+
+// protect calls work, and calls it again after each panic that Config.OnPanic is there to hear of.
+func (l *Loop) protect(work func()) {
+	if l.config.OnPanic == nil {
+		work()
+		return
+	}
+	for l.panics(work) {
+	}
+}
+
+func (l *Loop) panics(work func()) (panicked bool) {
+	defer func() {
+		if value := recover(); value != nil {
+			panicked = true
+			l.config.OnPanic(&PanicError{value, debug.Stack()})
+		}
+	}()
+	work()
+	return false
+}
+
+// A Budget makes the loop poll again before it has run all that is pending, so that urgent events
+// need not wait behind a long queue. The rest stay queued in order. Each posted function counts as
+// a callback, and at least one callback runs.
+//
+// The price is that low priorities wait for as long as higher ones use the budget up.
+type Budget struct {
+	// Callbacks is how many may run between polls. Zero means no limit.
+	Callbacks int
+
+	// Time is how long after a poll a callback may still begin. Zero means no limit. It costs a
+	// clock read for each callback.
+	Time time.Duration
+
+	// UpTo is the highest priority that the budget applies to. Callbacks above it, and fork, prepare
+	// and check watchers, always run and are not counted, though the time they take is.
+	UpTo Priority
+}
+
+func (b Budget) limits() bool { return b.Callbacks > 0 || b.Time > 0 }
+
+// spending is what one iteration has used of the budget.
+type spending struct {
+	since     Instant
+	callbacks int
+}
+
+// runAccounted is runPending for a loop with a budget or a meter.
+func (l *Loop) runAccounted(floor Priority) {
+	for l.pending.ready(floor) && !l.remote.breaking() {
+		priority := l.pending.top()
+		next, events := l.pending.pop()
+		if next == nil {
+			continue
+		}
+		l.callbacks++
+		if next == firer(&l.posts) {
+			next.fire(events) // it accounts for each function
+		} else {
+			l.account(priority, next.target(), func() { next.fire(events) })
+		}
+	}
+}
+
+// account runs a callback, and charges for it even if it panics.
+func (l *Loop) account(priority Priority, target code, callback func()) {
+	defer l.charge(priority)
+	if l.meter != nil {
+		defer l.meter.endCallback(l.meter.beginCallback(target))
+	}
+	callback()
+}
+
+func (l *Loop) charge(priority Priority) {
+	b := &l.config.Budget
+	if priority > b.UpTo {
+		return
+	}
+	l.spent.callbacks++
+	if l.spent.callbacks == b.Callbacks || b.Time > 0 && l.Clock().Sub(l.spent.since) >= b.Time {
+		l.pending.postpone(b.UpTo)
 	}
 }

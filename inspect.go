@@ -1,0 +1,299 @@
+package eddy
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// A WatcherInfo describes one thing that a loop waits for. Its texts are for people to read.
+type WatcherInfo struct {
+	What       string // as in "timer due in 3s", "descriptor 7 for Read" or "hold"
+	Func       string // the callback, or the caller of [Loop.Hold], as in "main.serve (main.go:31)"
+	Pending    bool
+	KeepsAlive bool // [Loop.Run] does not return while this lasts
+}
+
+// String returns the description as one line.
+func (w WatcherInfo) String() string {
+	line := w.What
+	if w.Pending {
+		line += ", pending"
+	}
+	if !w.KeepsAlive {
+		line += ", not keeping the loop alive"
+	}
+	if w.Func != "" {
+		line += ": " + w.Func
+	}
+	return line
+}
+
+// Watchers answers "why does my loop not exit?". It lists every watcher that is active or pending,
+// every hold, and the posts that wait, with those that keep the loop alive first. Streams and the
+// like appear as the watchers they use. From another goroutine, call it through [Remote.Call].
+func (l *Loop) Watchers() []WatcherInfo {
+	l.AssertOwner("Loop.Watchers")
+	if l.closed {
+		return nil
+	}
+	var list []WatcherInfo
+	add := func(w *watcher, what string, self firer) {
+		list = append(list, WatcherInfo{what, self.target().String(), w.Pending(), w.Pending() || w.state&excused == 0})
+	}
+	for fd, f := range l.files.watched() {
+		for w := range f.watchers() {
+			add(&w.watcher, fmt.Sprintf("descriptor %d for %v", fd, w.interest), w)
+		}
+	}
+	for n := range l.timers.All() {
+		if w := n.Owner; w.Active() {
+			add(&w.watcher, w.describe(), w)
+		}
+	}
+	for w, self := range l.roster.All() {
+		add(w, self.describe(), self)
+	}
+	for e := range l.pending.all() {
+		if !e.Active() && e.watcher != &l.posts.watcher {
+			add(e.watcher, "inactive "+kindOf(e.self), e.self)
+		}
+	}
+	for caller, n := range l.holds.byCaller {
+		frame, _ := runtime.CallersFrames([]uintptr{caller}).Next()
+		hold := WatcherInfo{What: "hold", Func: place(frame.Function, frame.File, frame.Line), KeepsAlive: true}
+		list = append(list, slices.Repeat([]WatcherInfo{hold}, n)...)
+	}
+	if n := l.postsLeft(); n > 0 {
+		list = append(list, WatcherInfo{What: fmt.Sprintf("posts (%d)", n), Pending: true, KeepsAlive: true})
+	}
+	slices.SortFunc(list, func(a, b WatcherInfo) int {
+		switch {
+		case a.KeepsAlive == b.KeepsAlive:
+			return cmp.Or(cmp.Compare(a.What, b.What), cmp.Compare(a.Func, b.Func))
+		case a.KeepsAlive:
+			return -1
+		}
+		return 1
+	})
+	return list
+}
+
+func kindOf(w firer) string { return strings.ToLower(reflect.TypeOf(w).Elem().Name()) }
+
+// A code is where a function begins, whatever its type. It is zero for none.
+type code uintptr
+
+// codeOf avoids Value.Pointer, which would make fn escape.
+func codeOf[Func any](fn Func) code { return code(reflect.ValueOf(fn).UnsafePointer()) }
+
+// String says which function it is.
+func (c code) String() string {
+	f := runtime.FuncForPC(uintptr(c))
+	if f == nil {
+		return ""
+	}
+	file, line := f.FileLine(uintptr(c))
+	return place(f.Name(), file, line)
+}
+
+func place(function, file string, line int) string {
+	function, isMethodValue := strings.CutSuffix(path.Base(function), "-fm")
+	if isMethodValue { // the compiler's wrapper, which is in no file
+		return function
+	}
+	return fmt.Sprintf("%s (%s:%d)", function, path.Base(file), line)
+}
+
+// Iterations returns how many times the loop has polled.
+func (l *Loop) Iterations() uint64 {
+	l.AssertOwner("Loop.Iterations")
+	return l.iterations
+}
+
+// Callbacks returns how many callbacks and posted functions the loop has begun, so a change in it
+// tells one callback from the next.
+func (l *Loop) Callbacks() uint64 { return l.callbacks }
+
+// Counters is a snapshot of a loop. The numbers of callbacks and watchers are as of the last poll's
+// start or end, or the end of the run. The rest are up to the moment, so a loop that is stuck in a
+// callback shows as Working that grows while Iterations does not.
+type Counters struct {
+	Iterations uint64 // since the loop was made
+	Callbacks  uint64 // likewise, with posted functions
+
+	// The times count from the first call of [Loop.Meter], and only during runs.
+	Waiting time.Duration // in polls
+	Working time.Duration // between polls, which is to say in callbacks
+
+	Slowest         time.Duration // the longest that one callback has taken
+	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"; see [Attribute]
+
+	Active  int // watchers, the library's own among them
+	Pending int // watchers whose callbacks are queued
+	Posts   int // functions that count against [Config.MaxPosts]
+}
+
+// A Meter shows a loop's [Counters] to any goroutine, also after the loop has closed. Reading it
+// neither wakes the loop nor waits for it. It is an [expvar.Var]:
+//
+//	expvar.Publish("loop", loop.Meter())
+type Meter struct {
+	loop *Loop
+
+	mu       sync.Mutex // only the loop's goroutine writes the rest, and so may read it without
+	counters Counters
+	activity activity
+	since    Instant
+	shares   shares // of the callback that is running
+}
+
+type activity uint8
+
+const (
+	halted activity = iota
+	waiting
+	working
+)
+
+// Meter returns the loop's meter. The first call turns it on, which from then on costs two clock
+// reads for each callback and two for each iteration. It does the same for the embedded loops, so
+// that it can name their callbacks. A loop that is never asked pays nothing.
+func (l *Loop) Meter() *Meter {
+	l.AssertOwner("Loop.Meter")
+	if l.meter == nil {
+		l.meter, l.accounted = &Meter{loop: l}, true
+		if l.owner.Load() == nobody {
+			l.mark(halted)
+		} else {
+			l.mark(working)
+		}
+	}
+	return l.meter
+}
+
+// Read returns the counters.
+func (m *Meter) Read() Counters {
+	m.mu.Lock()
+	c := m.at(m.loop.Clock())
+	m.mu.Unlock()
+	c.Posts = m.loop.remote.backlog()
+	return c
+}
+
+// String returns the counters as a JSON object, with the times in nanoseconds.
+func (m *Meter) String() string {
+	c := m.Read()
+	return fmt.Sprintf(`{"Iterations":%d,"Callbacks":%d,"Waiting":%d,"Working":%d,`+
+		`"Slowest":%d,"SlowestCallback":%q,"Active":%d,"Pending":%d,"Posts":%d}`,
+		c.Iterations, c.Callbacks, c.Waiting, c.Working,
+		c.Slowest, c.SlowestCallback, c.Active, c.Pending, c.Posts)
+}
+
+// at returns the counters with the current activity added in.
+func (m *Meter) at(now Instant) Counters {
+	c := m.counters
+	switch m.activity {
+	case waiting:
+		c.Waiting += now.Sub(m.since)
+	case working:
+		c.Working += now.Sub(m.since)
+	}
+	return c
+}
+
+// mark tells the meter, if there is one, what the loop does from now on.
+func (l *Loop) mark(next activity) {
+	if l.meter != nil {
+		l.meter.publish(next)
+	}
+}
+
+func (m *Meter) publish(next activity) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	l, c := m.loop, &m.counters
+	now := l.Clock()
+	*c, m.activity, m.since = m.at(now), next, now
+	c.Iterations, c.Callbacks = l.iterations, l.callbacks
+	c.Active, c.Pending = l.alive-l.holds.count+l.excused, l.pending.count
+	if l.posts.Pending() {
+		c.Pending--
+	}
+}
+
+// Attribute is for a layer whose own callback calls the program's functions: call it just before
+// fn, so that the [Meter] names fn and not the layer. It belongs to the loop's goroutine.
+//
+// The callback's time from here to the next Attribute, or to its end, is the share of fn.
+// Consecutive shares of one function add up. [Counters.SlowestCallback] names the function with the
+// longest share, while [Counters.Slowest] remains the time of the whole callback.
+//
+// With the meter off it costs one branch. With the meter on it reads the clock if the function has
+// changed, ignores a nil one, and panics if fn is not a function.
+func Attribute[F any](l *Loop, fn F) {
+	if l.meter != nil {
+		l.meter.attribute(fn)
+	}
+}
+
+// shares finds the function to name for one callback.
+type shares struct {
+	current code // zero until something is attributed
+	since   Instant
+	leader  code
+	longest time.Duration
+}
+
+// switchTo ends the current share. Among equals the later one leads, since it is of the inner layer.
+func (s *shares) switchTo(next code, now Instant) {
+	if took := now.Sub(s.since); s.current != 0 && took >= s.longest {
+		s.leader, s.longest = s.current, took
+	}
+	s.current, s.since = next, now
+}
+
+func (m *Meter) attribute(fn any) {
+	m.loop.AssertOwner("Attribute")
+	if reflect.ValueOf(fn).Kind() != reflect.Func {
+		misuse("Attribute", "fn must be a function")
+	}
+	m.beginShare(codeOf(fn))
+}
+
+func (m *Meter) beginShare(fn code) {
+	if fn != 0 && fn != m.shares.current {
+		m.shares.switchTo(fn, m.loop.Clock())
+	}
+	m.tellHost(fn)
+}
+
+// tellHost attributes to fn the time of the outer loop's callback that is sweeping this loop.
+func (m *Meter) tellHost(fn code) {
+	if host := m.loop.host; host != nil && host.loop.meter != nil {
+		host.loop.meter.beginShare(fn)
+	}
+}
+
+func (m *Meter) beginCallback(callback code) Instant {
+	m.shares = shares{leader: callback}
+	m.tellHost(callback)
+	return m.loop.Clock()
+}
+
+func (m *Meter) endCallback(began Instant) {
+	now := m.loop.Clock()
+	if took := now.Sub(began); took > m.counters.Slowest {
+		m.shares.switchTo(0, now)
+		name := m.shares.leader.String()
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.counters.Slowest, m.counters.SlowestCallback = took, name
+	}
+}
