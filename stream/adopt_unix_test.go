@@ -4,6 +4,7 @@ package stream_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -299,4 +300,16 @@ func TestDetachedFileHasItsOldMode(t *testing.T) {
 	assert.OK(t, err)
 	defer f.Close()
 	assert.Equal(t, "blocking", isBlocking(t, f), true)
+}
+
+func TestReplyOnAPipeLearnsThatTheReaderHasGone(t *testing.T) {
+	r := newRig(t)
+	reader, writer, err := os.Pipe()
+	assert.OK(t, err)
+	e := r.Watch(assert.Must(stream.Adopt(r.Loop, writer, stream.Config{})))
+	reply := e.Defer()
+	r.Settle()
+	assert.OK(t, reader.Close())
+	e.AwaitClosed(syscall.EPIPE)
+	assert.ErrorIs(t, context.Cause(reply.Context()), syscall.EPIPE)
 }

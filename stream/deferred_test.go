@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -221,4 +222,37 @@ func TestReplyIsPacedOnTheLoopByFullAndDrained(t *testing.T) {
 		assert.OK(t, empty.Close())
 		a.AwaitBytes(want)
 	})
+}
+
+func TestFlushAppliesToOutputBehindAReply(t *testing.T) {
+	r := newRig(t)
+	near, far := streamtest.Pair.Connect(t, r.Loop, stream.Config{})
+	var held buffer.Buffer // as in a compressor
+	s := assert.Must(stream.Stack(near, stream.Filter{Out: func(dst, src *buffer.Buffer, _ int, mode stream.Mode) error {
+		src.MoveTo(&held, src.Len())
+		if mode != stream.Normal {
+			held.MoveTo(dst, held.Len())
+		}
+		return nil
+	}}))
+	peer, reply := r.Watch(far), s.Defer()
+	s.WriteString(" end")
+	s.Flush()
+	r.Settle()
+	_, _ = reply.WriteString("body")
+	assert.OK(t, reply.Close())
+	r.Settle()
+	assert.Equal(t, "what has arrived", string(peer.Got), "body end")
+}
+
+func TestResetEndsAStreamAtItsReadHighMarkAtOnceIfNothingMoreCame(t *testing.T) {
+	if streamtest.TCP.NoReset {
+		t.Skip("this system has no reset")
+	}
+	a, b := newRig(t).Connect(streamtest.TCP, stream.Config{ReadHigh: 4})
+	b.Hoard()
+	a.WriteString("abcd")
+	b.AwaitInput(4)
+	a.Abort(nil)
+	b.AwaitClosed(syscall.ECONNRESET)
 }

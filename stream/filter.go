@@ -88,13 +88,16 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 }
 
 // Flush has the filters of this stream, and of those beneath it, pass on all the output that they
-// can, whatever the watermarks. A pause or a rate limit still holds, and a file range is loaded only as
-// fast as it is sent: the flush then follows as soon as it can. A stream without a filter needs no flushing.
+// can, whatever the watermarks. A pause, a rate limit or a [Reply] still holds, and a file range is loaded
+// only as fast as it is sent: the flush then follows as soon as it can. A stream without a filter needs no flushing.
 func (s *Stream) Flush() {
 	s.assertOwner("Stream.Flush")
 	s.catchUpWithRemote()
 	if f, ok := s.link().(*filterLink); ok && !s.is(writeClosed|broken|ended) {
 		f.flush()
+		if s.hasReplies() {
+			(*s.rare.deferred.replies.Back()).flush = true
+		}
 	}
 }
 

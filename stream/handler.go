@@ -62,7 +62,8 @@ func (s *Stream) Handler() *Handler {
 //
 // The new handler is told of an end of file or a shutdown that came before it, and without an EOF
 // callback gets the default close. One that is set by the EOF or Shutdown callback itself is told only
-// if it has another function for that. If the stream has closed and no handler has had a Closed
+// if it has another function for that; closures of one literal, or values of one method, count as one.
+// If the stream has closed and no handler has had a Closed
 // callback, the first that has one is told.
 func (s *Stream) SetHandler(h *Handler) {
 	s.assertOwner("Stream.SetHandler")

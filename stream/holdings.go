@@ -106,7 +106,7 @@ func (s *Stream) releaseHoldings() {
 	if held == nil {
 		return
 	}
-	idle := s.is(ended) || held.in.Len()+held.out.Len()+held.ahead.Len() == 0 && !s.hasReplies()
+	idle := s.is(ended) || held.in.Len()+held.out.Len()+held.ahead.Len() == 0 && !s.hasReplies() && !s.awaitsLastReply()
 	if !idle {
 		held.in.Compact()
 		held.out.Compact()

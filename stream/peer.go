@@ -18,7 +18,8 @@ const peerPollInterval = 500 * time.Millisecond
 // needsPeerWatch reports whether a failure would escape a descriptor that waits for interest. Not
 // every backend calls a terminal writable once its other side has closed.
 func (s *Stream) needsPeerWatch(interest eddy.Events) bool {
-	return !s.is(broken) && (interest == 0 && s.kind.IsSocket() || interest == eddy.Write && s.kind == sock.File)
+	return !s.is(broken) && (interest == 0 && (s.kind.IsSocket() || s.kind == sock.WriteOnly && s.top().owesOutput()) ||
+		interest == eddy.Write && s.kind == sock.File)
 }
 
 // watchPeer returns the event to wait for, or else has the stream polled.
@@ -55,9 +56,9 @@ func (s *Stream) checkPeer() {
 	case s.io.Active():
 		err = sock.Failure(s.io.FD(), s.kind)
 	}
-	// A local peer that has closed in order has not failed, unless a reply was still to come.
+	// A local peer that has closed in order has not failed, unless more output was still to come.
 	closedInOrder := (inPair || s.kind == sock.Unix) && errors.Is(err, syscall.EPIPE)
-	if top := s.top(); err != nil && (!closedInOrder || top.is(eofSeen) && top.hasReplies()) {
+	if top := s.top(); err != nil && (!closedInOrder || top.owesOutput()) {
 		s.failWrite(err)
 	}
 }

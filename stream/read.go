@@ -32,6 +32,14 @@ func (s *Stream) salvaging() bool { return s.is(broken) && s.lower() == nil }
 // readsAtOnce reports whether the next read needs no readiness.
 func (s *Stream) readsAtOnce() bool { return s.salvaging() || s.hasReadAhead() }
 
+// probeAtHighMark lets a failed stream that has no room learn whether any input is left to wait for.
+func (s *Stream) probeAtHighMark() {
+	if s.is(broken) && !s.is(eofSeen|ended) && s.link() == nil && s.held != nil && s.room() <= 0 && !s.hasReadAhead() {
+		_, err := s.readTransport(1, &s.held.ahead)
+		s.readEnded(err, eofSeen)
+	}
+}
+
 // room returns how much the next read may bring.
 func (s *Stream) room() int {
 	if high := s.settings.ReadHigh; high > 0 && !s.is(closing) {
@@ -145,6 +153,9 @@ func (s *Stream) deliver() {
 	s.unset(offered | offerAtEOF)
 	if s.held != nil {
 		s.held.producerFailed = false
+		if s.is(broken) {
+			s.held.stall.restart(s.now())
+		}
 	}
 	h, before := s.hub(), s.unread()
 	if before >= s.settings.ReadLow {
@@ -172,6 +183,7 @@ func (s *Stream) limitInput() {
 // reportEOF tells of the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
 	if s.is(broken) {
+		s.probeAtHighMark()
 		s.endIfDelivered() // a failed write can swallow the reset, so there is no clean end
 		return
 	}
@@ -192,9 +204,12 @@ func (s *Stream) reportEOF() {
 
 // closeAtEOF is the default close, which waits until the stream owes nothing.
 func (s *Stream) closeAtEOF() {
-	copying := s.copying() // first, for the last bytes may come just before it ends
 	s.takeRemoteWrites()
-	if copying || s.unanswered() > 0 || s.awaitsDrain() || s.is(closing|ended) {
+	if s.copying() && !s.is(ended) {
+		s.output() // for its stall timer
+		return
+	}
+	if s.unanswered() > 0 || s.awaitsDrain() || s.is(closing|ended) {
 		return
 	}
 	if !s.is(writeClosed) {

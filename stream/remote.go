@@ -18,7 +18,7 @@ const copyPiece = 64 << 10
 // keep their order with those made on the stream itself, except that they wait for the functions given
 // to Do before them, one that is running included. A function posted to the loop in some other way has
 // no place in that order: use Do. Another goroutine's bytes never come between those that a callback
-// writes to the stream itself.
+// writes to the stream itself, unless it also writes to the Remote.
 //
 // Bytes that it accepts are sent, or counted by an [UnsentError]. Those still on their way to the
 // loop count against [Config.MaxOutput], and with those of all its streams against
@@ -89,9 +89,12 @@ func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p) }
 // payload can go to many streams on many loops without a copy for each.
 func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.ship(nil, b.ShareTo) }
 
-// ReadFrom writes what it reads from src, until end of file or an error, and is what [io.Copy] calls.
-// It waits while the output is above [Config.WriteHigh], so it belongs on another goroutine than the
-// loop's. The default close at end of file waits for it.
+// ReadFrom writes what it reads from src, until end of file or an error. It waits while
+// the output is above [Config.WriteHigh], so it belongs on another goroutine than the loop's. Call it
+// directly: given a source with a WriteTo method, io.Copy may call Write, which never waits.
+//
+// The default close at end of file waits for it as for a [Reply], and becomes a reset if src fails
+// meanwhile.
 func (r *Remote) ReadFrom(src io.Reader) (int64, error) {
 	return r.readFrom("Remote.ReadFrom", nil, src)
 }
@@ -203,7 +206,7 @@ func (r *Remote) shipLocked(to *Reply, fill func(*buffer.Buffer)) error {
 	fill(&r.inFlight)
 	e.bytes += r.inFlight.Len() - length
 	r.inFlightChanged(footprint)
-	if r.hub.loop.IsOwner() {
+	if to == nil && r.hub.loop.IsOwner() {
 		r.loopWrote.Store(true)
 	}
 	return nil
@@ -239,10 +242,8 @@ func (r *Remote) full(to *Reply) bool {
 
 func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, err error) {
 	r.copying.Add(1)
-	defer func() {
-		r.copying.Add(-1)
-		_ = r.hub.loop.Remote().Deliver(r.s.touch) // the default close may be waiting
-	}()
+	var srcErr error
+	defer func() { _ = r.hub.loop.Remote().Deliver(func() { r.copied(srcErr) }) }()
 	piece := make([]byte, min(copyPiece, max(r.high.Load(), 1)))
 	for err == nil {
 		var n int
@@ -255,6 +256,9 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 	}
 	if err == io.EOF {
 		return total, nil
+	}
+	if to == nil { // a reply is finished by its writer
+		srcErr = err
 	}
 	return total, err
 }

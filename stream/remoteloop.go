@@ -116,6 +116,15 @@ func (s *Stream) remote() *Remote {
 	return s.rare.remote
 }
 
+// copied follows a ReadFrom, for which the default close may be waiting.
+func (r *Remote) copied(srcErr error) {
+	r.copying.Add(-1)
+	if s := r.s; srcErr != nil && s.is(eofSeen) && !s.is(eofReported|writeClosed) && s.handler.EOF == nil {
+		s.closeWithReset(srcErr)
+	}
+	r.s.touch()
+}
+
 // copying reports whether a goroutine is in ReadFrom.
 func (s *Stream) copying() bool { return s.remote() != nil && s.remote().copying.Load() > 0 }
 

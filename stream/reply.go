@@ -21,7 +21,7 @@ var errReplyClosed = fmt.Errorf("stream: the reply is finished: %w", net.ErrClos
 // count as replies (see [Config.WriteHigh]), under the limits of a [Remote].
 //
 // A stream that only waits for a reply in order to close gives up after [Config.StallTimeout] in
-// which nothing was sent, and resets the connection.
+// which nothing was sent, and resets the connection. After [Stream.Close], [Config.CloseTimeout] applies.
 type Reply struct {
 	remote  *Remote
 	ctx     context.Context
@@ -31,6 +31,7 @@ type Reply struct {
 	body, after buffer.Buffer // its own bytes, and what the stream was given next
 	counted     sizes
 	finished    bool
+	flush       bool  // the stream was flushed while this was its last reply
 	err         error // of Abort
 }
 
@@ -88,11 +89,11 @@ func (r *Reply) ReadFrom(src io.Reader) (int64, error) {
 }
 
 // Full is [Stream.Full] for the reply's own bytes. A producer on the loop should then wait for the
-// stream's Drained callback.
+// stream's Drained callback. It is also true once writes fail.
 func (r *Reply) Full() bool {
 	r.remote.mu.Lock()
 	defer r.remote.mu.Unlock()
-	return r.remote.full(r)
+	return r.remote.refused(r) != nil || r.remote.full(r)
 }
 
 // Close finishes the reply, and lets the output behind it go. It fails as Write would.
@@ -116,9 +117,12 @@ func (s *Stream) behindReplies() sizes {
 	return s.rare.deferred.behind
 }
 
-// awaitsLastReply reports whether a reply is all that keeps the stream from closing at end of file.
+// owesOutput reports whether a reply or a ReadFrom has more to come.
+func (s *Stream) owesOutput() bool { return s.hasReplies() || s.copying() && !s.is(writeClosed) }
+
+// awaitsLastReply reports whether such output is all that keeps the stream from closing at end of file.
 func (s *Stream) awaitsLastReply() bool {
-	return s.hasReplies() && s.is(eofSeen) && (s.is(writeClosed) || !s.is(eofReported)) && s.sendable() == 0
+	return s.owesOutput() && s.is(eofSeen) && (s.is(writeClosed) || !s.is(eofReported)) && s.sendable() == 0
 }
 
 // recount follows up on a change to the buffers of r.
@@ -149,6 +153,9 @@ func (s *Stream) advanceReplies() {
 		d.recount(r)
 		d.replies.Pop()
 		s.unansweredChanged()
+		if r.flush {
+			s.link().(*filterLink).flushDue = true
+		}
 		if s.hasReplies() {
 			s.drainDue() // the next reply's producer has room now
 		} else if s.is(closing) {

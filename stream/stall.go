@@ -20,7 +20,7 @@ const (
 	realPatience = 3 * time.Second
 )
 
-var errNoReply = fmt.Errorf("a deferred reply was not finished: %w", ErrStalled)
+var errNoReply = fmt.Errorf("a deferred reply or a ReadFrom was not finished: %w", ErrStalled)
 
 // A stallTimer measures for how long a stream's output has not moved. No event tells of a peer that
 // takes a few bytes, so the timer has the stream check now and then.
@@ -117,7 +117,7 @@ func (s *Stream) stalling() (limit time.Duration, err error) {
 		}
 	}
 	switch {
-	case s.held.producerFailed:
+	case s.held.producerFailed, s.is(broken) && s.room() <= 0 && !s.paused():
 		return s.settings.stallTimeout(), ErrStalled
 	case s.is(connecting|writePaused) || top.is(writePaused) || s.awaitsRefill(Writing):
 		return 0, nil
@@ -165,7 +165,7 @@ func (s *Stream) timeStall() {
 		if still >= readAheadAfter {
 			delay = max(delay, readAheadAfter)
 		}
-		t.checkIn(s, min(delay, max(limit/8, time.Millisecond)), limit, s.link() == nil || s.hasReplies())
+		t.checkIn(s, min(delay, max(limit/8, time.Millisecond)), limit, s.link() == nil || s.owesOutput())
 	}
 }
 

@@ -190,6 +190,7 @@ func (s *Stream) step(ready eddy.Events) {
 	if (ready&eddy.Read != 0 || s.readsAtOnce()) && s.wantsRead() {
 		s.receive()
 		s.deliver()
+		s.hub().reclaim()
 	} else if ready&eddy.Read != 0 {
 		s.readAhead()
 	}

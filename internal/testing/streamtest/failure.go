@@ -18,6 +18,8 @@ var failureTests = []func(*testing.T, trial){
 	resetReachesAStreamThatIsNotReading,
 	resetWaitsForInputThatDataHasYetToSee,
 	deferredReplyLearnsThatThePeerHasGone,
+	pausedStreamThatOwesAReplyLearnsThatThePeerHasGone,
+	resetEndsAStreamStuckAtItsReadHighMark,
 	failedWriteDeliversTheInputAtTheProgramsPace,
 	failedWriteReleasesAProgramThatWaitsForDrained,
 	peerThatNeverReadsEndsAtTheStallLimit,
@@ -96,6 +98,30 @@ func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
 	if b.Err == nil || reply.Context().Err() == nil || !errors.Is(err, net.ErrClosed) {
 		t.Errorf("it ended with %v, its context with %v, and a write with %v", b.Err, reply.Context().Err(), err)
 	}
+}
+
+func pausedStreamThatOwesAReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
+	if UnderWine {
+		x.needResets()
+	}
+	a, b := x.connect(stream.Config{MaxJobs: 1})
+	reply := b.Defer()
+	x.Settle()
+	a.Abort(nil)
+	b.Await("closed")
+	assert.MustEqual(t, "whether the reply's context has ended", reply.Context().Err() != nil, true)
+	assert.MustEqual(t, "whether a producer would stop", reply.Full(), true)
+}
+
+func resetEndsAStreamStuckAtItsReadHighMark(_ *testing.T, x trial) {
+	x.needResets()
+	a, b := x.connect(stream.Config{ReadHigh: 4, StallTimeout: 20 * time.Millisecond})
+	b.Hoard()
+	a.WriteString("abcd")
+	b.AwaitInput(4)
+	a.Abort(nil)
+	b.Await("closed")
+	x.wantReset(b)
 }
 
 // leaveUnanswered has a send text, and go once b has it all.

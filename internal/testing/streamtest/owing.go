@@ -8,6 +8,7 @@ import (
 	"net"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"example.com/eddy"
@@ -28,7 +29,10 @@ var owingTests = []func(*testing.T, trial){
 	forgottenReplyEndsAtTheStallLimit,
 	copyIntoARemoteWaitsForRoom,
 	copyIntoAReplyIgnoresWhatWaitsBehindIt,
+	quietCopyEndsAtTheStallLimit,
+	failedCopyResetsAPeerThatHasFinishedAsking,
 	remoteWritesOnTheLoopKeepTheirOrder,
+	writeToAReplyLetsNoOtherGoroutineIn,
 	closingTheLoopResetsAPeerOwedAReply,
 }
 
@@ -229,6 +233,52 @@ func copyIntoAReplyIgnoresWhatWaitsBehindIt(_ *testing.T, x trial) {
 	x.copyBeside(reply, Noise(1<<20), func() { _ = reply.Close() })
 	a.AwaitBytes(Noise(2 << 20))
 	b.AwaitClosed(nil)
+}
+
+// copyPastEndOfFile has b copy "part" and then the rest to its peer, which sends end of file. The rest
+// is read once release is called.
+func (x trial) copyPastEndOfFile(config stream.Config, rest io.Reader) (a, b *End, release func()) {
+	gate, opener := io.Pipe()
+	release = func() { _ = opener.Close() }
+	x.T.Cleanup(release)
+	a, b = x.connect(config)
+	b.Change(func(h *stream.Handler) { h.EOF = nil })
+	remote := b.Remote()
+	go func() { _, _ = remote.ReadFrom(io.MultiReader(strings.NewReader("part"), gate, rest)) }()
+	a.AwaitText("part")
+	a.CloseWrite()
+	x.Settle()
+	return a, b, release
+}
+
+func quietCopyEndsAtTheStallLimit(_ *testing.T, x trial) {
+	a, b, _ := x.copyPastEndOfFile(stream.Config{StallTimeout: 100 * time.Millisecond}, strings.NewReader(""))
+	b.AwaitClosed(stream.ErrStalled)
+	a.Await("closed")
+	x.wantReset(a)
+}
+
+func failedCopyResetsAPeerThatHasFinishedAsking(_ *testing.T, x trial) {
+	a, b, release := x.copyPastEndOfFile(stream.Config{Linger: 50 * time.Millisecond}, iotest.ErrReader(errTest))
+	release()
+	b.AwaitClosed(errTest)
+	a.Await("closed")
+	x.wantReset(a)
+}
+
+func writeToAReplyLetsNoOtherGoroutineIn(_ *testing.T, x trial) {
+	a, b := x.connect(stream.Config{})
+	remote, reply, written := b.Remote(), b.Defer(), make(chan struct{})
+	b.WriteString("[")
+	_, _ = reply.WriteString("reply")
+	_ = reply.Close()
+	go func() {
+		_, _ = remote.Write([]byte("other"))
+		close(written)
+	}()
+	<-written
+	b.WriteString("]")
+	a.AwaitText("reply[]other")
 }
 
 func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x trial) {
