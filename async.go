@@ -52,9 +52,8 @@ func (w *Async) Stop() {
 // Feed queues the callback.
 func (w *Async) Feed() { w.feed("Async.Feed", w, 0) }
 
-func (w *Async) fire(Events)      { w.callback() }
-func (w *Async) describe() string { return "async" }
-func (w *Async) target() code     { return codeOf(w.callback) }
+func (w *Async) fire(Events)  { w.callback() }
+func (w *Async) target() code { return codeOf(w.callback) }
 
 // Send wakes the loop and has it run the watcher's callback. It never waits for the loop. If the
 // watcher is stopped it does nothing.

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy/internal/child"
 	"example.com/eddy/internal/queue"
+	"example.com/eddy/internal/signals"
 )
 
 // A ChildState is what has become of a child process.
@@ -250,27 +251,27 @@ func (w *Child) describe() string {
 
 // A sweeper collects for a loop's watchers that rely on SIGCHLD, which does not say whose it is.
 type sweeper struct {
-	loop        *Loop
+	tasks       *choreQueue
 	ofOne       queue.Map[*Child, int] // the watchers of one child, with its id
 	ofAny       queue.Set[*Child]
 	due         bool // a sweep is posted
 	unsubscribe func()
 }
 
-var sweepers = NewLocal(func(l *Loop) *sweeper { return &sweeper{loop: l} }, nil)
+var sweepers = NewLocal(func(l *Loop) *sweeper { return &sweeper{tasks: choreQueues.Get(l)} }, nil)
 
 func (s *sweeper) empty() bool { return s.ofOne.Len() == 0 && s.ofAny.Len() == 0 }
 
 func (s *sweeper) add(w *Child, pid int) (remove func()) {
 	if s.empty() {
-		s.unsubscribe = s.loop.subscribe(child.Signal, s.wake)
+		s.unsubscribe = signals.Subscribe(child.Signal, s.tasks.post, s.wake)
 	}
 	if pid == AnyChild {
 		s.ofAny.Add(w)
 		s.wake()
 	} else {
 		s.ofOne.Put(w, pid)
-		choreQueues.Get(s.loop).post(func() { s.catchUp(pid) })
+		s.tasks.post(func() { s.catchUp(pid) })
 	}
 	return func() {
 		s.ofAny.Delete(w)
@@ -294,7 +295,7 @@ func (s *sweeper) catchUp(pid int) {
 func (s *sweeper) wake() {
 	if !s.due {
 		s.due = true
-		choreQueues.Get(s.loop).post(s.sweep)
+		s.tasks.post(s.sweep)
 	}
 }
 

@@ -17,11 +17,10 @@ import (
 // inner one open.
 type Embed struct {
 	hook
-	callback func()
-	inner    *Loop
-	io       IO   // on the inner backend; its events are taken before its callback could run
-	again    bool // the inner prepare watchers have not run since the last callbacks
-	err      error
+	inner *Loop
+	io    IO   // on the inner backend; its events are taken before its callback could run
+	again bool // the inner prepare watchers have not run since the last callbacks
+	err   error
 }
 
 // Init binds the watcher, which must be stopped, to the outer loop. With a nil callback the watcher
@@ -63,16 +62,15 @@ func (w *Embed) Start(inner *Loop) error {
 	if err := w.watch(inner); err != nil {
 		return err
 	}
-	w.inner, w.again, w.err, inner.host = inner, !inner.hooks.prepare.empty(), nil, w
-	w.join(&w.loop.hooks.embed, w)
+	w.inner, w.again, w.err, inner.host = inner, inner.hooks.has(prepareHook), nil, w
+	w.startHook("Embed.Start", embedHook, w)
 	return nil
 }
 
 // Stop makes the watcher inactive and cancels a queued callback. The inner loop can then be run on
 // its own again.
 func (w *Embed) Stop() {
-	if w.delist("Embed.Stop") {
-		w.leave(&w.loop.hooks.embed)
+	if w.stopHook("Embed.Stop", embedHook) {
 		w.io.Stop()
 		w.inner.host = nil
 		w.inner.remote.wakeUp()
@@ -97,7 +95,7 @@ func (w *Embed) Sweep() error {
 		w.Stop()
 		w.err = err
 	}
-	w.again = inner.served() != served && !inner.hooks.prepare.empty()
+	w.again = inner.served() != served && inner.hooks.has(prepareHook)
 	return w.err
 }
 
@@ -115,7 +113,6 @@ func (w *Embed) fire(Events) {
 }
 
 func (w *Embed) describe() string { return "embedded " + w.inner.driver.Name + " loop" }
-func (w *Embed) target() code     { return codeOf(w.callback) }
 
 func (w *Embed) fail(err error) {
 	w.Stop()
@@ -139,12 +136,10 @@ func (w *Embed) deadline() Instant {
 // embeds yields the active watchers. The one just yielded may be stopped.
 func (l *Loop) embeds() iter.Seq[*Embed] {
 	return func(yield func(*Embed) bool) {
-		for h := l.hooks.embed.first; h != nil; {
-			next := h.next
-			if !yield(h.self.(*Embed)) {
+		for _, self := range l.hooks.active[embedHook].All() {
+			if !yield(self.(*Embed)) {
 				return
 			}
-			h = next
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 const (
 	filesPerPage = 512
+	keptSharers  = 64                   // more spare ones are left to the collector
 	renewPause   = 5 * time.Millisecond // between attempts to get rid of stale reports
 )
 
@@ -22,7 +23,7 @@ type fileTable struct {
 	pages       []*[filesPerPage]file
 	changed     []int32               // descriptors whose interest may differ from the backend's
 	alwaysReady queue.Map[int, *file] // descriptors that the backend declined
-	spare       []*sharers
+	spare       queue.FIFO[*sharers]
 	renewAt     Instant // the backend could not be renewed; do not try again before this
 }
 
@@ -245,46 +246,19 @@ func (l *Loop) queueAlwaysReady() {
 	}
 }
 
-const keptSharers = 64 // more spare ones are left to the collector
-
 // sharers holds the watchers of a descriptor from when it gets a second until it has none. Adding,
-// removing and changing one take constant time, amortised.
+// removing and changing one take constant time.
 type sharers struct {
-	watchers []*IO // in start order, with nil for those that have left; the last is never nil
-	count    int32
+	watchers queue.Set[*IO]            // in start order
 	asking   [len(eachCondition)]int32 // how many ask for each
 }
 
 var eachCondition = [...]Events{Read, Write, PeerClosed, HangUp}
 
 func (s *sharers) add(w *IO) {
-	w.sharers, w.index = s, int32(len(s.watchers))
-	s.watchers = append(s.watchers, w)
-	s.count++
+	w.sharers = s
+	s.watchers.Add(w)
 	s.tally(w.interest, 1)
-}
-
-func (s *sharers) remove(w *IO) {
-	s.watchers[w.index], w.sharers = nil, nil
-	s.count--
-	s.tally(w.interest, -1)
-	for n := len(s.watchers); n > 0 && s.watchers[n-1] == nil; n-- {
-		s.watchers = s.watchers[:n-1]
-	}
-	if int(s.count) < len(s.watchers)/2 {
-		s.compact()
-	}
-}
-
-func (s *sharers) compact() {
-	kept := s.watchers[:0]
-	for _, w := range s.watchers {
-		if w != nil {
-			w.index, kept = int32(len(kept)), append(kept, w)
-		}
-	}
-	clear(s.watchers[len(kept):])
-	s.watchers = kept
 }
 
 func (s *sharers) tally(interest Events, n int32) {
@@ -318,25 +292,25 @@ func (t *fileTable) link(f *file, w *IO) {
 
 func (t *fileTable) unlink(f *file, w *IO) {
 	s := w.sharers
-	if f.last = nil; s == nil {
+	f.last, w.sharers = nil, nil
+	if s == nil {
 		return
 	}
-	s.remove(w)
+	s.watchers.Delete(w)
+	s.tally(w.interest, -1)
 	switch {
-	case s.count > 0:
-		f.last = s.watchers[len(s.watchers)-1]
-	case len(t.spare) < keptSharers:
-		t.spare = append(t.spare, s)
+	case s.watchers.Len() > 0:
+		f.last, _ = s.watchers.Last()
+	case t.spare.Len() < keptSharers:
+		t.spare.Push(s)
 	}
 }
 
 func (t *fileTable) newSharers() *sharers {
-	if len(t.spare) == 0 {
+	if t.spare.Len() == 0 {
 		return new(sharers)
 	}
-	s := t.spare[len(t.spare)-1]
-	t.spare = t.spare[:len(t.spare)-1]
-	return s
+	return t.spare.Pop()
 }
 
 // watchers yields those of f in start order. They must not be started or stopped meanwhile.
@@ -347,8 +321,8 @@ func (f *file) watchers() iter.Seq[*IO] {
 		case f.last.sharers == nil:
 			yield(f.last)
 		default:
-			for _, w := range f.last.sharers.watchers {
-				if w != nil && !yield(w) {
+			for w := range f.last.sharers.watchers.All() {
+				if !yield(w) {
 					return
 				}
 			}

@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
+
+	"example.com/eddy/internal/guard"
 )
 
 // A Group is several loops that start and stop together, each on a goroutine of its own. Its
@@ -55,7 +56,7 @@ func (g *Group) Run(ctx context.Context) error {
 	defer g.end()
 	results := make(chan error, len(g.loops))
 	for _, l := range g.loops {
-		go guard(func() error { return l.RunForever(together) }, func(err error) { results <- err })
+		go runAndReport(func() error { return l.RunForever(together) }, func(err error) { results <- err })
 	}
 	var first error
 	for range g.loops {
@@ -137,16 +138,15 @@ func (g *Group) Close() error {
 	return errors.Join(errs...)
 }
 
-var errGoexit = errors.New("eddy: runtime.Goexit was called")
+var errGoexit = fmt.Errorf("eddy: %w", guard.ErrGoexit)
 
-// guard calls work and then report, however work ends.
-func guard(work func() error, report func(error)) {
+// runAndReport calls work and then report, even if work panics or ends the goroutine.
+func runAndReport(work func() error, report func(error)) {
 	err := errGoexit
-	defer func() {
-		if value := recover(); value != nil {
-			err = &PanicError{value, debug.Stack()}
+	defer func() { report(err) }()
+	guard.Run(func() { err = work() }, func(p *guard.Panic) {
+		if !p.IsGoexit() {
+			err = (*PanicError)(p)
 		}
-		report(err)
-	}()
-	err = work()
+	})
 }

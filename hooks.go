@@ -3,69 +3,54 @@ package eddy
 import (
 	"iter"
 	"math"
-	"slices"
 	"time"
+
+	"example.com/eddy/internal/queue"
 )
 
-// A hook is a watcher that waits for a phase of the loop.
+// A hook is a watcher that runs in a phase of the loop, and not on an event.
 type hook struct {
 	watcher
-	prev, next *hook
-	self       member
+	callback func()
 }
 
-// A hookList holds the active hooks of one kind, in start order.
-type hookList struct{ first, last *hook }
+func (h *hook) fire(Events)  { h.callback() }
+func (h *hook) target() code { return codeOf(h.callback) }
 
-// hooks is what a loop knows of its hooks.
-type hooks struct {
-	idle, prepare, check, fork, embed, cleanup hookList
+type hookKind uint8
 
-	forksDue int           // reinitialisations that the fork watchers have yet to hear of
+const (
+	idleHook hookKind = iota
+	prepareHook
+	checkHook
+	forkHook
+	embedHook
+	cleanupHook
+	hookKinds
+)
+
+// hookState is a loop's state for its hooks.
+type hookState struct {
+	active [hookKinds]queue.Map[*watcher, member] // in start order
+
+	forksDue int           // calls of Reinit for which the fork watchers have not run
 	unpaired bool          // the prepare watchers have been queued, and the check watchers not yet
 	cleaning bool          // the cleanup watchers have begun
-	planned  time.Duration // what the prepare watchers are told
+	planned  time.Duration // the argument for the prepare watchers
 	calls    uint64        // how many of the loop's callbacks were those of runHooks
 
-	cleanupsLeft []*hook // once they have begun
+	cleanupsLeft []*Cleanup // once they have begun
 }
 
-func (h *hook) join(list *hookList, self member) {
-	if h.Active() {
-		return
-	}
-	h.enlist(self)
-	h.self, h.prev = self, list.last
-	if list.last == nil {
-		list.first = h
-	} else {
-		list.last.next = h
-	}
-	list.last = h
-}
+func (s *hookState) has(kind hookKind) bool { return s.active[kind].Len() > 0 }
 
-func (h *hook) leave(list *hookList) {
-	if h.prev == nil {
-		list.first = h.next
-	} else {
-		h.prev.next = h.next
-	}
-	if h.next == nil {
-		list.last = h.prev
-	} else {
-		h.next.prev = h.prev
-	}
-	h.prev, h.next = nil, nil
-}
-
-func (list *hookList) empty() bool { return list.first == nil }
-
-// byPriority yields the most urgent first, and equals in start order. The list must not change.
-func (list *hookList) byPriority() iter.Seq[*hook] {
-	return func(yield func(*hook) bool) {
+// byPriority yields the highest priority first, and equals in start order. None of them may be
+// started or stopped meanwhile.
+func (s *hookState) byPriority(kind hookKind) iter.Seq2[*watcher, member] {
+	return func(yield func(*watcher, member) bool) {
 		for p := MaxPriority; p >= MinPriority; p-- {
-			for h := list.first; h != nil; h = h.next {
-				if h.priority == p && !yield(h) {
+			for w, self := range s.active[kind].All() {
+				if w.priority == p && !yield(w, self) {
 					return
 				}
 			}
@@ -73,11 +58,28 @@ func (list *hookList) byPriority() iter.Seq[*hook] {
 	}
 }
 
+func (w *watcher) startHook(call string, kind hookKind, self member) {
+	w.assertUsable(call)
+	if !w.Active() {
+		w.enlist(self)
+		w.loop.hooks.active[kind].Put(w, self)
+	}
+}
+
+// stopHook reports whether the watcher was active.
+func (w *watcher) stopHook(call string, kind hookKind) bool {
+	wasActive := w.delist(call)
+	if wasActive {
+		w.loop.hooks.active[kind].Delete(w)
+	}
+	return wasActive
+}
+
 // runHooks runs a list's callbacks ahead of all others. They go through the pending queue, so that
 // Stop, Clear, Break and panics mean for them what they mean for any watcher.
-func (l *Loop) runHooks(list *hookList) {
-	for h := range list.byPriority() {
-		l.pending.pushAhead(&h.watcher, h.self)
+func (l *Loop) runHooks(kind hookKind) {
+	for w, self := range l.hooks.byPriority(kind) {
+		l.pending.pushAhead(w, self)
 	}
 	l.finishHooks()
 }
@@ -89,7 +91,7 @@ func (l *Loop) finishHooks() {
 
 // dueBeforePoll reports whether beforePoll has anything to do.
 func (l *Loop) dueBeforePoll() bool {
-	return !l.hooks.prepare.empty() || l.hooks.forksDue > 0 || l.hooks.unpaired || l.pending.ready(hookPriority)
+	return l.hooks.has(prepareHook) || l.hooks.forksDue > 0 || l.hooks.unpaired || l.pending.ready(hookPriority)
 }
 
 // beforePoll runs the fork and prepare watchers. It reports false if a break came before the
@@ -109,10 +111,7 @@ func (l *Loop) beforePoll(mode runMode) bool {
 // An Idle calls back once in each iteration in which nothing of its priority or higher is pending.
 // Of the active ones, only those with the highest priority run. While any is active the poll does
 // not block, so stop it when its work is done.
-type Idle struct {
-	hook
-	callback func()
-}
+type Idle struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Idle) Init(l *Loop, callback func()) {
@@ -121,36 +120,25 @@ func (w *Idle) Init(l *Loop, callback func()) {
 }
 
 // Start makes the watcher active.
-func (w *Idle) Start() {
-	w.assertUsable("Idle.Start")
-	w.join(&w.loop.hooks.idle, w)
-}
+func (w *Idle) Start() { w.startHook("Idle.Start", idleHook, w) }
 
 // Stop makes the watcher inactive and cancels a queued callback.
-func (w *Idle) Stop() {
-	if w.delist("Idle.Stop") {
-		w.leave(&w.loop.hooks.idle)
-	}
-}
+func (w *Idle) Stop() { w.stopHook("Idle.Stop", idleHook) }
 
 // Feed queues the callback.
 func (w *Idle) Feed() { w.feed("Idle.Feed", w, 0) }
 
-func (w *Idle) fire(Events)      { w.callback() }
-func (w *Idle) describe() string { return "idle" }
-func (w *Idle) target() code     { return codeOf(w.callback) }
-
 func (l *Loop) queueIdlers() {
 	top := MinPriority
-	for h := l.hooks.idle.first; h != nil; h = h.next {
-		top = max(top, h.priority)
+	for w := range l.hooks.active[idleHook].All() {
+		top = max(top, w.priority)
 	}
 	if l.pending.holds(top) {
 		return
 	}
-	for h := l.hooks.idle.first; h != nil; h = h.next {
-		if h.priority == top {
-			h.queue(h.self, 0)
+	for w, self := range l.hooks.active[idleHook].All() {
+		if w.priority == top {
+			w.queue(self, 0)
 		}
 	}
 }
@@ -163,7 +151,7 @@ func (l *Loop) queueIdlers() {
 // blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive says
 // so after Init. [Check] is their counterpart.
 type Prepare struct {
-	hook
+	watcher
 	callback func(time.Duration)
 }
 
@@ -182,25 +170,20 @@ func (w *Prepare) Start() {
 	if host := w.loop.host; host != nil && !w.Active() {
 		host.again = true
 	}
-	w.join(&w.loop.hooks.prepare, w)
+	w.startHook("Prepare.Start", prepareHook, w)
 }
 
 // Stop makes the watcher inactive and cancels a queued callback.
-func (w *Prepare) Stop() {
-	if w.delist("Prepare.Stop") {
-		w.leave(&w.loop.hooks.prepare)
-	}
-}
+func (w *Prepare) Stop() { w.stopHook("Prepare.Stop", prepareHook) }
 
 // Feed queues the callback among the ordinary ones. It is told a wait of zero.
 func (w *Prepare) Feed() { w.feed("Prepare.Feed", w, 0) }
 
-func (w *Prepare) fire(Events)      { w.callback(w.loop.hooks.planned) }
-func (w *Prepare) describe() string { return "prepare" }
-func (w *Prepare) target() code     { return codeOf(w.callback) }
+func (w *Prepare) fire(Events)  { w.callback(w.loop.hooks.planned) }
+func (w *Prepare) target() code { return codeOf(w.callback) }
 
 func (l *Loop) runPrepares(mode runMode) {
-	if l.hooks.prepare.empty() {
+	if !l.hooks.has(prepareHook) {
 		return
 	}
 	defer func() { l.hooks.planned = 0 }()
@@ -212,7 +195,7 @@ func (l *Loop) runPrepares(mode runMode) {
 		l.hooks.planned = max(deadline.Sub(l.Clock()), 0)
 	}
 	l.hooks.unpaired = true
-	l.runHooks(&l.hooks.prepare)
+	l.runHooks(prepareHook)
 }
 
 // A Check calls back after each poll, whether or not anything became ready. What the poll found is
@@ -222,10 +205,7 @@ func (l *Loop) runPrepares(mode runMode) {
 // followed by a round of these before the next, even if the run ends in between. They do not
 // prevent the poll from blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless
 // SetKeepLoopAlive says so after Init.
-type Check struct {
-	hook
-	callback func()
-}
+type Check struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Check) Init(l *Loop, callback func()) {
@@ -235,29 +215,18 @@ func (w *Check) Init(l *Loop, callback func()) {
 }
 
 // Start makes the watcher active.
-func (w *Check) Start() {
-	w.assertUsable("Check.Start")
-	w.join(&w.loop.hooks.check, w)
-}
+func (w *Check) Start() { w.startHook("Check.Start", checkHook, w) }
 
 // Stop makes the watcher inactive and cancels a queued callback.
-func (w *Check) Stop() {
-	if w.delist("Check.Stop") {
-		w.leave(&w.loop.hooks.check)
-	}
-}
+func (w *Check) Stop() { w.stopHook("Check.Stop", checkHook) }
 
 // Feed queues the callback among the ordinary ones.
 func (w *Check) Feed() { w.feed("Check.Feed", w, 0) }
 
-func (w *Check) fire(Events)      { w.callback() }
-func (w *Check) describe() string { return "check" }
-func (w *Check) target() code     { return codeOf(w.callback) }
-
 func (l *Loop) runChecks() {
 	l.hooks.unpaired = false
-	if !l.hooks.check.empty() {
-		l.runHooks(&l.hooks.check)
+	if l.hooks.has(checkHook) {
+		l.runHooks(checkHook)
 	}
 }
 
@@ -266,10 +235,7 @@ func (l *Loop) runChecks() {
 //
 // Fork watchers run by priority, and then in start order. They do not end [Loop.RunOnce], and do
 // not keep the loop alive unless SetKeepLoopAlive says so after Init.
-type Fork struct {
-	hook
-	callback func()
-}
+type Fork struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Fork) Init(l *Loop, callback func()) {
@@ -279,29 +245,18 @@ func (w *Fork) Init(l *Loop, callback func()) {
 }
 
 // Start makes the watcher active.
-func (w *Fork) Start() {
-	w.assertUsable("Fork.Start")
-	w.join(&w.loop.hooks.fork, w)
-}
+func (w *Fork) Start() { w.startHook("Fork.Start", forkHook, w) }
 
 // Stop makes the watcher inactive and cancels a queued callback.
-func (w *Fork) Stop() {
-	if w.delist("Fork.Stop") {
-		w.leave(&w.loop.hooks.fork)
-	}
-}
+func (w *Fork) Stop() { w.stopHook("Fork.Stop", forkHook) }
 
 // Feed queues the callback among the ordinary ones.
 func (w *Fork) Feed() { w.feed("Fork.Feed", w, 0) }
 
-func (w *Fork) fire(Events)      { w.callback() }
-func (w *Fork) describe() string { return "fork" }
-func (w *Fork) target() code     { return codeOf(w.callback) }
-
 func (l *Loop) runForks() {
 	for n := l.hooks.forksDue; n > 0 && !l.remote.breaking(); n-- {
 		l.hooks.forksDue--
-		l.runHooks(&l.hooks.fork)
+		l.runHooks(forkHook)
 	}
 }
 
@@ -310,10 +265,7 @@ func (l *Loop) runForks() {
 //
 // Cleanup watchers run by priority, and then in start order. They do not keep the loop alive unless
 // SetKeepLoopAlive says so after Init.
-type Cleanup struct {
-	hook
-	callback func()
-}
+type Cleanup struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Cleanup) Init(l *Loop, callback func()) {
@@ -328,36 +280,31 @@ func (w *Cleanup) Start() {
 	if w.loop.hooks.cleaning && !w.Active() {
 		misuse("Cleanup.Start", "the loop is being cleaned up")
 	}
-	w.join(&w.loop.hooks.cleanup, w)
+	w.startHook("Cleanup.Start", cleanupHook, w)
 }
 
 // Stop makes the watcher inactive and cancels a queued callback.
-func (w *Cleanup) Stop() {
-	if w.delist("Cleanup.Stop") {
-		w.leave(&w.loop.hooks.cleanup)
-	}
-}
+func (w *Cleanup) Stop() { w.stopHook("Cleanup.Stop", cleanupHook) }
 
 // Feed queues the callback.
 func (w *Cleanup) Feed() { w.feed("Cleanup.Feed", w, 0) }
-
-func (w *Cleanup) fire(Events)      { w.callback() }
-func (w *Cleanup) describe() string { return "cleanup" }
-func (w *Cleanup) target() code     { return codeOf(w.callback) }
 
 // runCleanups goes on where it left off, if it is called again after a panic.
 func (l *Loop) runCleanups() {
 	s := &l.hooks
 	if !s.cleaning {
-		s.cleaning, s.cleanupsLeft = true, slices.Collect(s.cleanup.byPriority())
+		s.cleaning = true
+		for _, self := range s.byPriority(cleanupHook) {
+			s.cleanupsLeft = append(s.cleanupsLeft, self.(*Cleanup))
+		}
 	}
 	for len(s.cleanupsLeft) > 0 {
 		h := s.cleanupsLeft[0]
 		s.cleanupsLeft = s.cleanupsLeft[1:]
 		if h.Active() { // an earlier one may have stopped it
-			h.self.Stop()
+			h.Stop()
 			l.callbacks++
-			h.self.fire(0)
+			h.callback()
 		}
 	}
 	s.cleanupsLeft = nil

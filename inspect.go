@@ -58,7 +58,7 @@ func (l *Loop) Watchers() []WatcherInfo {
 		}
 	}
 	for w, self := range l.roster.All() {
-		add(w, self.describe(), self)
+		add(w, describe(self), self)
 	}
 	for e := range l.pending.all() {
 		if !e.Active() && e.watcher != &l.posts.watcher {
@@ -83,6 +83,14 @@ func (l *Loop) Watchers() []WatcherInfo {
 		return 1
 	})
 	return list
+}
+
+// describe says what an active watcher waits for, as in "signal interrupt", or else just its kind.
+func describe(w firer) string {
+	if d, ok := w.(interface{ describe() string }); ok {
+		return d.describe()
+	}
+	return kindOf(w)
 }
 
 func kindOf(w firer) string { return strings.ToLower(reflect.TypeOf(w).Elem().Name()) }

@@ -57,7 +57,6 @@ type IO struct {
 	sharers  *sharers // nil if it has had its descriptor to itself
 	rare     *ioRare
 	fd       int32
-	index    int32 // among the sharers
 }
 
 // ioRare is what few watchers need.

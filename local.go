@@ -24,44 +24,30 @@ func NewLocal[T any](open func(*Loop) T, close func(T)) *Local[T] { //nolint:rev
 // the value as close left it, or a new one that is closed at once.
 func (k *Local[T]) Get(l *Loop) T {
 	l.AssertOwner("Local.Get")
-	if v, ok := l.locals.byKey[k.key].(*localValue[T]); ok {
-		return v.value
+	if v, ok := l.locals.values[k.key].(*T); ok {
+		return *v
 	}
-	v := &localValue[T]{k, k.open(l)}
-	if l.locals.byKey == nil {
-		l.locals.byKey = make(map[*localKey]localCloser)
+	v := k.open(l)
+	l.locals.values[k.key] = &v
+	if k.close != nil {
+		l.locals.closers = append(l.locals.closers, func() { k.close(v) })
 	}
-	l.locals.byKey[k.key] = v
-	l.locals.open = append(l.locals.open, v)
 	if l.closed {
 		l.closeLocals()
 	}
-	return v.value
+	return v
 }
-
-type localValue[T any] struct {
-	local *Local[T]
-	value T
-}
-
-func (v *localValue[T]) close() {
-	if v.local.close != nil {
-		v.local.close(v.value)
-	}
-}
-
-type localCloser interface{ close() }
 
 type locals struct {
-	byKey map[*localKey]localCloser
-	open  []localCloser // oldest first
+	values  map[*localKey]any // a *T for each Local[T]
+	closers []func()          // oldest first
 }
 
 func (l *Loop) closeLocals() {
-	for s := &l.locals; len(s.open) > 0; {
-		last := s.open[len(s.open)-1]
-		s.open = s.open[:len(s.open)-1]
+	for s := &l.locals; len(s.closers) > 0; {
+		closeNewest := s.closers[len(s.closers)-1]
+		s.closers = s.closers[:len(s.closers)-1]
 		l.callbacks++
-		last.close()
+		closeNewest()
 	}
 }

@@ -39,7 +39,7 @@ type Loop struct {
 	meter     *Meter
 	spent     spending
 	restUntil Instant // see shedStale
-	hooks     hooks
+	hooks     hookState
 	calendar  calendar
 
 	pending pendingQueue
@@ -81,6 +81,7 @@ func New(config Config) (*Loop, error) {
 	l.now = l.Clock()
 	l.lastOwner.Store(goroutine.Current())
 	l.remote.loop, l.posts.loop = l, l
+	l.locals.values, l.holds.byCaller = make(map[*localKey]any), make(map[uintptr]int)
 	return l, nil
 }
 
@@ -153,7 +154,7 @@ func (l *Loop) iterate(mode runMode) error {
 			mode = noWait
 		}
 	}
-	if !l.hooks.embed.empty() {
+	if l.hooks.has(embedHook) {
 		l.armEmbeds()
 	}
 	l.applyFileChanges()
@@ -180,7 +181,7 @@ func (l *Loop) queueOthers() {
 	if !l.calendar.empty() {
 		l.queuePeriodics()
 	}
-	if !l.hooks.idle.empty() { // last, since they run only if nothing else does
+	if l.hooks.has(idleHook) { // last, since they run only if nothing else does
 		l.queueIdlers()
 	}
 }
@@ -207,7 +208,7 @@ func (l *Loop) planWait(mode runMode) Instant {
 // nextWork returns when the loop will have something to do, even if the poll finds nothing.
 func (l *Loop) nextWork() Instant {
 	if l.pending.count > 0 || l.posts.left() > 0 || l.files.alwaysReady.Len() > 0 ||
-		!l.hooks.idle.empty() || l.hooks.forksDue > 0 {
+		l.hooks.has(idleHook) || l.hooks.forksDue > 0 {
 		return poller.NoWait
 	}
 	deadline := max(Instant(l.timers.Next()), poller.NoWait)
@@ -361,9 +362,6 @@ func (l *Loop) Hold() (release func()) {
 }
 
 func (l *Loop) countHold(caller uintptr, n int) {
-	if l.holds.byCaller == nil {
-		l.holds.byCaller = make(map[uintptr]int)
-	}
 	l.holds.byCaller[caller] += n
 	l.holds.count += n
 	l.alive += n

@@ -3,8 +3,9 @@ package eddy
 import (
 	"iter"
 	"math/bits"
-	"runtime/debug"
 	"time"
+
+	"example.com/eddy/internal/guard"
 )
 
 const (
@@ -215,19 +216,18 @@ func (l *Loop) protect(work func()) {
 		work()
 		return
 	}
-	for l.panics(work) {
+	for returned := false; !returned; {
+		guard.Run(func() {
+			work()
+			returned = true
+		}, l.reportPanic)
 	}
 }
 
-func (l *Loop) panics(work func()) (panicked bool) {
-	defer func() {
-		if value := recover(); value != nil {
-			panicked = true
-			l.config.OnPanic(&PanicError{value, debug.Stack()})
-		}
-	}()
-	work()
-	return false
+func (l *Loop) reportPanic(p *guard.Panic) {
+	if !p.IsGoexit() {
+		l.config.OnPanic((*PanicError)(p))
+	}
 }
 
 // A Budget makes the loop poll again before it has run all that is pending, so that urgent events

@@ -30,13 +30,10 @@ type Pool struct {
 
 	mu      sync.Mutex
 	workers int
-	waiting int
-	queue   job // the head of a ring
+	waiting queue.Set[*job]
 }
 
 type job struct {
-	prev, next *job // nil unless it is waiting
-
 	ctx     context.Context
 	cancel  context.CancelFunc
 	unwatch func() bool // stops the withdrawal on cancellation
@@ -50,9 +47,9 @@ func NewPool(config PoolConfig) (*Pool, error) {
 	if config.Workers < 0 || config.MaxQueue < 0 {
 		return nil, errors.New("eddy: the fields of PoolConfig must not be negative")
 	}
-	p := &Pool{config: PoolConfig{cmp.Or(config.Workers, 4*runtime.GOMAXPROCS(0)), cmp.Or(config.MaxQueue, 1<<16)}}
-	p.queue.prev, p.queue.next = &p.queue, &p.queue
-	return p, nil
+	config.Workers = cmp.Or(config.Workers, 4*runtime.GOMAXPROCS(0))
+	config.MaxQueue = cmp.Or(config.MaxQueue, 1<<16)
+	return &Pool{config: config}, nil
 }
 
 // Submit runs work on one of pool's workers, and then done, with the result, on loop. It belongs to
@@ -130,10 +127,8 @@ func (p *Pool) add(j *job) bool {
 	case p.workers < p.config.Workers:
 		p.workers++
 		go p.serve(j)
-	case p.waiting < p.config.MaxQueue:
-		p.waiting++
-		j.prev, j.next = p.queue.prev, &p.queue
-		j.prev.next, j.next.prev = j, j
+	case p.waiting.Len() < p.config.MaxQueue:
+		p.waiting.Add(j)
 		j.unwatch = context.AfterFunc(j.ctx, func() { p.withdraw(j) })
 	default:
 		return false
@@ -141,18 +136,9 @@ func (p *Pool) add(j *job) bool {
 	return true
 }
 
-func (p *Pool) unlink(j *job) {
-	j.prev.next, j.next.prev = j.next, j.prev
-	j.prev, j.next = nil, nil
-	p.waiting--
-}
-
 func (p *Pool) withdraw(j *job) {
 	p.mu.Lock()
-	waiting := j.next != nil
-	if waiting {
-		p.unlink(j)
-	}
+	waiting := p.waiting.Delete(j)
 	p.mu.Unlock()
 	if waiting {
 		j.report(j.ctx.Err())
@@ -163,12 +149,12 @@ func (p *Pool) withdraw(j *job) {
 func (p *Pool) take() *job {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.waiting == 0 {
+	if p.waiting.Len() == 0 {
 		p.workers--
 		return nil
 	}
-	j := p.queue.next
-	p.unlink(j)
+	j, _ := p.waiting.First()
+	p.waiting.Delete(j)
 	j.unwatch()
 	return j
 }
@@ -183,7 +169,7 @@ func (p *Pool) serve(j *job) {
 		if err := j.ctx.Err(); err != nil {
 			j.report(err)
 		} else {
-			guard(j.work, j.report)
+			runAndReport(j.work, j.report)
 		}
 	}
 }

@@ -26,7 +26,7 @@ type Remote struct {
 
 	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
 	closed bool       // only the loop's goroutine writes it, and so may read it without the lock
-	inbox  postList
+	inbox  queue.Batch[func()]
 	taken  int // posts that the loop has taken from the inbox and not yet run
 
 	waiting queue.Map[chan error, func()] // posts that wait for room, by the channel for their outcome
@@ -142,7 +142,7 @@ const (
 )
 
 // hasRoom needs mu.
-func (r *Remote) hasRoom() bool { return r.inbox.count+r.taken < r.loop.config.MaxPosts }
+func (r *Remote) hasRoom() bool { return r.inbox.Len()+r.taken < r.loop.config.MaxPosts }
 
 // post returns a channel for the outcome if fn has to wait for room.
 func (r *Remote) post(call string, fn func(), policy whenFull) (outcome chan error, err error) {
@@ -154,7 +154,7 @@ func (r *Remote) post(call string, fn func(), policy whenFull) (outcome chan err
 	case r.closed:
 		err = ErrClosed
 	case policy == exceed || r.hasRoom():
-		r.inbox.push(fn)
+		r.inbox.Push(fn)
 	case policy == wait:
 		outcome, err = make(chan error, 1), ErrFull
 		r.waiting.Put(outcome, fn)
@@ -185,7 +185,7 @@ func (r *Remote) ring() {
 func (r *Remote) backlog() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.inbox.count + r.taken
+	return r.inbox.Len() + r.taken
 }
 
 // The rest is the loop's side.
@@ -228,7 +228,7 @@ func (r *Remote) admitWaiting() {
 	for r.waiting.Len() > 0 && r.hasRoom() {
 		outcome, fn := r.waiting.First()
 		r.waiting.Delete(outcome)
-		r.inbox.push(fn)
+		r.inbox.Push(fn)
 		outcome <- nil
 	}
 }
@@ -237,16 +237,16 @@ func (r *Remote) admitWaiting() {
 // so it takes the lock for a batch, not for each function.
 type postRunner struct {
 	watcher
-	batch postList
+	batch queue.Batch[func()]
 }
 
-func (p *postRunner) left() int { return p.batch.count }
+func (p *postRunner) left() int { return p.batch.Len() }
 
 // postsLeft returns how many posted functions have not begun.
 func (l *Loop) postsLeft() int {
 	l.remote.mu.Lock()
 	defer l.remote.mu.Unlock()
-	return l.posts.left() + l.remote.inbox.count
+	return l.posts.left() + l.remote.inbox.Len()
 }
 
 // queueRemote queues what other goroutines have sent and posted.
@@ -272,8 +272,8 @@ func (p *postRunner) refill() {
 	r.admitWaiting()
 	if p.left() == 0 {
 		p.batch, r.inbox = r.inbox, p.batch
-		p.batch.rewind()
-		r.inbox.rewind()
+		p.batch.Rewind()
+		r.inbox.Rewind()
 		r.taken = p.left()
 	}
 }
@@ -294,11 +294,11 @@ func (p *postRunner) fire(Events) {
 	}
 }
 
-func (p *postRunner) target() code { return codeOf(*p.batch.current()) }
+func (p *postRunner) target() code { return codeOf(p.batch.Front()) }
 
 func (p *postRunner) runNext() {
 	p.loop.callbacks++
-	p.batch.pop()()
+	p.batch.Pop()()
 }
 
 // runAll runs what is left once the remote has closed.

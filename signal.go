@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"os/signal"
-	"sync/atomic"
 
 	"example.com/eddy/internal/queue"
+	"example.com/eddy/internal/signals"
 )
 
 // A Signal calls back when the process gets a signal. Signals that come close together merge, but a
@@ -50,7 +49,7 @@ func (w *Signal) Start(sig os.Signal) error {
 	if err := w.usable("Signal.Start"); err != nil {
 		return err
 	}
-	if err := cmp.Or(catchable(sig), refuseInBubble()); err != nil {
+	if err := cmp.Or(signals.Check(sig), refuseInBubble()); err != nil {
 		return fmt.Errorf("eddy: watch signal %q: %w", fmt.Sprint(sig), err)
 	}
 	if w.Active() {
@@ -63,7 +62,7 @@ func (w *Signal) Start(sig os.Signal) error {
 	a := all[sig]
 	if a == nil {
 		a = new(audience)
-		a.unsubscribe = w.loop.subscribe(sig, a.tell)
+		a.unsubscribe = signals.Subscribe(sig, choreQueues.Get(w.loop).post, a.tell)
 		all[sig] = a
 	}
 	a.watchers.Add(w)
@@ -97,36 +96,5 @@ func (w *Signal) describe() string { return "signal " + w.signal.String() }
 func (a *audience) tell() {
 	for w := range a.watchers.All() {
 		w.queue(w, 0)
-	}
-}
-
-// discarded stays subscribed to the signals that were ignored, and is never read. Package os/signal
-// forgets that a signal was ignored, and would give it its default effect after the last Stop.
-var discarded = make(chan os.Signal, 1)
-
-// subscribe has the loop call heard after sig has come. A call that is on its way survives cancel.
-func (l *Loop) subscribe(sig os.Signal, heard func()) (cancel func()) {
-	if signal.Ignored(sig) {
-		signal.Notify(discarded, sig)
-	}
-	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, sig)
-
-	chores := choreQueues.Get(l)
-	var posted atomic.Bool // so that a flood of signals is one chore
-	hear := func() {
-		posted.Store(false)
-		heard()
-	}
-	go func() {
-		for range signals {
-			if !posted.Swap(true) {
-				chores.post(hear)
-			}
-		}
-	}()
-	return func() {
-		signal.Stop(signals)
-		close(signals)
 	}
 }

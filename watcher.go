@@ -174,7 +174,6 @@ func (w *watcher) stop(call string) bool {
 type member interface {
 	firer
 	Stop()
-	describe() string // what it waits for, as in "signal interrupt"
 }
 
 // enlist makes the watcher active, and has the loop stop it on closing.

@@ -78,6 +78,9 @@ func (m *Map[K, V]) Delete(key K) bool {
 // First returns the first key and its value. The map must not be empty.
 func (m *Map[K, V]) First() (K, V) { return m.first.key, m.first.value }
 
+// Last returns the last key and its value. The map must not be empty.
+func (m *Map[K, V]) Last() (K, V) { return m.last.key, m.last.value }
+
 // All yields the entries in order. The one just yielded may be deleted, but no other.
 func (m *Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {

@@ -1,6 +1,6 @@
 //go:build unix
 
-package eddy
+package signals
 
 import (
 	"errors"
@@ -12,9 +12,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// catchable refuses what package os/signal would accept and never deliver, or deliver only when it
-// does not mean what it says.
-func catchable(sig os.Signal) error {
+// Check returns an error for a signal that package os/signal would accept but never deliver, or that the
+// runtime uses for its own purposes.
+func Check(sig os.Signal) error {
 	n, _ := sig.(syscall.Signal)
 	name := unix.SignalName(n)
 	switch name {

@@ -1,4 +1,4 @@
-package eddy
+package signals
 
 import (
 	"errors"
@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// catchable refuses what package os/signal would accept and never deliver.
-func catchable(sig os.Signal) error {
+// Check returns an error for a signal that package os/signal would accept but never deliver.
+func Check(sig os.Signal) error {
 	if sig != os.Interrupt && sig != syscall.SIGTERM {
 		return fmt.Errorf("only SIGINT and SIGTERM exist on Windows: %w", errors.ErrUnsupported)
 	}
