@@ -2,12 +2,12 @@ package eddy
 
 import "sync/atomic"
 
-// An Async calls back after its [Sender] was used, from any goroutine. Sends carry no data and
-// merge, so they never fail, queue up or allocate: use one to say "look again" about state that is
-// shared anyway, and [Remote.Post] to hand something over.
+// An Async calls back after any goroutine has used its [Sender]. Sends carry no data and merge, so they
+// never fail, queue up or allocate. Use one to signal a change in shared state, and [Remote.Post] to pass
+// a value.
 //
 // No send is lost. The callback that follows sees all that the sender wrote before, and a send
-// during the callback brings another.
+// during the callback causes another callback.
 type Async struct {
 	watcher
 	callback func()
@@ -35,8 +35,8 @@ func (w *Async) Sender() *Sender { return &w.sender }
 func (w *Async) Start() {
 	w.assertUsable("Async.Start")
 	if !w.Active() {
-		w.enlist(w)
-		// In this order, whoever sets the mark after it is cleared finds a loop to tell.
+		w.activate(w)
+		// In this order, a Send that sets the flag after it is cleared finds a loop to notify.
 		w.sender.remote.Store(&w.loop.remote)
 		w.sender.sent.Store(false)
 	}
@@ -44,7 +44,7 @@ func (w *Async) Start() {
 
 // Stop makes the watcher inactive, and cancels a queued callback and any send.
 func (w *Async) Stop() {
-	if w.delist("Async.Stop") {
+	if w.deactivate("Async.Stop") {
 		w.sender.remote.Store(nil)
 	}
 }
@@ -52,8 +52,8 @@ func (w *Async) Stop() {
 // Feed queues the callback.
 func (w *Async) Feed() { w.feed("Async.Feed", w, 0) }
 
-func (w *Async) fire(Events)  { w.callback() }
-func (w *Async) target() code { return codeOf(w.callback) }
+func (w *Async) fire(Events)        { w.callback() }
+func (w *Async) callbackPC() funcPC { return pcOf(w.callback) }
 
 // Send wakes the loop and has it run the watcher's callback. It never waits for the loop. If the
 // watcher is stopped it does nothing.
@@ -67,7 +67,7 @@ func (s *Sender) Send() {
 			r.senders = append(r.senders, s)
 		}
 		r.mu.Unlock()
-		r.ring()
+		r.notify()
 	}
 }
 
@@ -80,7 +80,10 @@ func (l *Loop) queueSends() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, s := range r.senders {
-		if s.remote.Load() == r && s.sent.Swap(false) {
+		if s.remote.Load() != r {
+			continue
+		}
+		if s.sent.Swap(false) {
 			s.async.queue(s.async, 0)
 		}
 	}

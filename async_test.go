@@ -20,26 +20,26 @@ func TestSendWakesTheLoopAndPublishesWhatWasWritten(t *testing.T) {
 		w.Sender().Send()
 	})
 	r.run("written")
-	r.hardlyWoke(0)
+	r.wantNoSpin(0)
 }
 
 func TestSendsMergeAndReachOnlyTheirWatcher(t *testing.T) {
 	r := newRig(t)
-	a, b := started[eddy.Async](r.Loop, 0, r.say("a")), started[eddy.Async](r.Loop, 0, r.say("b"))
-	started[eddy.Async](r.Loop, 0, r.say("c"))
+	a, b := started[eddy.Async](r.Loop, 0, r.logs("a")), started[eddy.Async](r.Loop, 0, r.logs("b"))
+	started[eddy.Async](r.Loop, 0, r.logs("c"))
 	for range 3 {
 		b.Sender().Send()
 		a.Sender().Send()
 	}
 	r.expect("")
 	r.step("b a")
-	r.sleeps()
+	r.wantSleep()
 }
 
 func TestSendDuringTheCallbackBringsAnother(t *testing.T) {
 	r := newRig(t)
 	var w *eddy.Async
-	w = started[eddy.Async](r.Loop, 0, r.say("async", func() { elsewhere(w.Sender().Send) }))
+	w = started[eddy.Async](r.Loop, 0, r.logs("async", func() { onOtherGoroutine(w.Sender().Send) }))
 	w.Sender().Send()
 	r.step("async")
 	r.step("async")
@@ -47,7 +47,7 @@ func TestSendDuringTheCallbackBringsAnother(t *testing.T) {
 
 func TestManySendsCostOneWakeUp(t *testing.T) {
 	r := newRig(t)
-	a, b := started[eddy.Async](r.Loop, 0, r.say("a")), started[eddy.Async](r.Loop, 0, r.say("b"))
+	a, b := started[eddy.Async](r.Loop, 0, r.logs("a")), started[eddy.Async](r.Loop, 0, r.logs("b"))
 	backend := spyOn(r.Loop)
 	backend.beforeWait = func(int64) error { // the loop has decided to sleep, and has not begun to
 		for range 100 {
@@ -65,7 +65,7 @@ func TestManySendsCostOneWakeUp(t *testing.T) {
 
 func TestNoSendIsLostToALoopGoingToSleep(t *testing.T) {
 	const senders, rounds = 4, 2000
-	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	loop, ctx := newFastLoop(t, eddy.Config{}), timeoutContext(t)
 	var asked [senders]atomic.Bool
 	var answers [senders]chan struct{}
 	w := started[eddy.Async](loop, 0, func() {
@@ -101,7 +101,7 @@ func TestSendToAStoppedWatcherIsDropped(t *testing.T) {
 	r := newRig(t)
 	var w eddy.Async
 	w.Sender().Send()
-	w.Init(r.Loop, r.say("async"))
+	w.Init(r.Loop, r.logs("async"))
 	w.Sender().Send()
 	assert.Equal(t, "Sent while stopped", w.Sender().Sent(), false)
 	w.Start()
@@ -122,10 +122,10 @@ func TestSendToAStoppedWatcherIsDropped(t *testing.T) {
 	r.step("async")
 }
 
-func TestMarkIsClearOnceTheLoopHasNoticed(t *testing.T) {
+func TestSentIsFalseOnceTheLoopHasNoticed(t *testing.T) {
 	r := newRig(t)
-	w := started[eddy.Async](r.Loop, 0, r.say("async"))
-	started[eddy.Check](r.Loop, 0, r.say("check", func() {
+	w := started[eddy.Async](r.Loop, 0, r.logs("async"))
+	started[eddy.Check](r.Loop, 0, r.logs("check", func() {
 		assert.Equal(t, "Sent after the poll", w.Sender().Sent(), false)
 		wantState(t, w, "active and pending")
 	}))
@@ -137,10 +137,10 @@ func TestMarkIsClearOnceTheLoopHasNoticed(t *testing.T) {
 func TestSendFollowsAWatcherToAnotherLoop(t *testing.T) {
 	r := newRig(t)
 	other := r.clock.NewLoop(t, eddy.Config{})
-	w := started[eddy.Async](other, 0, r.say("old"))
+	w := started[eddy.Async](other, 0, r.logs("old"))
 	w.Sender().Send()
 	w.Stop()
-	w.Init(r.Loop, r.say("new"))
+	w.Init(r.Loop, r.logs("new"))
 	w.Start()
 	w.Sender().Send()
 	assert.OK(t, other.RunNoWait())
@@ -149,7 +149,7 @@ func TestSendFollowsAWatcherToAnotherLoop(t *testing.T) {
 }
 
 func TestSendsMayRaceWithRestartsReinitAndClose(t *testing.T) {
-	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	loop, ctx := newFastLoop(t, eddy.Config{}), timeoutContext(t)
 	w := started[eddy.Async](loop, 0, nothing)
 	var done atomic.Bool
 	var group sync.WaitGroup

@@ -10,7 +10,7 @@ import (
 	"example.com/eddy/internal/poller"
 )
 
-// Features is a set of things that not every backend can do.
+// Features is a set of capabilities that not every backend has.
 type Features uint8
 
 // The features.
@@ -50,18 +50,17 @@ type Backend struct {
 func Backends() []Backend {
 	var list []Backend
 	for _, d := range poller.Drivers {
-		list = append(list, backendOf(d))
+		list = append(list, Backend{d.Name, Features(d.Features)})
 	}
 	return list
 }
 
 // Backend returns the backend that the loop uses. Any goroutine may call it.
-func (l *Loop) Backend() Backend { return backendOf(l.driver) }
-
-func backendOf(d poller.Driver) Backend { return Backend{d.Name, Features(d.Features)} }
+func (l *Loop) Backend() Backend { return Backend{l.driver.Name, Features(l.driver.Features)} }
 
 func (l *Loop) openBackend() (err error) {
-	if l.driver, err = l.config.chooseDriver(); err == nil {
+	l.driver, err = l.config.chooseDriver()
+	if err == nil {
 		l.backend, err = l.driver.Open()
 	}
 	if err == nil && poller.InBubble() {
@@ -101,13 +100,13 @@ func noBackend(problem string) error {
 	return fmt.Errorf("%s; this system has %s: %w", problem, strings.Join(have, ", "), errors.ErrUnsupported)
 }
 
-// Reinit moves the loop, and those embedded in it, to a new poller and wake-up channel. It leaves
-// the old kernel set unedited, for any other process that shares it. Watchers, timers, queued
-// callbacks, posts and sends all carry over; one with [Edge] may see its last edge again. A loop
-// that cannot get a new poller stays on its old one, and the error says why.
+// Reinit moves the loop, and those embedded in it, to a new poller and wake-up channel. It does not
+// modify the old poller, which another process may share. Watchers, timers, queued callbacks, posts and
+// sends all carry over; a watcher with [Edge] may see its last edge again. A loop that cannot get a new
+// poller keeps its old one, and returns the error.
 //
-// This is what C programs do after a fork. A Go program cannot go on after a bare fork, so the loop
-// never looks for one, and starting a child with os/exec needs no Reinit.
+// This is what C programs do after a fork. A Go program cannot continue after a bare fork, so the loop
+// never checks for one, and starting a child with os/exec needs no Reinit.
 func (l *Loop) Reinit() error {
 	l.AssertOwner("Loop.Reinit")
 	if l.closed {
@@ -124,22 +123,22 @@ func (l *Loop) Reinit() error {
 	return err
 }
 
-// renewBackend moves to a new kernel set, without editing the old one.
+// renewBackend moves to a new kernel poller, without modifying the old one.
 func (l *Loop) renewBackend() error {
 	fresh, err := l.driver.Open()
 	if err != nil {
 		return err
 	}
-	if l.host != nil {
-		l.host.io.Stop() // it finds the new descriptor before its next poll
+	if l.embedder != nil {
+		l.embedder.io.Stop() // armEmbeds restarts it on the new descriptor
 	}
 	l.remote.mu.Lock()
 	old := l.backend
 	l.backend = fresh
 	l.remote.mu.Unlock()
-	for fd, f := range l.files.watched() {
+	for fd, f := range l.fds.watched() {
 		f.registered = 0
-		l.files.markChanged(fd)
+		l.fds.markChanged(fd)
 	}
 	return old.Close()
 }

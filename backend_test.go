@@ -59,7 +59,8 @@ func TestRequiredFeaturesOutrankTheEnvironment(t *testing.T) {
 	for _, feature := range []eddy.Features{eddy.EdgeTriggering, eddy.EarlyClose, eddy.ConstantTime, eddy.Embeddable, eddy.HangUpAlone} {
 		var offered eddy.Features
 		for _, b := range all {
-			if offered |= b.Features; b.Features&feature == 0 {
+			offered |= b.Features
+			if b.Features&feature == 0 {
 				wantNoBackend(t, eddy.Config{Backend: b.Name, Require: feature}, "Require")
 			}
 		}

@@ -9,8 +9,8 @@ import (
 
 var errForeignBubble = fmt.Errorf("eddy: a loop that runs in a testing/synctest bubble must be made there: %w", errors.ErrUnsupported)
 
-// A bubbleBackend keeps the system's backend aside, in case the loop is put on virtual time. That
-// passes without the bubble's time, and so allows descriptors.
+// A bubbleBackend keeps the system's backend in reserve, in case the loop is put on virtual time. Virtual
+// time does not depend on the bubble's, and so allows descriptors.
 type bubbleBackend struct {
 	poller.Backend
 	system       poller.Backend
@@ -33,8 +33,8 @@ func (l *Loop) leaveBubble() {
 	}
 }
 
-// refuseInBubble guards the watchers whose events come from a goroutine outside any bubble. The
-// runtime would end the process when one came.
+// refuseInBubble is for the watchers whose events come from a goroutine outside any bubble. Inside a
+// bubble, the runtime would end the process at the first such event.
 func refuseInBubble() error {
 	if poller.InBubble() {
 		return poller.ErrBubble

@@ -21,24 +21,24 @@ func TestLoopKeepsTheTimeOfASynctestBubble(t *testing.T) {
 			r := &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: t.Context()}
 			began, start := time.Now(), r.Now()
 			assert.Equal(t, "the time is positive", start > 0, true)
-			stamp := func(name string) func() {
+			logsTime := func(name string) func() {
 				return func() {
 					r.note(fmt.Sprint(name, "@", time.Since(began)))
 					assert.Equal(t, "the loop's time", r.Now().Sub(start), time.Since(began))
 				}
 			}
-			r.After(time.Second, stamp("timer"))
-			time.AfterFunc(time.Minute, func() { r.post(stamp("post")) })
+			r.After(time.Second, logsTime("timer"))
+			time.AfterFunc(time.Minute, func() { r.post(logsTime("post")) })
 			var hourly eddy.Periodic
-			hourly.Init(r.Loop, func(error) { stamp("periodic")() })
+			hourly.Init(r.Loop, func(error) { logsTime("periodic")() })
 			hourly.Start(eddy.Schedule{At: began.Add(time.Hour)})
 			pool, err := eddy.NewPool(eddy.PoolConfig{})
 			assert.OK(t, err)
 			assert.OK(t, eddy.Submit(r.ctx, r.Loop, pool, func(context.Context) (int, error) {
 				time.Sleep(2 * time.Hour)
 				return 0, nil
-			}, func(int, error) { stamp("job")() }))
-			r.After(900_000*time.Hour, stamp("far"))
+			}, func(int, error) { logsTime("job")() }))
+			r.After(900_000*time.Hour, logsTime("far"))
 			r.run("timer@1s post@1m0s periodic@1h0m0s job@2h0m0s far@900000h0m0s")
 
 			ctx, cancel := context.WithTimeout(r.ctx, time.Hour)
@@ -71,7 +71,7 @@ func TestVirtualLoopInABubbleWatchesDescriptors(t *testing.T) {
 		r := newRig(t)
 		r.watch("io", r.readable(), eddy.Read|eddy.Once)
 		r.holdClock(time.Minute, time.Minute)
-		r.After(time.Hour, r.stamp("timer"))
+		r.After(time.Hour, r.logsTime("timer"))
 		r.run("io:Read timer@1h0m0s")
 		wantBubbleError(t, r.signal("signal", nothing).Start(os.Interrupt))
 	})

@@ -12,10 +12,10 @@ import (
 	"example.com/eddy/internal/signals"
 )
 
-// A ChildState is what has become of a child process.
+// A ChildState is the state that a child process has changed to.
 type ChildState uint8
 
-// What a [Child] can be told. Stops and continues need [Child.SetTrace].
+// The states that a [Child] reports. Stops and continues need [Child.SetTrace].
 const (
 	ChildExited    = ChildState(child.Exited)
 	ChildKilled    = ChildState(child.Killed)
@@ -65,29 +65,29 @@ func (s ChildStatus) String() string {
 // AnyChild is the process id that matches every child; see [Child.StartPid].
 const AnyChild = child.Any
 
-// A Child calls back when a child process ends, even if that was before the watcher started. A
-// watcher of one process is inactive by then. Statuses never merge: each has its own callback, and
-// every watcher that matches is told, on every loop. Children that nobody watches are left alone.
+// A Child calls back when a child process ends, even if that was before the watcher started. A watcher of
+// a single process is inactive in that callback. Statuses never merge: each has its own callback, on
+// every matching watcher of every loop. Children that nobody watches are left alone.
 //
 // On Linux a watcher costs one descriptor, a pidfd. Where it cannot have one, and when it traces, it
 // costs a system call after each SIGCHLD instead. On Windows it costs a thread.
 type Child struct {
 	watcher
-	callback func(ChildStatus)
-	trace    bool
-	claim    *child.Claim // while active
-	disarm   func()       // undoes arm
-	news     []ChildStatus
+	callback    func(ChildStatus)
+	trace       bool
+	claim       *child.Claim  // while active
+	stopWaiting func()        // undoes startWaiting
+	statuses    []ChildStatus // not yet reported
 }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Child) Init(l *Loop, callback func(ChildStatus)) {
 	w.init("Child.Init", l, callback != nil)
-	w.callback, w.news = callback, nil
+	w.callback, w.statuses = callback, nil
 }
 
-// SetTrace says whether the watcher is also told when the child is stopped or continued. The system
-// keeps only the latest of those. It panics if the watcher is active.
+// SetTrace sets whether the watcher also fires when the child is stopped or continued. The system keeps
+// only the latest such change. It panics if the watcher is active.
 func (w *Child) SetTrace(trace bool) {
 	w.assertOwner("Child.SetTrace")
 	if w.Active() {
@@ -97,9 +97,9 @@ func (w *Child) SetTrace(trace bool) {
 }
 
 // Start watches p without reaping it, so its owner must still call [os.Process.Wait] or
-// [os/exec.Cmd.Wait]. The callback is the place for that: the first returns at once there, and the
-// second as soon as it has copied the child's output, if that goes to anything but a file. A Wait
-// that comes sooner may leave the watcher with [ChildLost].
+// [os/exec.Cmd.Wait]. Do that in the callback: there Process.Wait returns at once, and Cmd.Wait as soon
+// as it has copied the child's output, if that goes to anything but a file. After an earlier Wait the
+// watcher may report [ChildLost].
 //
 // If the watcher is active on p it does nothing. The error matches [syscall.ECHILD] if p is not a
 // child of this process or has been waited for, and [errors.ErrUnsupported] for tracing on Windows.
@@ -116,12 +116,12 @@ func (w *Child) Start(p *os.Process) error {
 //
 // With [AnyChild] it reaps every child until it is stopped, as an init process must. That includes
 // those of package os/exec, whose Wait then fails. Each status reaches the callback before the loop
-// collects the next. Windows has no such thing, and the error matches [errors.ErrUnsupported].
+// collects the next. On Windows the error matches [errors.ErrUnsupported].
 func (w *Child) StartPid(pid int) error {
 	return w.start("Child.StartPid", pid, true, pid >= 0 && pid <= math.MaxInt32)
 }
 
-func (w *Child) start(call string, pid int, reap, plausible bool) error {
+func (w *Child) start(call string, pid int, reap, validPid bool) error {
 	if err := w.usable(call); err != nil {
 		return err
 	}
@@ -132,27 +132,27 @@ func (w *Child) start(call string, pid int, reap, plausible bool) error {
 		return nil
 	}
 	err := child.ErrNotChild
-	if plausible {
-		err = w.stake(&child.Claim{Pid: pid, Reap: reap, Trace: w.trace})
+	if validPid {
+		err = w.register(&child.Claim{Pid: pid, Reap: reap, Trace: w.trace})
 	}
 	if err != nil {
 		return fmt.Errorf("eddy: watch process %d: %w", pid, err)
 	}
-	w.enlist(w)
+	w.activate(w)
 	return nil
 }
 
-func (w *Child) stake(claim *child.Claim) error {
+func (w *Child) register(claim *child.Claim) error {
 	if err := refuseInBubble(); err != nil {
 		return err
 	}
 	// Any loop may be the one to collect a status. Posting them all keeps them in order.
-	chores := choreQueues.Get(w.loop)
-	claim.Tell = func(s child.Status) { chores.post(func() { w.hear(claim, s) }) }
+	tasks := taskQueues.Get(w.loop)
+	claim.Tell = func(s child.Status) { tasks.post(func() { w.receive(claim, s) }) }
 	if err := child.Add(claim); err != nil {
 		return err
 	}
-	if err := w.arm(claim); err != nil {
+	if err := w.startWaiting(claim); err != nil {
 		child.Remove(claim)
 		return err
 	}
@@ -160,87 +160,92 @@ func (w *Child) stake(claim *child.Claim) error {
 	return nil
 }
 
-// arm sees to it, in the best way there is, that the child's statuses get collected.
-func (w *Child) arm(claim *child.Claim) (err error) {
-	switch {
-	case child.Signal == nil:
-		w.disarm, err = child.Await(claim.Pid, func() { child.Collect(claim.Pid) })
-	case claim.Pid == AnyChild || claim.Trace || !w.armPidfd(claim):
-		w.disarm = sweepers.Get(w.loop).add(w, claim.Pid)
+// startWaiting arranges for the child's statuses to be collected, by the best method available.
+func (w *Child) startWaiting(claim *child.Claim) (err error) {
+	if child.Signal == nil {
+		w.stopWaiting, err = child.Await(claim.Pid, func() { child.Collect(claim.Pid) })
+		return err
 	}
-	return err
+	if claim.Pid != AnyChild && !claim.Trace {
+		if err := w.watchPidfd(claim); err == nil {
+			return nil
+		}
+	}
+	w.stopWaiting = childScanners.Get(w.loop).add(w, claim.Pid)
+	return nil
 }
 
-func (w *Child) armPidfd(claim *child.Claim) bool {
+func (w *Child) watchPidfd(claim *child.Claim) error {
 	fd, release, err := child.Open(claim.Pid)
 	if err != nil {
-		return false
+		return err
 	}
-	ready := w.loop.chore(func() {
+	ready := w.loop.internalTask(func() {
 		if !child.Collect(claim.Pid) { // a debugger may hold the status back, or the poll has failed
-			w.disarm()
-			w.disarm = sweepers.Get(w.loop).add(w, claim.Pid)
+			w.stopWaiting()
+			w.stopWaiting = childScanners.Get(w.loop).add(w, claim.Pid)
 		}
 	})
 	exit := new(IO)
 	exit.Init(w.loop, func(Events) { ready() })
-	exit.forChores()
-	if exit.Start(fd, Read|Once) != nil {
+	exit.makeInternal()
+	if err := exit.Start(fd, Read|Once); err != nil {
 		release()
-		return false
+		return err
 	}
-	w.disarm = func() {
+	w.stopWaiting = func() {
 		exit.Stop()
 		release()
 	}
-	return true
+	return nil
 }
 
 // Stop makes the watcher inactive, and drops the statuses that it has not yet reported.
 func (w *Child) Stop() {
-	if w.delist("Child.Stop") {
+	if w.deactivate("Child.Stop") {
 		child.Remove(w.claim)
-		w.disarm()
-		w.claim, w.disarm = nil, nil
+		w.stopWaiting()
+		w.claim, w.stopWaiting = nil, nil
 	}
-	w.news = nil
+	w.statuses = nil
 }
 
 // Feed queues a callback with the given status, after any that are queued. It stops no watcher.
 func (w *Child) Feed(status ChildStatus) {
 	w.feed("Child.Feed", w, 0)
-	w.news = append(w.news, status)
+	w.statuses = append(w.statuses, status)
 }
 
 // Clear cancels the queued callbacks, and reports whether there were any. An active watcher stays
 // active.
 func (w *Child) Clear() bool {
 	wasPending := w.watcher.Clear()
-	w.news = nil
+	w.statuses = nil
 	return wasPending
 }
 
-func (w *Child) hear(claim *child.Claim, s child.Status) {
+func (w *Child) receive(claim *child.Claim, s child.Status) {
 	if claim != w.claim {
 		return
 	}
-	news := append(w.news, newChildStatus(s)) //nolint:gocritic // Stop clears the field
+	statuses := append(w.statuses, newChildStatus(s)) //nolint:gocritic // Stop clears the field
 	if claim.Pid != AnyChild && s.State.Final() {
 		w.Stop()
 	}
-	w.news = news
+	w.statuses = statuses
 	w.queue(w, 0)
 }
 
 func (w *Child) fire(Events) {
-	status := w.news[0]
-	if w.news = w.news[1:]; len(w.news) > 0 {
+	status := w.statuses[0]
+	w.statuses = w.statuses[1:]
+	if len(w.statuses) > 0 {
 		w.feed("Child.Feed", w, 0)
 	}
 	w.callback(status)
 }
 
-func (w *Child) target() code { return codeOf(w.callback) }
+func (w *Child) callbackPC() funcPC { return pcOf(w.callback) }
 
 func (w *Child) describe() string {
 	if w.claim.Pid == AnyChild {
@@ -249,71 +254,76 @@ func (w *Child) describe() string {
 	return fmt.Sprint("child ", w.claim.Pid)
 }
 
-// A sweeper collects for a loop's watchers that rely on SIGCHLD, which does not say whose it is.
-type sweeper struct {
-	tasks       *choreQueue
-	ofOne       queue.Map[*Child, int] // the watchers of one child, with its id
-	ofAny       queue.Set[*Child]
-	due         bool // a sweep is posted
+// A childScanner collects statuses for a loop's watchers that rely on SIGCHLD. That signal does not say
+// which child has changed, so it checks them all.
+type childScanner struct {
+	tasks       *taskQueue
+	byPid       queue.Map[*Child, int] // the watchers of one child, with its id
+	anyChild    queue.Set[*Child]
+	due         bool // a scan is posted
 	unsubscribe func()
 }
 
-var sweepers = NewLocal(func(l *Loop) *sweeper { return &sweeper{tasks: choreQueues.Get(l)} }, nil)
+var childScanners = NewLocal(func(l *Loop) *childScanner { return &childScanner{tasks: taskQueues.Get(l)} }, nil)
 
-func (s *sweeper) empty() bool { return s.ofOne.Len() == 0 && s.ofAny.Len() == 0 }
+func (s *childScanner) empty() bool { return s.byPid.Len() == 0 && s.anyChild.Len() == 0 }
 
-func (s *sweeper) add(w *Child, pid int) (remove func()) {
+func (s *childScanner) add(w *Child, pid int) (remove func()) {
 	if s.empty() {
-		s.unsubscribe = signals.Subscribe(child.Signal, s.tasks.post, s.wake)
+		s.unsubscribe = signals.Subscribe(child.Signal, s.tasks.post, s.postScan)
 	}
 	if pid == AnyChild {
-		s.ofAny.Add(w)
-		s.wake()
+		s.anyChild.Add(w)
+		s.postScan()
 	} else {
-		s.ofOne.Put(w, pid)
+		s.byPid.Put(w, pid)
 		s.tasks.post(func() { s.catchUp(pid) })
 	}
 	return func() {
-		s.ofAny.Delete(w)
-		s.ofOne.Delete(w)
+		s.anyChild.Delete(w)
+		s.byPid.Delete(w)
 		if s.empty() {
 			s.unsubscribe()
 		}
 	}
 }
 
-// catchUp looks at a child whose signal may have come and gone before it was watched.
-func (s *sweeper) catchUp(pid int) {
-	if s.ofAny.Len() > 0 {
-		s.wake()
+// catchUp checks a child whose signal may have arrived before it was watched.
+func (s *childScanner) catchUp(pid int) {
+	if s.anyChild.Len() > 0 {
+		s.postScan()
 	} else {
 		child.Collect(pid)
 	}
 }
 
-// wake posts a sweep, which so comes behind the statuses that the last one took.
-func (s *sweeper) wake() {
+// postScan posts a scan. It runs after the statuses that the last scan posted.
+func (s *childScanner) postScan() {
 	if !s.due {
 		s.due = true
-		s.tasks.post(s.sweep)
+		s.tasks.post(s.scan)
 	}
 }
 
-// sweep takes the status of any child only once the last has been reported, for the callback may
+// scan collects for AnyChild only once the previous status has been reported, because the callback may
 // stop its watcher and leave the other children to their owners.
-func (s *sweeper) sweep() {
+func (s *childScanner) scan() {
 	s.due = false
-	if s.ofAny.Len() > 0 && (s.reportingAny() || child.Collect(AnyChild)) {
-		s.wake()
+	again := s.anyChildPending()
+	if !again && s.anyChild.Len() > 0 {
+		again = child.Collect(AnyChild)
+	}
+	if again {
+		s.postScan()
 		return
 	}
-	for _, pid := range s.ofOne.All() {
+	for _, pid := range s.byPid.All() {
 		child.Collect(pid)
 	}
 }
 
-func (s *sweeper) reportingAny() bool {
-	for w := range s.ofAny.All() {
+func (s *childScanner) anyChildPending() bool {
+	for w := range s.anyChild.All() {
 		if w.Pending() {
 			return true
 		}

@@ -13,7 +13,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-// refusePidfds puts the calling thread in a sandbox, for good.
+// refusePidfds puts the calling thread in a sandbox permanently.
 func refusePidfds() error {
 	filter := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS}, // the number of the call
@@ -36,9 +36,10 @@ func TestExitIsReportedInASandboxThatRefusesPidfds(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	k, w := spawn(t, 8), r.child("w")
 	var noSandbox error
-	elsewhere(func() {
+	onOtherGoroutine(func() {
 		runtime.LockOSThread() // never unlocked, so that no other goroutine inherits the sandbox
-		if noSandbox = refusePidfds(); noSandbox == nil {
+		noSandbox = refusePidfds()
+		if noSandbox == nil {
 			_, err := unix.PidfdOpen(os.Getpid(), 0)
 			assert.ErrorIs(t, err, unix.EPERM)
 			assert.ErrorIs(t, w.Start(k.Process), nil)

@@ -27,14 +27,14 @@ var roles = map[string]func(args []string){
 
 func TestMain(m *testing.M) { proctest.Main(m, func() { roles[os.Args[1]](os.Args[2:]) }) }
 
-// A kid is a child process that exits when told to.
-type kid struct {
+// A testChild is a child process that exits when told to.
+type testChild struct {
 	*exec.Cmd
 	input io.Closer
 	reap  func() error // Wait, which would block if called again after a failure
 }
 
-func spawn(t *testing.T, code int) *kid {
+func spawn(t *testing.T, code int) *testChild {
 	t.Helper()
 	cmd := proctest.Command(t, "exit", strconv.Itoa(code))
 	input, err := cmd.StdinPipe()
@@ -42,7 +42,7 @@ func spawn(t *testing.T, code int) *kid {
 	output, err := cmd.StdoutPipe()
 	assert.OK(t, err)
 	assert.OK(t, cmd.Start())
-	k := &kid{cmd, input, sync.OnceValue(cmd.Wait)}
+	k := &testChild{cmd, input, sync.OnceValue(cmd.Wait)}
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = k.reap()
@@ -54,11 +54,11 @@ func spawn(t *testing.T, code int) *kid {
 	return k
 }
 
-func (k *kid) pid() int { return k.Process.Pid }
-func (k *kid) exit()    { k.input.Close() }
+func (k *testChild) pid() int { return k.Process.Pid }
+func (k *testChild) exit()    { k.input.Close() }
 
-// wait returns the exit code, or -1 if there is none to be had.
-func (k *kid) wait() int {
+// wait returns the exit code, or -1 if there is none.
+func (k *testChild) wait() int {
 	_ = k.reap()
 	return k.ProcessState.ExitCode()
 }
@@ -66,12 +66,12 @@ func (k *kid) wait() int {
 // child returns a watcher, not started, that logs its name and each status, and then does the rest.
 func (r *rig) child(name string, rest ...func()) *eddy.Child {
 	w := new(eddy.Child)
-	w.Init(r.Loop, func(s eddy.ChildStatus) { r.say(name+":"+s.String(), rest...)() })
+	w.Init(r.Loop, func(s eddy.ChildStatus) { r.logs(name+":"+s.String(), rest...)() })
 	return w
 }
 
 // awaitEnd returns once k has ended, and leaves it unreaped.
-func (r *rig) awaitEnd(k *kid) {
+func (r *rig) awaitEnd(k *testChild) {
 	r.t.Helper()
 	ended := false
 	var w eddy.Child

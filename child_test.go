@@ -12,26 +12,26 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-// eachWayToWait runs test as the system is, and where that has pidfds again with them refused.
-func eachWayToWait(t *testing.T, test func(*testing.T, *rig)) {
+// eachWaitMethod runs test as the system is, and where that has pidfds again with them refused.
+func eachWaitMethod(t *testing.T, test func(*testing.T, *rig)) {
 	t.Run("default", func(t *testing.T) { test(t, newRealRig(t, eddy.Config{})) })
 	if runtime.GOOS != "linux" {
 		return
 	}
 	t.Run("no pidfd", func(t *testing.T) {
-		doWithoutPidfds(t)
+		disablePidfds(t)
 		test(t, newRealRig(t, eddy.Config{}))
 	})
 }
 
-func doWithoutPidfds(t *testing.T) {
+func disablePidfds(t *testing.T) {
 	open := child.Open
 	child.Open = func(int) (int, func(), error) { return -1, nil, syscall.EPERM }
 	t.Cleanup(func() { child.Open = open })
 }
 
 func TestChildReportsTheExitAndLeavesTheStatusToItsOwner(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 3)
 		var w eddy.Child
 		w.Init(r.Loop, func(s eddy.ChildStatus) {
@@ -50,7 +50,7 @@ func TestChildReportsTheExitAndLeavesTheStatusToItsOwner(t *testing.T) {
 }
 
 func TestChildThatEndedLongBeforeIsStillReported(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 4)
 		k.exit()
 		r.awaitEnd(k)
@@ -62,8 +62,8 @@ func TestChildThatEndedLongBeforeIsStillReported(t *testing.T) {
 	})
 }
 
-func TestEveryWatcherOfAChildIsToldOnEveryLoop(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+func TestEveryWatcherOfAChildFiresOnEveryLoop(t *testing.T) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		other := newRealRig(t, eddy.Config{})
 		k := spawn(t, 5)
 		assert.OK(t, r.child("a").StartPid(k.pid()))
@@ -76,14 +76,14 @@ func TestEveryWatcherOfAChildIsToldOnEveryLoop(t *testing.T) {
 }
 
 func TestChildWatcherCanMoveOnFromItsCallback(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
-		kids := []*kid{spawn(t, 1), spawn(t, 2)}
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
+		children := []*testChild{spawn(t, 1), spawn(t, 2)}
 		var w *eddy.Child
 		proceed := func() {
-			if len(kids) > 0 {
-				assert.OK(t, w.Start(kids[0].Process))
-				kids[0].exit()
-				kids = kids[1:]
+			if len(children) > 0 {
+				assert.OK(t, w.Start(children[0].Process))
+				children[0].exit()
+				children = children[1:]
 			}
 		}
 		w = r.child("w", proceed)
@@ -93,7 +93,7 @@ func TestChildWatcherCanMoveOnFromItsCallback(t *testing.T) {
 }
 
 func TestStoppedChildWatcherNeitherReportsNorReaps(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 6)
 		w := r.child("w")
 		assert.OK(t, w.StartPid(k.pid()))
@@ -112,7 +112,7 @@ func TestStoppedChildWatcherNeitherReportsNorReaps(t *testing.T) {
 }
 
 func TestStatusOnItsWayDoesNotReachAWatcherThatHasMovedOn(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		old, next := spawn(t, 1), spawn(t, 2)
 		old.exit()
 		r.awaitEnd(old)
@@ -127,7 +127,7 @@ func TestStatusOnItsWayDoesNotReachAWatcherThatHasMovedOn(t *testing.T) {
 }
 
 func TestStopCancelsAStatusThatIsQueued(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 0)
 		second := r.child("second")
 		assert.OK(t, r.child("first", second.Stop).Start(k.Process))
@@ -142,17 +142,17 @@ func TestWatchedChildrenAndThoseOfExecEachReachTheirOwner(t *testing.T) {
 	if testing.Short() {
 		n = 5
 	}
-	eachWayToWait(t, func(t *testing.T, r *rig) {
-		var kids []*kid
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
+		var children []*testChild
 		for code := range 2 * n {
-			kids = append(kids, spawn(t, code))
+			children = append(children, spawn(t, code))
 		}
-		for _, k := range []*kid{kids[0], kids[n]} { // one of each kind has exited already
+		for _, k := range []*testChild{children[0], children[n]} { // one of each kind has exited already
 			k.exit()
 			r.awaitEnd(k)
 		}
-		codes := make([]chan int, len(kids))
-		for i, k := range kids {
+		codes := make([]chan int, len(children))
+		for i, k := range children {
 			codes[i] = make(chan int, 1)
 			if i >= n {
 				go func() { codes[i] <- k.wait() }()
@@ -162,18 +162,18 @@ func TestWatchedChildrenAndThoseOfExecEachReachTheirOwner(t *testing.T) {
 			w.Init(r.Loop, func(s eddy.ChildStatus) { codes[i] <- s.ExitCode })
 			assert.OK(t, w.StartPid(k.pid()))
 		}
-		for _, k := range kids {
+		for _, k := range children {
 			k.exit()
 		}
 		assert.OK(t, r.Run(r.ctx))
-		for i := range kids {
+		for i := range children {
 			assert.Equal(t, "the exit code", <-codes[i], i)
 		}
 	})
 }
 
 func TestWhatIsNotOurChildIsRefused(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		w := r.child("w")
 		for _, pid := range []int{os.Getpid(), os.Getppid(), -1, math.MaxInt32, math.MaxInt, math.MinInt} {
 			if pid != eddy.AnyChild { // as the parent of a container's first process is

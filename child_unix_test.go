@@ -18,7 +18,7 @@ import (
 )
 
 func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 0)
 		var got eddy.ChildStatus
 		var w eddy.Child
@@ -31,7 +31,7 @@ func TestChildReportsTheSignalThatKilledIt(t *testing.T) {
 }
 
 func TestOnlyATracingWatcherSeesStopsAndContinues(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 2)
 		tracer := r.child("tracer")
 		tracer.SetTrace(true)
@@ -50,7 +50,7 @@ func TestOnlyATracingWatcherSeesStopsAndContinues(t *testing.T) {
 }
 
 func TestWatcherOfABareIDReapsThatChildAlone(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		watched, other := spawn(t, 1), spawn(t, 2)
 		other.exit()
 		r.awaitEnd(other)
@@ -63,7 +63,7 @@ func TestWatcherOfABareIDReapsThatChildAlone(t *testing.T) {
 }
 
 func TestChildReapedByOtherCodeIsReportedLost(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 1)
 		assert.OK(t, r.child("w").Start(k.Process))
 		r.step("")
@@ -75,20 +75,21 @@ func TestChildReapedByOtherCodeIsReportedLost(t *testing.T) {
 
 func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
-	var kids []*kid
+	var children []*testChild
 	for code := range 5 {
 		k := spawn(t, code)
 		k.exit()
 		r.awaitEnd(k)
-		kids = append(kids, k)
+		children = append(children, k)
 	}
 	var watchers [2]eddy.Child
 	var seen [2][]int
 	for i := range watchers {
 		w := &watchers[i]
 		w.Init(r.Loop, func(s eddy.ChildStatus) {
-			assert.Equal(t, "the id", s.Pid, kids[s.ExitCode].pid())
-			if seen[i] = append(seen[i], s.ExitCode); len(seen[i]) == 3 {
+			assert.Equal(t, "the id", s.Pid, children[s.ExitCode].pid())
+			seen[i] = append(seen[i], s.ExitCode)
+			if len(seen[i]) == 3 {
 				w.Stop()
 			}
 		})
@@ -98,7 +99,7 @@ func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
 	r.run("")
 	assert.Equal(t, "what the second saw", fmt.Sprint(seen[1]), fmt.Sprint(seen[0]))
 	reaped := 0
-	for code, k := range kids {
+	for code, k := range children {
 		if k.wait() != code {
 			reaped++
 			assert.Equal(t, "reported", slices.Contains(seen[0], code), true)
@@ -110,12 +111,12 @@ func TestAnyChildTakesOneStatusAtATimeAndOnlyWhileActive(t *testing.T) {
 func TestAnyChildThatStopsAtOnceReapsOneHoweverOftenItIsPrompted(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	first, second, living := spawn(t, 1), spawn(t, 1), spawn(t, 0)
-	for _, k := range []*kid{first, second} {
+	for _, k := range []*testChild{first, second} {
 		k.exit()
 		r.awaitEnd(k)
 	}
 	all, tracer := new(eddy.Child), r.child("tracer")
-	all.Init(r.Loop, func(eddy.ChildStatus) { r.say("any", all.Stop, tracer.Stop)() })
+	all.Init(r.Loop, func(eddy.ChildStatus) { r.logs("any", all.Stop, tracer.Stop)() })
 	all.SetPriority(eddy.MinPriority)
 	assert.OK(t, all.StartPid(eddy.AnyChild))
 	tracer.SetTrace(true)
@@ -124,8 +125,8 @@ func TestAnyChildThatStopsAtOnceReapsOneHoweverOftenItIsPrompted(t *testing.T) {
 	assert.Equal(t, "the status left for its owner", max(first.wait(), second.wait()), 1)
 }
 
-func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+func TestAnyChildAndAWatcherOnAnotherLoopBothFireOnce(t *testing.T) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		other := newRealRig(t, eddy.Config{})
 		all := other.child("any")
 		all.SetTrace(true)
@@ -148,19 +149,19 @@ func TestAnyChildAndAWatcherOnAnotherLoopBothHearOnce(t *testing.T) {
 }
 
 func TestExitOfAnUnwatchedChildDoesNotEndRunOnce(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		watched, other := spawn(t, 0), spawn(t, 0)
 		assert.OK(t, r.child("w").Start(watched.Process))
 		other.exit()
 		other.wait()
-		r.After(20*ms, r.say("timer"))
+		r.After(20*ms, r.logs("timer"))
 		r.next("timer")
 	})
 }
 
-func TestNewWatcherLooksOnlyAtItsOwnChild(t *testing.T) {
+func TestNewWatcherChecksOnlyItsOwnChild(t *testing.T) {
 	const watchers = 50
-	doWithoutPidfds(t)
+	disablePidfds(t)
 	r, k, looks := newRealRig(t, eddy.Config{}), spawn(t, 0), 0
 	collect := child.Collect
 	child.Collect = func(pid int) bool {
@@ -172,13 +173,13 @@ func TestNewWatcherLooksOnlyAtItsOwnChild(t *testing.T) {
 		assert.OK(t, r.child("w").Start(k.Process))
 		r.step("")
 	}
-	if looks > 3*watchers { // a late SIGCHLD of an earlier test costs a look for each
+	if looks > 3*watchers { // a late SIGCHLD of an earlier test costs a check for each
 		t.Errorf("%d watchers took %d looks", watchers, looks)
 	}
 }
 
-func TestWatchersOfAChildAreToldInStartOrder(t *testing.T) {
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+func TestWatchersOfAChildFireInStartOrder(t *testing.T) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		k := spawn(t, 1)
 		a, b, c := r.child("a"), r.child("b"), r.child("c")
 		for _, w := range []*eddy.Child{a, b, c} {
@@ -199,7 +200,7 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 	}
 	cat, err := exec.LookPath("cat")
 	assert.OK(t, err)
-	eachWayToWait(t, func(t *testing.T, r *rig) {
+	eachWaitMethod(t, func(t *testing.T, r *rig) {
 		input, feed, err := os.Pipe()
 		assert.OK(t, err)
 		defer input.Close()
@@ -221,7 +222,7 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 			t.Errorf("the watchers took %d threads and %d goroutines", threads, goroutines)
 		}
 		feed.Close()
-		assert.OK(t, r.Run(patient(t))) // starting them may have used up the rig's patience
+		assert.OK(t, r.Run(timeoutContext(t))) // starting them may have used up the rig's timeout
 		assert.Equal(t, "the number of exits", exits, n)
 	})
 }

@@ -10,7 +10,7 @@ type Instant int64
 
 const never Instant = math.MaxInt64
 
-// Add returns t+d, or the nearest instant there is.
+// Add returns t+d, saturating on overflow.
 func (t Instant) Add(d time.Duration) Instant {
 	sum := t + Instant(d)
 	switch {
@@ -22,7 +22,7 @@ func (t Instant) Add(d time.Duration) Instant {
 	return sum
 }
 
-// Sub returns t-u, or the nearest duration there is.
+// Sub returns t-u, saturating on overflow.
 func (t Instant) Sub(u Instant) time.Duration {
 	d := time.Duration(t - u)
 	switch {
@@ -34,8 +34,8 @@ func (t Instant) Sub(u Instant) time.Duration {
 	return d
 }
 
-// Now returns the loop's time, without reading the clock. It is taken after each poll and stands
-// still through the callbacks that follow.
+// Now returns the loop's cached time, without reading the clock. It is updated after each poll, and does
+// not advance during the callbacks that follow.
 func (l *Loop) Now() Instant {
 	l.AssertOwner("Loop.Now")
 	return l.now
@@ -56,7 +56,7 @@ func (l *Loop) Clock() Instant {
 	return l.realClock()
 }
 
-// realClock reads the clock that the backend waits by.
+// realClock reads the clock that the backend's deadlines refer to.
 func (l *Loop) realClock() Instant { return Instant(time.Since(l.epoch)) }
 
 // WallClock reads the clock that a [Periodic] follows: that of [time.Now], unless a test has put

@@ -8,9 +8,9 @@ import (
 
 // Config holds a loop's settings. The zero value is the right one for most programs.
 type Config struct {
-	// Backend names the one of [Backends] to use, in any letter case. Without it the loop uses the
-	// one that the environment variable EDDY_BACKEND names, if Exclude and Require allow that, and
-	// otherwise the best that they allow. If none will do, the error matches [errors.ErrUnsupported].
+	// Backend selects one of [Backends] by name, in any letter case. If it is empty the loop uses the
+	// backend named by the environment variable EDDY_BACKEND, if Exclude and Require allow that, and
+	// otherwise the best that they allow. If none qualifies, the error matches [errors.ErrUnsupported].
 	Backend string
 
 	// Exclude names backends not to use. It may name those of other systems.
@@ -19,12 +19,12 @@ type Config struct {
 	// Require is the features that the backend must have.
 	Require Features
 
-	// Spin is how long the loop keeps polling before it goes to sleep. Spinning answers sooner and
-	// burns a core to do so.
+	// Spin is how long the loop keeps polling before it goes to sleep. Spinning lowers latency, but keeps
+	// a core busy.
 	Spin time.Duration
 
-	// MaxPosts is how many posted functions may wait. Each counts until the iteration in which it
-	// runs is done with its posts. The default is 1,048,576.
+	// MaxPosts is how many posted functions may wait. A function counts until the iteration that runs it
+	// has finished its batch of posts. The default is 1,048,576.
 	MaxPosts int
 
 	// MaxBatch is how many posted functions, and how many fed watchers of each priority, run in
@@ -42,12 +42,12 @@ type Config struct {
 	// close together share one wake-up. They may be that much late; descriptors and posts are not.
 	CollectTimers time.Duration
 
-	// OnPanic, if set, is told of a callback's panic, and the loop goes on. Without it a panic
-	// leaves through Run, and the loop can be run again or closed.
+	// OnPanic, if set, is called with a callback's panic, and the loop continues. Without it a panic
+	// propagates out of Run, and the loop can be run again or closed.
 	OnPanic func(*PanicError)
 
-	// Debug makes a call panic if it belongs to the loop's goroutine and comes from another during
-	// a run, or if it waits for the loop and comes from the loop. It adds a little to each call.
+	// Debug makes a call panic if it is restricted to the loop's goroutine and comes from another during
+	// a run, or if it waits for the loop and comes from the loop. It adds a small cost to each call.
 	// Methods that only return a field, such as Active, may go unchecked.
 	Debug bool
 }

@@ -11,11 +11,11 @@ import (
 func TestResumePostponesTimersAndTimeouts(t *testing.T) {
 	r := newRig(t)
 	near, _ := socketPair(t)
-	r.After(time.Minute, r.stamp("a"))
-	r.After(time.Minute, r.stamp("b"))
-	r.After(time.Second, r.stamp("soon"))
-	r.watch("io", near, eddy.Read|eddy.Once, r.stamp("")).SetTimeout(2 * time.Minute)
-	forever := r.After(1<<63-1, r.say("never"))
+	r.After(time.Minute, r.logsTime("a"))
+	r.After(time.Minute, r.logsTime("b"))
+	r.After(time.Second, r.logsTime("soon"))
+	r.watch("io", near, eddy.Read|eddy.Once, r.logsTime("")).SetTimeout(2 * time.Minute)
+	forever := r.After(1<<63-1, r.logs("never"))
 	forever.SetKeepLoopAlive(false)
 	r.Resume()
 	r.Suspend()
@@ -52,7 +52,7 @@ func TestResumeSkipsTheOccurrencesInBetween(t *testing.T) {
 
 func TestSuspendAloneChangesNothing(t *testing.T) {
 	r := newRig(t)
-	r.After(time.Second, r.stamp("timer"))
+	r.After(time.Second, r.logsTime("timer"))
 	r.Suspend()
 	r.run("timer@1s")
 }
@@ -61,10 +61,10 @@ func TestSpentBudgetLetsUrgentWorkIn(t *testing.T) {
 	r := newRigWith(t, eddy.Config{Budget: eddy.Budget{Callbacks: 2}})
 	near, far := socketPair(t)
 	r.watch("urgent", near, eddy.Read|eddy.Once).SetPriority(1)
-	r.timer(-1, r.say("low")).Start(0)
-	r.After(0, r.say("a", func() { far.send("x") }))
+	r.timer(-1, r.logs("low")).Start(0)
+	r.After(0, r.logs("a", func() { far.send("x") }))
 	for _, name := range []string{"b", "c", "d"} {
-		r.After(0, r.say(name))
+		r.After(0, r.logs(name))
 	}
 	r.After(time.Hour, nothing)
 	r.once("a b")
@@ -76,7 +76,7 @@ func TestSpentBudgetLetsUrgentWorkIn(t *testing.T) {
 func TestTimeBudgetCountsFromThePoll(t *testing.T) {
 	r := newRigWith(t, eddy.Config{Budget: eddy.Budget{Time: 10 * ms, Callbacks: 3}})
 	for _, took := range []time.Duration{6 * ms, 4 * ms, time.Second, 0, 0, 0, ms} {
-		r.After(0, r.say(took.String(), func() { r.clock.Advance(took) }))
+		r.After(0, r.logs(took.String(), func() { r.clock.Advance(took) }))
 	}
 	r.step("6ms 4ms")
 	r.step("1s")
@@ -86,21 +86,21 @@ func TestTimeBudgetCountsFromThePoll(t *testing.T) {
 
 func TestPrioritiesAboveTheThresholdAreExempt(t *testing.T) {
 	r := newRigWith(t, eddy.Config{Budget: eddy.Budget{Callbacks: 1, UpTo: -1}})
-	started[eddy.Check](r.Loop, -2, r.say("check"))
-	late := r.timer(0, r.say("late"))
-	r.After(0, r.say("a"))
-	r.After(0, r.say("b"))
-	r.timer(-1, r.say("c", late.Feed)).Start(0)
-	r.timer(-1, r.say("d")).Start(0)
+	started[eddy.Check](r.Loop, -2, r.logs("check"))
+	late := r.timer(0, r.logs("late"))
+	r.After(0, r.logs("a"))
+	r.After(0, r.logs("b"))
+	r.timer(-1, r.logs("c", late.Feed)).Start(0)
+	r.timer(-1, r.logs("d")).Start(0)
 	r.step("check a b c late")
 	r.step("check d")
 }
 
 func TestPostsAndPanicsCountAgainstTheBudget(t *testing.T) {
 	r := newRigWith(t, eddy.Config{Budget: eddy.Budget{Callbacks: 2}, OnPanic: func(*eddy.PanicError) {}})
-	r.After(0, r.say("timer", boom))
+	r.After(0, r.logs("timer", boom))
 	for _, name := range []string{"a", "b", "c", "d"} {
-		r.post(r.say(name))
+		r.post(r.logs(name))
 	}
 	r.step("timer a")
 	r.step("b c")
@@ -109,8 +109,8 @@ func TestPostsAndPanicsCountAgainstTheBudget(t *testing.T) {
 
 func TestCollectIOSpacesPollsButDelaysNoTimer(t *testing.T) {
 	r := newRigWith(t, eddy.Config{CollectIO: 10 * ms})
-	w := r.watch("io", r.readable(), eddy.Read, r.stamp(""))
-	r.After(25*ms, r.stamp("timer", w.Stop)).SetPriority(1)
+	w := r.watch("io", r.readable(), eddy.Read, r.logsTime(""))
+	r.After(25*ms, r.logsTime("timer", w.Stop)).SetPriority(1)
 	r.run("io:Read @10ms io:Read @20ms timer@25ms")
 }
 
@@ -127,17 +127,17 @@ func TestCollectIOSpacesRealPolls(t *testing.T) {
 		r.once("io:Read")
 	}
 
-	patient := newRealRig(t, eddy.Config{CollectIO: time.Hour})
-	patient.After(ms, patient.say("timer"))
-	patient.run("timer")
+	timeoutContext := newRealRig(t, eddy.Config{CollectIO: time.Hour})
+	timeoutContext.After(ms, timeoutContext.logs("timer"))
+	timeoutContext.run("timer")
 }
 
 func TestCollectTimersBatchesTimersButDelaysNoIO(t *testing.T) {
 	r := newRigWith(t, eddy.Config{CollectTimers: 10 * ms})
-	r.After(ms, r.stamp("a"))
-	r.After(9*ms, r.stamp("b"))
-	r.After(11*ms, r.stamp("c", r.timer(0, r.stamp("fed")).Feed))
-	r.After(time.Second, r.stamp("d"))
-	r.watch("io", r.readable(), eddy.Read|eddy.Once, r.stamp(""))
+	r.After(ms, r.logsTime("a"))
+	r.After(9*ms, r.logsTime("b"))
+	r.After(11*ms, r.logsTime("c", r.timer(0, r.logsTime("fed")).Feed))
+	r.After(time.Second, r.logsTime("d"))
+	r.watch("io", r.readable(), eddy.Read|eddy.Once, r.logsTime(""))
 	r.run("io:Read @0s a@10ms b@10ms c@20ms fed@20ms d@1s")
 }

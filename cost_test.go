@@ -42,7 +42,7 @@ func TestWatchersAndPostsAllocateNothing(t *testing.T) {
 		fired = 0
 		allocations := testing.AllocsPerRun(100, func() {
 			cause()
-			assert.OK(t, loop.RunOnce(endless))
+			assert.OK(t, loop.RunOnce(noDeadline))
 			timer.Stop()
 			plain.Stop()
 			timed.Stop()
@@ -107,7 +107,7 @@ func BenchmarkLatenessOfA100MicrosecondTimer(b *testing.B) {
 	for b.Loop() {
 		deadline = loop.Clock().Add(100 * time.Microsecond)
 		timer.StartAt(deadline)
-		assert.OK(b, loop.Run(endless))
+		assert.OK(b, loop.Run(noDeadline))
 	}
 	slices.Sort(lateness)
 	b.ReportMetric(lateness[len(lateness)/2].Seconds()*1e6, "median-µs-late")
@@ -120,13 +120,14 @@ func BenchmarkIteration(b *testing.B) {
 	left := b.N
 	var timer eddy.Timer
 	timer.Init(loop, func() {
-		if left--; left > 0 {
+		left--
+		if left > 0 {
 			timer.StartAt(loop.Now())
 		}
 	})
 	timer.Start(0)
 	b.ResetTimer()
-	assert.OK(b, loop.Run(endless))
+	assert.OK(b, loop.Run(noDeadline))
 }
 
 func BenchmarkCallRoundTrip(b *testing.B) {
@@ -134,6 +135,6 @@ func BenchmarkCallRoundTrip(b *testing.B) {
 	background(b, loop)
 	b.ReportAllocs()
 	for b.Loop() {
-		assert.OK(b, loop.Remote().Call(endless, nothing))
+		assert.OK(b, loop.Remote().Call(noDeadline, nothing))
 	}
 }

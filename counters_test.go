@@ -54,16 +54,16 @@ func TestMeterCountsWatchersAndPosts(t *testing.T) {
 
 func TestMeterShowsALoopThatIsStuck(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("stuck", func() {
+	r.After(0, r.logs("stuck", func() {
 		meter := r.Meter()
 		r.clock.Advance(time.Minute)
-		elsewhere(func() { assert.Equal(t, "Working", meter.Read().Working, time.Minute) })
+		onOtherGoroutine(func() { assert.Equal(t, "Working", meter.Read().Working, time.Minute) })
 	}))
 	r.run("stuck")
 }
 
 func TestMeterCanBeReadWhileTheLoopRuns(t *testing.T) {
-	loop, ctx := newFastLoop(t, eddy.Config{}), patient(t)
+	loop, ctx := newFastLoop(t, eddy.Config{}), timeoutContext(t)
 	meter := loop.Meter()
 	loop.Every(ms/10, nothing)
 	go func() {

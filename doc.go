@@ -1,6 +1,5 @@
-// Package eddy is an event loop: it waits for descriptors, timers and other goroutines, and runs
-// a callback for each thing that happens. Buffered connections are in package
-// [example.com/eddy/stream].
+// Package eddy is an event loop: it waits for descriptors, timers and other goroutines, and runs a
+// callback for each event. Buffered connections are in package [example.com/eddy/stream].
 //
 // # Goroutines
 //
@@ -14,21 +13,21 @@
 //
 // # Watchers
 //
-// A watcher is one interest with a callback. It is a plain struct that the caller owns and may
-// embed, but must not copy after Init. Every kind has the same life:
+// A watcher calls your function when an event occurs. It is a plain struct that the caller owns and may
+// embed, but must not copy after Init. Every kind has the same lifecycle:
 //
 //	Init    binds it to a loop and a callback
 //	Start   makes it active; on an active watcher it does nothing
-//	Feed    queues its callback by hand, without starting it
+//	Feed    queues its callback manually, without starting it
 //	Clear   cancels a queued callback and leaves it active
 //	Stop    makes it inactive and cancels a queued callback; it is always harmless
 //
 // Every kind also has these, which "go doc" lists only with -all:
 //
-//	Active, Pending         tell its state
+//	Active, Pending         report its state
 //	Loop                    returns the loop that it was given in Init
-//	Priority, SetPriority   say how urgent its callback is
-//	SetKeepLoopAlive        says whether Run may return while it is active
+//	Priority, SetPriority   get and set its callback's priority
+//	SetKeepLoopAlive        sets whether Run may return while it is active
 //
 // A watcher is active from Start to Stop, and pending while its callback is queued. The two are
 // independent: a timer that has just expired is pending but not active. A watcher is queued at
@@ -52,14 +51,15 @@
 // # An iteration
 //
 //  1. Fork watchers run, if the loop was reinitialised, and then prepare watchers.
-//  2. Changes of interest reach the kernel.
+//  2. Changes to the events that descriptors are watched for are passed to the kernel.
 //  3. The loop polls, and blocks until the next deadline if it has nothing to do.
 //  4. It reads the clock and queues what is ready or due: descriptors, timers, sends, posts,
-//     embedded loops, periodic watchers and, if nothing as urgent is queued, idle watchers.
+//     embedded loops, periodic watchers and, unless their priority or a higher one is pending, idle
+//     watchers.
 //  5. Check watchers run.
 //  6. The queued callbacks run, as far as [Config.Budget] allows.
 //
-// # Seeing inside
+// # Inspection
 //
 // [Loop.Watchers] lists what keeps a loop from exiting. [Loop.Meter] shows any goroutine how busy
 // it is.

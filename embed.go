@@ -18,13 +18,13 @@ import (
 type Embed struct {
 	hook
 	inner *Loop
-	io    IO   // on the inner backend; its events are taken before its callback could run
-	again bool // the inner prepare watchers have not run since the last callbacks
+	io    IO   // watches the inner backend; queueEmbeds clears it, so its callback never runs
+	again bool // the inner prepare watchers must run before the outer loop blocks
 	err   error
 }
 
-// Init binds the watcher, which must be stopped, to the outer loop. With a nil callback the watcher
-// sweeps by itself. Otherwise the callback runs in every iteration until it calls [Embed.Sweep].
+// Init binds the watcher, which must be stopped, to the outer loop. With a nil callback the watcher calls
+// [Embed.Sweep] itself. Otherwise the callback runs in every iteration until it calls Sweep.
 func (w *Embed) Init(outer *Loop, callback func()) {
 	w.init("Embed.Init", outer, true)
 	w.callback = callback
@@ -34,7 +34,7 @@ func (w *Embed) Init(outer *Loop, callback func()) {
 
 // Start embeds inner. If the watcher is active on inner it does nothing. It fails if either loop
 // is closed, or with [errors.ErrUnsupported] if the inner backend cannot be embedded. It panics if
-// inner is embedded elsewhere, or would come to contain itself.
+// inner is embedded elsewhere, or if a loop would contain itself.
 func (w *Embed) Start(inner *Loop) error {
 	if inner == nil {
 		misuse("Embed.Start", "the inner loop must not be nil")
@@ -46,11 +46,11 @@ func (w *Embed) Start(inner *Loop) error {
 	switch {
 	case inner.closed:
 		return ErrClosed
-	case inner.host == w:
+	case inner.embedder == w:
 		return nil
 	case w.Active():
 		misuse("Embed.Start", "the watcher is active on another loop")
-	case inner.host != nil:
+	case inner.embedder != nil:
 		misuse("Embed.Start", "the inner loop is embedded already")
 	case inner == w.loop.outermost():
 		misuse("Embed.Start", "a loop cannot contain itself")
@@ -62,7 +62,7 @@ func (w *Embed) Start(inner *Loop) error {
 	if err := w.watch(inner); err != nil {
 		return err
 	}
-	w.inner, w.again, w.err, inner.host = inner, inner.hooks.has(prepareHook), nil, w
+	w.inner, w.again, w.err, inner.embedder = inner, inner.hooks.has(prepareHook), nil, w
 	w.startHook("Embed.Start", embedHook, w)
 	return nil
 }
@@ -72,8 +72,8 @@ func (w *Embed) Start(inner *Loop) error {
 func (w *Embed) Stop() {
 	if w.stopHook("Embed.Stop", embedHook) {
 		w.io.Stop()
-		w.inner.host = nil
-		w.inner.remote.wakeUp()
+		w.inner.embedder = nil
+		w.inner.remote.asleep.Store(false)
 	}
 }
 
@@ -87,21 +87,22 @@ func (w *Embed) Sweep() error {
 	if !w.Active() {
 		return w.err
 	}
-	inner, served := w.inner, w.inner.served()
+	inner, before := w.inner, w.inner.ordinaryCallbacks()
 	if w.loop.meter != nil {
 		inner.Meter()
 	}
-	if err := inner.RunNoWait(); err != nil && inner.host == w {
+	err := inner.RunNoWait()
+	if err != nil && inner.embedder == w {
 		w.Stop()
 		w.err = err
 	}
-	w.again = inner.served() != served && inner.hooks.has(prepareHook)
+	w.again = inner.ordinaryCallbacks() != before && inner.hooks.has(prepareHook)
 	return w.err
 }
 
 // Err returns why the watcher stopped by itself, until the next Start: the inner loop was stopped
-// ([ErrStopped], [ErrBreak]) or closed ([ErrClosed]), or could not be polled. Unless it was a sweep
-// that found this out, the callback runs once more.
+// ([ErrStopped], [ErrBreak]) or closed ([ErrClosed]), or could not be polled. Unless a sweep
+// detected this, the callback runs once more.
 func (w *Embed) Err() error { return w.err }
 
 func (w *Embed) fire(Events) {
@@ -117,7 +118,7 @@ func (w *Embed) describe() string { return "embedded " + w.inner.driver.Name + "
 func (w *Embed) fail(err error) {
 	w.Stop()
 	w.err = err
-	w.loop.pending.push(&w.watcher, w, 0, true)
+	w.queueFailure(w, 0)
 }
 
 // watch starts w.io, unless it is active.
@@ -125,9 +126,9 @@ func (w *Embed) watch(inner *Loop) error {
 	return w.io.Start(inner.backend.(poller.Pollable).Descriptor(), Read)
 }
 
-// deadline returns when the inner loop will have work that its descriptor does not show.
+// deadline returns when the inner loop will have work that does not make its descriptor readable.
 func (w *Embed) deadline() Instant {
-	if w.again || w.inner.remote.rung.Load() {
+	if w.again || w.inner.remote.notified.Load() {
 		return poller.NoWait
 	}
 	return w.inner.nextWork()
@@ -145,18 +146,18 @@ func (l *Loop) embeds() iter.Seq[*Embed] {
 }
 
 func (l *Loop) outermost() *Loop {
-	for l.host != nil {
-		l = l.host.loop
+	for l.embedder != nil {
+		l = l.embedder.loop
 	}
 	return l
 }
 
-// armEmbeds does for the inner loops what each would do before it blocked.
+// armEmbeds prepares each inner loop for the outer poll, as if it were about to block itself.
 func (l *Loop) armEmbeds() {
 	for w := range l.embeds() {
 		w.inner.armEmbeds()
-		w.inner.applyFileChanges()
-		w.inner.remote.fallAsleep()
+		w.inner.applyFDChanges()
+		w.inner.remote.asleep.Store(true)
 		if err := w.watch(w.inner); err != nil {
 			w.fail(err)
 		}
@@ -165,7 +166,8 @@ func (l *Loop) armEmbeds() {
 
 func (l *Loop) queueEmbeds() {
 	for w := range l.embeds() {
-		switch events := w.io.Clear(); {
+		events := w.io.Clear()
+		switch {
 		case events&Failed != 0:
 			w.fail(w.io.Err())
 		case events != 0 || w.deadline() <= l.now:

@@ -58,30 +58,30 @@ func TestEmbeddedLoopIsSweptWhenItHasIO(t *testing.T) {
 	near, far := socketPair(t)
 	r.watchIn(inner, near)
 	embed(t, r.Loop, inner, nil).SetPriority(1)
-	r.sleeps()
+	r.wantSleep()
 	assert.Equal(t, "the number of sweeps", inner.Iterations(), 0)
 	far.send("x")
 	r.watch("outer", r.readable(), eddy.Read|eddy.Once)
 	r.once("inner outer:Read")
-	r.sleeps()
+	r.wantSleep()
 	assert.Equal(t, "the number of sweeps", inner.Iterations(), 1)
 }
 
 func TestEmbedCallbackRepeatsUntilItSweeps(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
-	w := embed(t, r.Loop, inner, r.say("ready"))
+	w := embed(t, r.Loop, inner, r.logs("ready"))
 	for _, cause := range []func(){
 		func() { r.watchIn(inner, r.readable()) },
-		func() { inner.After(time.Second, r.say("inner")) },
-		func() { assert.OK(t, inner.Remote().Post(r.say("inner"))) },
+		func() { inner.After(time.Second, r.logs("inner")) },
+		func() { assert.OK(t, inner.Remote().Post(r.logs("inner"))) },
 	} {
 		cause()
 		r.once("ready")
 		r.once("ready")
 		assert.OK(t, w.Sweep())
 		r.expect("inner")
-		r.sleeps()
+		r.wantSleep()
 	}
 }
 
@@ -91,7 +91,7 @@ func TestInnerChangesTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
 	embed(t, r.Loop, inner, nil)
 	w := r.watchIn(inner, r.readable())
 	w.Modify(0)
-	r.sleeps()
+	r.wantSleep()
 	prepare(r.Loop, 0, func() { w.Modify(eddy.Read) })
 	r.once("inner")
 }
@@ -106,7 +106,7 @@ func TestChangesTwoLoopsDownTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
 	w.Modify(0)
 	assert.OK(t, inner.RunNoWait())
 	far.send("x")
-	r.sleeps()
+	r.wantSleep()
 	w.Modify(eddy.Read)
 	r.runFor(time.Hour, "inner")
 }
@@ -114,9 +114,9 @@ func TestChangesTwoLoopsDownTakeEffectBeforeTheOuterLoopBlocks(t *testing.T) {
 func TestInnerPrepareWatchersRunBeforeTheOuterLoopBlocks(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
-	prepare(inner, 0, r.stamp("flush"))
+	prepare(inner, 0, r.logsTime("flush"))
 	embed(t, r.Loop, inner, nil)
-	inner.After(time.Second, r.say("write"))
+	inner.After(time.Second, r.logs("write"))
 	r.After(time.Hour, r.Stop)
 	r.runTo(eddy.ErrStopped, "flush@0s flush@1s write flush@1s")
 }
@@ -125,7 +125,7 @@ func TestInnerPrepareWatcherStartedFromOutsideRunsBeforeTheOuterLoopBlocks(t *te
 	r := newRig(t)
 	inner := r.embeddable()
 	embed(t, r.Loop, inner, nil)
-	r.After(time.Second, func() { prepare(inner, 0, r.stamp("flush")) })
+	r.After(time.Second, func() { prepare(inner, 0, r.logsTime("flush")) })
 	r.runFor(time.Hour, "flush@1s")
 }
 
@@ -134,10 +134,10 @@ func TestInnerDeadlinesWakeTheOuterLoop(t *testing.T) {
 	middle, inner := r.nestable()
 	w := embed(t, r.Loop, middle, nil)
 	embed(t, middle, inner, nil)
-	inner.After(time.Second, r.stamp("inner"))
-	r.After(2*time.Second, r.stamp("outer"))
+	inner.After(time.Second, r.logsTime("inner"))
+	r.After(2*time.Second, r.logsTime("outer"))
 	var periodic eddy.Periodic
-	periodic.Init(middle, func(error) { r.stamp("middle", w.Stop)() })
+	periodic.Init(middle, func(error) { r.logsTime("middle", w.Stop)() })
 	periodic.Start(eddy.Schedule{Every: time.Hour})
 	r.run("inner@1s outer@2s middle@1h0m0s")
 }
@@ -147,10 +147,10 @@ func TestInnerTimersAndPostsWakeARealLoop(t *testing.T) {
 	middle, inner := r.nestable()
 	embed(t, r.Loop, middle, nil)
 	embed(t, middle, inner, nil)
-	inner.After(5*ms, r.say("timer"))
+	inner.After(5*ms, r.logs("timer"))
 	r.once("timer")
-	r.hardlyWoke(0)
-	r.whenAsleep(func() { _ = inner.Remote().Post(r.say("post")) })
+	r.wantNoSpin(0)
+	r.whenAsleep(func() { _ = inner.Remote().Post(r.logs("post")) })
 	r.once("post")
 }
 
@@ -158,13 +158,13 @@ func TestReinitReachesTheInnerLoop(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
 	embed(t, r.Loop, inner, nil)
-	started[eddy.Fork](inner, 0, r.say("fork"))
+	started[eddy.Fork](inner, 0, r.logs("fork"))
 	for _, loop := range []*eddy.Loop{r.Loop, inner} {
 		near, far := socketPair(t)
 		r.watchIn(inner, near)
 		assert.OK(t, loop.Reinit())
 		r.once("fork")
-		r.sleeps()
+		r.wantSleep()
 		far.send("x")
 		r.once("inner")
 	}
@@ -174,11 +174,11 @@ func TestEmbedStopsWhenTheInnerLoopEnds(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
 	w := embed(t, r.Loop, inner, nil)
-	inner.After(time.Second, r.say("inner", inner.Stop))
+	inner.After(time.Second, r.logs("inner", inner.Stop))
 	r.run("inner")
 	assert.ErrorIs(t, w.Err(), eddy.ErrStopped)
 
-	w.Init(r.Loop, r.say("told"))
+	w.Init(r.Loop, r.logs("told"))
 	assert.OK(t, w.Start(inner))
 	assert.OK(t, w.Err())
 	assert.OK(t, inner.Close())
@@ -199,7 +199,7 @@ func TestInnerPollFailureIsKept(t *testing.T) {
 func TestEmbedStopsWhenTheOuterBackendRefusesTheInner(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
-	w := embed(t, r.Loop, inner, r.say("told"))
+	w := embed(t, r.Loop, inner, r.logs("told"))
 	for _, renewed := range []*eddy.Loop{inner, r.Loop} {
 		assert.OK(t, renewed.Reinit())
 		refuser := spyOn(r.Loop)
@@ -225,7 +225,7 @@ func TestClosingTheOuterLoopFreesTheInner(t *testing.T) {
 	r := newRig(t)
 	inner := r.embeddable()
 	w := embed(t, r.Loop, inner, nil)
-	inner.After(time.Second, r.say("inner"))
+	inner.After(time.Second, r.logs("inner"))
 	r.step("")
 	assert.OK(t, r.Close())
 	wantState(t, w, "stopped")

@@ -13,13 +13,13 @@ var (
 	// ErrBreak is what a run returns after Break.
 	ErrBreak = errors.New("eddy: loop broken off")
 
-	// ErrFull refuses a post because [Config.MaxPosts] functions are waiting.
+	// ErrFull means that a post was refused because [Config.MaxPosts] functions are waiting.
 	ErrFull = errors.New("eddy: too many posts waiting")
 
 	// ErrPanicked is what [Remote.Call] returns if its function began and did not return.
 	ErrPanicked = errors.New("eddy: the called function panicked")
 
-	// ErrClosed refuses work because the loop is closed. It matches [net.ErrClosed].
+	// ErrClosed means that the loop is closed. It matches [net.ErrClosed].
 	ErrClosed error = closedError{}
 )
 
@@ -42,5 +42,5 @@ func (e *PanicError) Unwrap() error {
 	return err
 }
 
-// misuse reports a programmer's mistake.
+// misuse panics for a programmer's mistake.
 func misuse(call, rule string) { panic("eddy: " + call + ": " + rule) }

@@ -22,7 +22,8 @@ func ExamplePeriodic() {
 	ticks := 0
 	tick.Init(loop, func(error) { // only a Schedule.Func can fail
 		fmt.Println("the next is off the grid by", tick.Next().Nanosecond()%1e7)
-		if ticks++; ticks == 2 {
+		ticks++
+		if ticks == 2 {
 			tick.Stop()
 		}
 	})
@@ -160,7 +161,7 @@ func ExampleCleanup() {
 	// cleaning up
 }
 
-// Hear that the loop has moved to a new poller.
+// Find out that the loop has moved to a new poller.
 func ExampleFork() {
 	loop, err := eddy.New(eddy.Config{})
 	if err != nil {
@@ -184,7 +185,7 @@ func ExampleFork() {
 	// timers carry over
 }
 
-// A goroutine reports its progress as often as it likes, and the loop looks when it can.
+// A goroutine reports its progress as often as it likes, and the loop reads it when it can.
 func ExampleAsync() {
 	loop, err := eddy.New(eddy.Config{})
 	if err != nil {

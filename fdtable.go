@@ -12,54 +12,54 @@ import (
 )
 
 const (
-	filesPerPage = 512
-	keptSharers  = 64                   // more spare ones are left to the collector
-	renewPause   = 5 * time.Millisecond // between attempts to get rid of stale reports
+	fdsPerPage     = 512
+	maxSpareShared = 64                   // more spare ones are left to the collector
+	renewPause     = 5 * time.Millisecond // between attempts to renew the backend
 )
 
-// fileTable finds the watchers of a descriptor, and remembers what the backend was told of it. It
-// grows by pages, so growing leaves no garbage and moves nothing.
-type fileTable struct {
-	pages       []*[filesPerPage]file
-	changed     []int32               // descriptors whose interest may differ from the backend's
-	alwaysReady queue.Map[int, *file] // descriptors that the backend declined
-	spare       queue.FIFO[*sharers]
+// fdTable holds the watchers of each descriptor, and its registration with the backend. It grows by
+// pages, so growing leaves no garbage and moves nothing.
+type fdTable struct {
+	pages       []*[fdsPerPage]fdEntry
+	changed     []int32                  // descriptors whose interest may differ from the backend's
+	alwaysReady queue.Map[int, *fdEntry] // descriptors that the backend cannot poll, such as regular files
+	spare       queue.FIFO[*sharedFD]
 	renewAt     Instant // the backend could not be renewed; do not try again before this
 }
 
-type file struct {
-	last       *IO           // the newest watcher, whose sharers are the others
-	gen        uint32        // rises with each registration, so that an older one is recognised
-	registered poller.Events // zero if the backend does not hold it
-	changed    bool
-	declined   bool
+type fdEntry struct {
+	last        *IO           // the newest watcher; its shared field leads to the others
+	gen         uint32        // increases with each registration, to detect stale events
+	registered  poller.Events // zero if it is not registered
+	changed     bool
+	alwaysReady bool
 }
 
 var errMixedTriggers = errors.New("its watchers must be all edge-triggered or all level-triggered")
 
-// find returns nil if no descriptor near fd was ever watched.
-func (t *fileTable) find(fd int) *file {
-	if page := uint(fd) / filesPerPage; page < uint(len(t.pages)) && t.pages[page] != nil {
-		return &t.pages[page][uint(fd)%filesPerPage]
+// find returns nil if fd's page has not been allocated.
+func (t *fdTable) find(fd int) *fdEntry {
+	if page := uint(fd) / fdsPerPage; page < uint(len(t.pages)) && t.pages[page] != nil {
+		return &t.pages[page][uint(fd)%fdsPerPage]
 	}
 	return nil
 }
 
-func (t *fileTable) need(fd int) *file {
+func (t *fdTable) ensure(fd int) *fdEntry {
 	if t.find(fd) == nil {
-		page := fd / filesPerPage
-		t.pages = append(t.pages, make([]*[filesPerPage]file, max(page+1-len(t.pages), 0))...)
-		t.pages[page] = new([filesPerPage]file)
+		page := fd / fdsPerPage
+		t.pages = append(t.pages, make([]*[fdsPerPage]fdEntry, max(page+1-len(t.pages), 0))...)
+		t.pages[page] = new([fdsPerPage]fdEntry)
 	}
 	return t.find(fd)
 }
 
 // watched yields the descriptors that have watchers, the lowest first.
-func (t *fileTable) watched() iter.Seq2[int, *file] {
-	return func(yield func(int, *file) bool) {
+func (t *fdTable) watched() iter.Seq2[int, *fdEntry] {
+	return func(yield func(int, *fdEntry) bool) {
 		for n, page := range t.pages {
 			for i := 0; page != nil && i < len(page); i++ {
-				if page[i].last != nil && !yield(n*filesPerPage+i, &page[i]) {
+				if page[i].last != nil && !yield(n*fdsPerPage+i, &page[i]) {
 					return
 				}
 			}
@@ -67,31 +67,31 @@ func (t *fileTable) watched() iter.Seq2[int, *file] {
 	}
 }
 
-func (t *fileTable) markChanged(fd int) {
+func (t *fdTable) markChanged(fd int) {
 	if f := t.find(fd); !f.changed {
 		f.changed = true
 		t.changed = append(t.changed, int32(fd))
 	}
 }
 
-func (t *fileTable) setDeclined(fd int, f *file, declined bool) {
+func (t *fdTable) setAlwaysReady(fd int, f *fdEntry, alwaysReady bool) {
 	switch {
-	case declined && !f.declined:
+	case alwaysReady && !f.alwaysReady:
 		t.alwaysReady.Put(fd, f)
-	case f.declined && !declined:
+	case f.alwaysReady && !alwaysReady:
 		t.alwaysReady.Delete(fd)
 	}
-	f.declined = declined
+	f.alwaysReady = alwaysReady
 }
 
-// wanted returns the sum of the watchers' interests.
-func (f *file) wanted() Events {
+// wanted returns the union of the watchers' interests.
+func (f *fdEntry) wanted() Events {
 	if f.last == nil {
 		return 0
 	}
 	sum := f.last.interest
-	if s := f.last.sharers; s != nil {
-		sum |= s.asked()
+	if s := f.last.shared; s != nil {
+		sum |= s.interest()
 	}
 	if sum&conditions == 0 {
 		return 0
@@ -99,55 +99,56 @@ func (f *file) wanted() Events {
 	return sum &^ Once
 }
 
-// attach adds a watcher to a descriptor. The backend hears of it at once, and before the table
-// does, so that a bad descriptor fails the start and costs no memory.
+// attach adds a watcher to a descriptor. It registers with the backend at once, before it changes the
+// table, so that a bad descriptor fails the start and costs no memory.
 func (l *Loop) attach(w *IO, fd int, interest Events) error {
-	var next file
-	if f := l.files.find(fd); f != nil {
+	var next fdEntry
+	if f := l.fds.find(fd); f != nil {
 		next = *f
 	}
 	if next.last != nil && (next.last.interest^interest)&Edge != 0 {
 		return errMixedTriggers
 	}
 	want := next.wanted() | interest&^Once
-	silent := want&conditions == 0
-	if silent {
+	noConditions := want&conditions == 0
+	if noConditions {
 		want |= Read // only to have the descriptor checked
 	}
-	declined, err := l.register(fd, &next, want)
+	alwaysReady, err := l.register(fd, &next, want)
 	if err != nil {
 		return err
 	}
-	f := l.files.need(fd)
+	f := l.fds.ensure(fd)
 	*f = next
-	l.files.setDeclined(fd, f, declined)
-	if silent {
-		l.files.markChanged(fd)
+	l.fds.setAlwaysReady(fd, f, alwaysReady)
+	if noConditions {
+		l.fds.markChanged(fd)
 	}
 	w.fd, w.interest = int32(fd), interest
-	l.files.link(f, w)
+	l.fds.link(f, w)
 	return nil
 }
 
-// detach takes a watcher off its descriptor. The backend hears at once only of the last, because
-// the descriptor may be closed next.
+// detach removes a watcher from its descriptor. Only for the last watcher is the backend updated at once,
+// because the descriptor may be closed next.
 func (l *Loop) detach(w *IO) {
-	f := l.files.find(w.FD())
-	l.files.unlink(f, w)
+	f := l.fds.find(w.FD())
+	l.fds.unlink(f, w)
 	if f.last == nil {
 		l.unregister(w.FD(), f)
 	} else {
-		l.files.markChanged(w.FD())
+		l.fds.markChanged(w.FD())
 	}
 }
 
-// register tells the backend of an interest, and reports whether it declined as always ready.
-func (l *Loop) register(fd int, f *file, want Events) (declined bool, err error) {
-	tell := l.backend.Modify
+// register passes an interest to the backend, which refuses a descriptor that is always ready.
+func (l *Loop) register(fd int, f *fdEntry, want Events) (alwaysReady bool, err error) {
+	update := l.backend.Modify
 	if f.registered == 0 {
-		tell = l.backend.Add
+		update = l.backend.Add
 	}
-	switch err := tell(fd, f.gen+1, poller.Events(want)); {
+	err = update(fd, f.gen+1, poller.Events(want))
+	switch {
 	case errors.Is(err, poller.ErrAlwaysReady):
 		f.registered = 0
 		return true, nil
@@ -159,42 +160,42 @@ func (l *Loop) register(fd int, f *file, want Events) (declined bool, err error)
 	return false, nil
 }
 
-func (l *Loop) unregister(fd int, f *file) {
+func (l *Loop) unregister(fd int, f *fdEntry) {
 	if f.registered != 0 {
 		l.backend.Remove(fd)
 		f.registered = 0
 	}
-	l.files.setDeclined(fd, f, false)
+	l.fds.setAlwaysReady(fd, f, false)
 }
 
-func (l *Loop) applyFileChanges() {
-	for i := 0; i < len(l.files.changed); i++ { // a failure adds to the list
-		fd := int(l.files.changed[i])
-		f := l.files.find(fd)
+func (l *Loop) applyFDChanges() {
+	for i := 0; i < len(l.fds.changed); i++ { // a failure adds to the list
+		fd := int(l.fds.changed[i])
+		f := l.fds.find(fd)
 		f.changed = false
 		switch want := f.wanted(); {
 		case want == 0:
 			l.unregister(fd, f)
 		case want != Events(f.registered):
-			declined, err := l.register(fd, f, want)
+			alwaysReady, err := l.register(fd, f, want)
 			// A file that is always ready has no peer to wait for.
-			l.files.setDeclined(fd, f, declined && want&(Read|Write) != 0)
+			l.fds.setAlwaysReady(fd, f, alwaysReady && want&(Read|Write) != 0)
 			if err != nil {
 				f.fail(err)
 			}
 		}
 	}
-	l.files.changed = l.files.changed[:0]
+	l.fds.changed = l.fds.changed[:0]
 }
 
-func (f *file) fail(err error) {
+func (f *fdEntry) fail(err error) {
 	for _, w := range slices.Collect(f.watchers()) {
 		w.fail(err)
 	}
 }
 
 // queue makes each watcher pending with those of the ready conditions that it asked for.
-func (f *file) queue(ready Events) {
+func (f *fdEntry) queue(ready Events) {
 	for w := range f.watchers() {
 		if events := ready & w.interest & conditions; events != 0 {
 			w.queue(w, events)
@@ -202,10 +203,10 @@ func (f *file) queue(ready Events) {
 	}
 }
 
-func (l *Loop) queueFiles(events []poller.Event) {
+func (l *Loop) queueFDs(events []poller.Event) {
 	stale := 0
 	for _, e := range events {
-		switch f := l.files.find(e.FD); {
+		switch f := l.fds.find(e.FD); {
 		case f == nil || f.registered == 0 || f.gen != e.Gen:
 			stale++
 		case e.Ready&poller.Invalid != 0:
@@ -214,65 +215,65 @@ func (l *Loop) queueFiles(events []poller.Event) {
 			f.queue(Events(e.Ready))
 		}
 	}
-	if l.files.alwaysReady.Len() > 0 {
+	if l.fds.alwaysReady.Len() > 0 {
 		l.queueAlwaysReady()
 	}
 	if stale > 0 {
-		l.shedStale(stale == len(events))
+		l.handleStaleEvents(stale == len(events))
 	}
 }
 
-// shedStale deals with a descriptor that was closed while a duplicate lives on. The kernel keeps
-// reporting it, and there is no number left to remove it by, so only a new kernel set helps. While
-// none can be had, as when descriptors have run out, no poll will block; then the loop rests after
-// each poll that found nothing else.
-func (l *Loop) shedStale(nothingElse bool) {
-	if l.now >= l.files.renewAt {
-		if l.renewBackend() == nil {
+// handleStaleEvents deals with a descriptor that was closed while a duplicate is still open. The kernel
+// keeps reporting it, and there is no number left to remove it by, so the only cure is a new backend. If
+// none can be opened, as when descriptors have run out, no poll will block. To avoid spinning, the loop
+// then sleeps after each poll that found only stale events.
+func (l *Loop) handleStaleEvents(onlyStale bool) {
+	if l.now >= l.fds.renewAt {
+		if err := l.renewBackend(); err == nil {
 			return
 		}
-		l.files.renewAt = l.now.Add(renewPause)
+		l.fds.renewAt = l.now.Add(renewPause)
 	}
-	if nothingElse {
-		l.outermost().restUntil = l.files.renewAt
+	if onlyStale {
+		l.outermost().noPollBefore = l.fds.renewAt
 	}
 }
 
 func (l *Loop) queueAlwaysReady() {
-	for fd, f := range l.files.alwaysReady.All() {
+	for fd, f := range l.fds.alwaysReady.All() {
 		f.queue(Read | Write)
 		want := f.wanted()
-		l.files.setDeclined(fd, f, want&Edge == 0 && want&(Read|Write) != 0) // there will be no second edge
+		l.fds.setAlwaysReady(fd, f, want&Edge == 0 && want&(Read|Write) != 0) // there will be no second edge
 	}
 }
 
-// sharers holds the watchers of a descriptor from when it gets a second until it has none. Adding,
+// sharedFD holds the watchers of a descriptor from when it gets a second until it has none. Adding,
 // removing and changing one take constant time.
-type sharers struct {
+type sharedFD struct {
 	watchers queue.Set[*IO]            // in start order
-	asking   [len(eachCondition)]int32 // how many ask for each
+	counts   [len(eachCondition)]int32 // how many watchers want each condition
 }
 
 var eachCondition = [...]Events{Read, Write, PeerClosed, HangUp}
 
-func (s *sharers) add(w *IO) {
-	w.sharers = s
+func (s *sharedFD) add(w *IO) {
+	w.shared = s
 	s.watchers.Add(w)
-	s.tally(w.interest, 1)
+	s.countInterest(w.interest, 1)
 }
 
-func (s *sharers) tally(interest Events, n int32) {
+func (s *sharedFD) countInterest(interest Events, n int32) {
 	for i, condition := range eachCondition {
 		if interest&condition != 0 {
-			s.asking[i] += n
+			s.counts[i] += n
 		}
 	}
 }
 
-// asked returns the conditions that any of the watchers asks for.
-func (s *sharers) asked() (sum Events) {
+// interest returns the conditions that any of the watchers wants.
+func (s *sharedFD) interest() (sum Events) {
 	for i, condition := range eachCondition {
-		if s.asking[i] > 0 {
+		if s.counts[i] > 0 {
 			sum |= condition
 		}
 	}
@@ -280,48 +281,48 @@ func (s *sharers) asked() (sum Events) {
 }
 
 // link makes w the last of the watchers of f.
-func (t *fileTable) link(f *file, w *IO) {
+func (t *fdTable) link(f *fdEntry, w *IO) {
 	if last := f.last; last != nil {
-		if last.sharers == nil {
-			t.newSharers().add(last)
+		if last.shared == nil {
+			t.newShared().add(last)
 		}
-		last.sharers.add(w)
+		last.shared.add(w)
 	}
 	f.last = w
 }
 
-func (t *fileTable) unlink(f *file, w *IO) {
-	s := w.sharers
-	f.last, w.sharers = nil, nil
+func (t *fdTable) unlink(f *fdEntry, w *IO) {
+	s := w.shared
+	f.last, w.shared = nil, nil
 	if s == nil {
 		return
 	}
 	s.watchers.Delete(w)
-	s.tally(w.interest, -1)
+	s.countInterest(w.interest, -1)
 	switch {
 	case s.watchers.Len() > 0:
 		f.last, _ = s.watchers.Last()
-	case t.spare.Len() < keptSharers:
+	case t.spare.Len() < maxSpareShared:
 		t.spare.Push(s)
 	}
 }
 
-func (t *fileTable) newSharers() *sharers {
+func (t *fdTable) newShared() *sharedFD {
 	if t.spare.Len() == 0 {
-		return new(sharers)
+		return new(sharedFD)
 	}
 	return t.spare.Pop()
 }
 
-// watchers yields those of f in start order. They must not be started or stopped meanwhile.
-func (f *file) watchers() iter.Seq[*IO] {
+// watchers yields the watchers of f in start order. They must not be started or stopped meanwhile.
+func (f *fdEntry) watchers() iter.Seq[*IO] {
 	return func(yield func(*IO) bool) {
 		switch {
 		case f.last == nil:
-		case f.last.sharers == nil:
+		case f.last.shared == nil:
 			yield(f.last)
 		default:
-			for w := range f.last.sharers.watchers.All() {
+			for w := range f.last.shared.watchers.All() {
 				if !yield(w) {
 					return
 				}

@@ -28,7 +28,7 @@ func TestStaleReportsDoNotSpinALoopThatIsOutOfDescriptors(t *testing.T) {
 		var failure error = unix.EMFILE
 		eddy.FailOpens(r.Loop, func() error { return failure })
 		start := r.Clock()
-		r.After(50*ms, r.say("timer", func() { itsPeer.send("x") }))
+		r.After(50*ms, r.logs("timer", func() { itsPeer.send("x") }))
 		r.run("timer bystander:Read")
 		if n, took := r.Iterations(), r.Clock().Sub(start); time.Duration(n) > 5+took/(5*ms) {
 			t.Errorf("%s: %d iterations in %v", name, n, took)
@@ -40,7 +40,7 @@ func TestStaleReportsDoNotSpinALoopThatIsOutOfDescriptors(t *testing.T) {
 		before := r.Iterations()
 		r.After(50*ms, nothing)
 		r.run("")
-		r.hardlyWoke(before)
+		r.wantNoSpin(before)
 	}
 }
 

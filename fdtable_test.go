@@ -41,7 +41,7 @@ func TestChangeToASharedDescriptorVisitsNoOtherWatcher(t *testing.T) {
 	assert.Equal(t, "the callbacks", fired, len(readers))
 }
 
-func TestSharersKeepTheirStartOrder(t *testing.T) {
+func TestWatchersOfOneDescriptorKeepTheirStartOrder(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
 	var watchers []*eddy.IO
@@ -58,7 +58,7 @@ func TestSharersKeepTheirStartOrder(t *testing.T) {
 	}
 	r.step("0:Write")
 	watchers[0].Modify(0)
-	r.sleeps()
+	r.wantSleep()
 }
 
 func TestSharingADescriptorAllocatesNothing(t *testing.T) {
@@ -70,6 +70,6 @@ func TestSharingADescriptorAllocatesNothing(t *testing.T) {
 			pair[i].Init(loop, func(eddy.Events) {})
 			assert.OK(t, pair[i].Start(near.fd, eddy.Write|eddy.Once))
 		}
-		assert.OK(t, loop.Run(endless))
+		assert.OK(t, loop.Run(noDeadline))
 	}), 0)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // A Group is several loops that start and stop together, each on a goroutine of its own. Its
-// methods are safe from any goroutine. To run or close it while it is running panics.
+// methods are safe from any goroutine. Running or closing it while it is running panics.
 type Group struct {
 	loops []*Loop
 
@@ -20,6 +20,7 @@ type Group struct {
 	stopAll context.CancelFunc // nil unless the group is running
 	stopped bool               // Stop came between runs
 	done    chan struct{}
+	ended   bool // done is closed
 }
 
 // NewGroup returns a group of n loops, or of one for each of [runtime.GOMAXPROCS] if n is zero. The
@@ -46,9 +47,9 @@ func NewGroup(n int, config Config) (*Group, error) {
 func (g *Group) Loops() []*Loop { return slices.Clone(g.loops) }
 
 // Run runs every loop as [Loop.RunForever] does. When one returns, Run stops the others and waits
-// for them. A Stop, of the group or of any loop, is the only orderly end that a group has, so Run
+// for them. A Stop, of the group or of any loop, is the normal way for a group to end, so Run
 // then returns nil and not [ErrStopped]. Otherwise it returns the first failure or the error of ctx.
-// A panic that [Config.OnPanic] does not take is returned as a [*PanicError].
+// A panic that [Config.OnPanic] does not handle is returned as a [*PanicError].
 func (g *Group) Run(ctx context.Context) error {
 	together, stopAll := context.WithCancel(ctx)
 	defer stopAll()
@@ -78,34 +79,29 @@ func (g *Group) begin(stopAll context.CancelFunc) {
 	if g.stopAll != nil {
 		misuse("Group.Run", "the group is running")
 	}
-	if g.stopAll = stopAll; g.stopped {
+	g.stopAll = stopAll
+	if g.stopped {
 		g.stopped = false
 		stopAll()
 	}
-	if g.isDone() {
-		g.done = make(chan struct{})
+	if g.ended {
+		g.done, g.ended = make(chan struct{}), false
 	}
 }
 
 func (g *Group) end() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.stopAll = nil; !g.isDone() {
+	g.stopAll = nil
+	if !g.ended {
+		g.ended = true
 		close(g.done)
 	}
 }
 
-func (g *Group) isDone() bool {
-	select {
-	case <-g.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// Done returns a channel that is closed once the latest Run, or else the first, has ended, or the
-// group has closed. Whoever waits for work on its loops can tell by it that the wait is in vain.
+// Done returns a channel that is closed once the latest Run has ended, or the group has closed. Before
+// any Run it refers to the first. A goroutine that waits for work on the loops can use it to stop
+// waiting.
 func (g *Group) Done() <-chan struct{} {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -117,12 +113,15 @@ func (g *Group) Done() <-chan struct{} {
 func (g *Group) Stop() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.stopped = g.stopAll == nil; !g.stopped {
+	if g.stopAll != nil {
 		g.stopAll()
+	} else {
+		g.stopped = true
 	}
 }
 
-// Close closes every loop, on the calling goroutine. Like [Loop.Close], it must not overlap another.
+// Close closes every loop, on the calling goroutine. Like [Loop.Close], it must not run
+// concurrently with another Close.
 func (g *Group) Close() error {
 	g.mu.Lock()
 	running := g.stopAll != nil

@@ -13,7 +13,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-// A burstSpy holds its loop at the brink of sleep until a whole burst has been posted.
+// A burstSpy holds its loop just before it sleeps, until a whole burst has been posted.
 type burstSpy struct {
 	poller.Backend
 	armed        atomic.Bool

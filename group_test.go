@@ -55,7 +55,7 @@ func TestGroupRunsItsLoopsAtOnce(t *testing.T) {
 			g.Stop()
 		})
 	}
-	assert.OK(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(timeoutContext(t)))
 }
 
 func TestGroupReturnsTheFirstFailureAndStopsTheRest(t *testing.T) {
@@ -72,7 +72,7 @@ func TestGroupReturnsTheFirstFailureAndStopsTheRest(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			g, ctx := idleGroup(t, 3), patient(t)
+			g, ctx := idleGroup(t, 3), timeoutContext(t)
 			c.fail(g.Loops()[1])
 			err := g.Run(ctx)
 			assert.OK(t, ctx.Err())
@@ -90,7 +90,7 @@ func TestGroupStopsWithAnyOfItsLoops(t *testing.T) {
 	g := idleGroup(t, 3)
 	last := g.Loops()[2]
 	last.After(0, last.Stop)
-	assert.OK(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(timeoutContext(t)))
 }
 
 func TestGroupStopsWithItsContext(t *testing.T) {
@@ -103,7 +103,7 @@ func TestGroupStopsWithItsContext(t *testing.T) {
 func TestGroupStopEndsOneRunOnly(t *testing.T) {
 	g := idleGroup(t, 2)
 	g.Stop()
-	assert.OK(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(timeoutContext(t)))
 
 	first, second := g.Loops()[0], g.Loops()[1]
 	second.After(0, func() {
@@ -112,11 +112,11 @@ func TestGroupStopEndsOneRunOnly(t *testing.T) {
 			runtime.Gosched()
 		}
 	})
-	assert.OK(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(timeoutContext(t)))
 
 	ran := false
 	first.After(ms, func() { ran = true; g.Stop() })
-	assert.OK(t, g.Run(patient(t)))
+	assert.OK(t, g.Run(timeoutContext(t)))
 	assert.Equal(t, "whether the third run got anywhere", ran, true)
 }
 
@@ -136,13 +136,13 @@ func TestGroupIsDoneAfterEachRunAndOnceClosed(t *testing.T) {
 			assert.Equal(t, "done during the run", groupIsDone(g), false)
 			g.Stop()
 		})
-		assert.OK(t, g.Run(patient(t)))
+		assert.OK(t, g.Run(timeoutContext(t)))
 		assert.Equal(t, "done after the run", groupIsDone(g), true)
 	}
 	unused := idleGroup(t, 2)
 	assert.OK(t, unused.Close())
 	assert.Equal(t, "done after closing", groupIsDone(unused), true)
-	assert.ErrorIs(t, unused.Run(patient(t)), eddy.ErrClosed)
+	assert.ErrorIs(t, unused.Run(timeoutContext(t)), eddy.ErrClosed)
 }
 
 func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
@@ -154,7 +154,7 @@ func TestRunningOrClosingARunningGroupPanics(t *testing.T) {
 
 func TestDebugCatchesOneLoopUsingAnother(t *testing.T) {
 	loops := eddytest.StartGroup(t, 2, eddy.Config{}).Loops()
-	assert.OK(t, loops[0].Remote().Call(patient(t), func() {
+	assert.OK(t, loops[0].Remote().Call(timeoutContext(t), func() {
 		assert.Panics(t, "eddy: Loop.After: called from another goroutine", func() { loops[1].After(0, nothing) })
 	}))
 }

@@ -17,8 +17,8 @@ import (
 
 const ms = time.Millisecond
 
-// endless is the context that costs a run nothing: no allocation, and no runtime timer.
-var endless = context.Background()
+// noDeadline is the context that costs a run nothing: no allocation, and no runtime timer.
+var noDeadline = context.Background()
 
 // A rig is a loop under test, and a log of what its callbacks saw.
 type rig struct {
@@ -33,11 +33,11 @@ func newRig(t *testing.T) *rig { return newRigWith(t, eddy.Config{}) }
 
 func newRigWith(t *testing.T, config eddy.Config) *rig {
 	loop, clock := eddytest.NewVirtualLoop(t, config)
-	return &rig{Loop: loop, t: t, ctx: patient(t), clock: clock}
+	return &rig{Loop: loop, t: t, ctx: timeoutContext(t), clock: clock}
 }
 
 func newRealRig(t *testing.T, config eddy.Config) *rig {
-	return &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: patient(t)}
+	return &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: timeoutContext(t)}
 }
 
 // newFastLoop returns a loop without the cost of Config.Debug.
@@ -49,7 +49,7 @@ func newFastLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 	return loop
 }
 
-func patient(t *testing.T) context.Context {
+func timeoutContext(t *testing.T) context.Context {
 	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
 	t.Cleanup(cancel)
 	return ctx
@@ -61,7 +61,7 @@ func rounds(t *testing.T, n int) iter.Seq2[int, context.Context] {
 		var ctx context.Context
 		for i := range n {
 			if i%100 == 0 {
-				ctx = patient(t)
+				ctx = timeoutContext(t)
 			}
 			if !yield(i, ctx) {
 				return
@@ -74,8 +74,8 @@ func nothing() {}
 
 func (r *rig) note(entry string) { r.log = append(r.log, entry) }
 
-// say returns a callback that logs name, and then does the rest.
-func (r *rig) say(name string, rest ...func()) func() {
+// logs returns a callback that logs name, and then does the rest.
+func (r *rig) logs(name string, rest ...func()) func() {
 	return func() {
 		r.note(name)
 		for _, fn := range rest {
@@ -84,9 +84,9 @@ func (r *rig) say(name string, rest ...func()) func() {
 	}
 }
 
-// stamp is like say, but logs the virtual time too.
-func (r *rig) stamp(name string, rest ...func()) func() {
-	return func() { r.say(fmt.Sprint(name, "@", r.clock.Elapsed()), rest...)() }
+// logsTime is like logs, but logs the virtual time too.
+func (r *rig) logsTime(name string, rest ...func()) func() {
+	return func() { r.logs(fmt.Sprint(name, "@", r.clock.Elapsed()), rest...)() }
 }
 
 // expect checks and empties the log.
@@ -107,7 +107,7 @@ func (r *rig) timer(priority eddy.Priority, callback func()) *eddy.Timer {
 // io returns a watcher, not started, that logs its name and events, and then does the rest.
 func (r *rig) io(name string, rest ...func()) *eddy.IO {
 	w := new(eddy.IO)
-	w.Init(r.Loop, func(events eddy.Events) { r.say(name+":"+events.String(), rest...)() })
+	w.Init(r.Loop, func(events eddy.Events) { r.logs(name+":"+events.String(), rest...)() })
 	return w
 }
 
@@ -165,18 +165,18 @@ func (r *rig) runFor(d time.Duration, want string) {
 	r.runTo(eddy.ErrStopped, want)
 }
 
-// sleeps checks that the loop has nothing to do: only then does virtual time pass.
-func (r *rig) sleeps() {
+// wantSleep checks that the loop has nothing to do: only then does virtual time pass.
+func (r *rig) wantSleep() {
 	r.t.Helper()
 	before := r.Iterations()
-	r.After(time.Hour, r.say("slept"))
+	r.After(time.Hour, r.logs("slept"))
 	assert.OK(r.t, r.RunOnce(r.ctx))
 	r.expect("slept")
-	r.hardlyWoke(before)
+	r.wantNoSpin(before)
 }
 
-// hardlyWoke checks that the loop did not spin after the given iteration.
-func (r *rig) hardlyWoke(since uint64) {
+// wantNoSpin checks that the loop did not spin after the given iteration.
+func (r *rig) wantNoSpin(since uint64) {
 	r.t.Helper()
 	if n := r.Iterations() - since; n > 3 {
 		r.t.Errorf("%d iterations, want at most 3", n)
@@ -266,7 +266,7 @@ func wantState(t testing.TB, w lifecycle, want string) {
 	assert.Equal(t, "the watcher", got, want)
 }
 
-func elsewhere(fn func()) {
+func onOtherGoroutine(fn func()) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -14,8 +14,15 @@ type hook struct {
 	callback func()
 }
 
-func (h *hook) fire(Events)  { h.callback() }
-func (h *hook) target() code { return codeOf(h.callback) }
+// initUnref is Init for the kinds that do not keep the loop alive by default.
+func (h *hook) initUnref(call string, l *Loop, callback func()) {
+	h.init(call, l, callback != nil)
+	h.setState(unref, true)
+	h.callback = callback
+}
+
+func (h *hook) fire(Events)        { h.callback() }
+func (h *hook) callbackPC() funcPC { return pcOf(h.callback) }
 
 type hookKind uint8
 
@@ -31,13 +38,13 @@ const (
 
 // hookState is a loop's state for its hooks.
 type hookState struct {
-	active [hookKinds]queue.Map[*watcher, member] // in start order
+	active [hookKinds]queue.Map[*watcher, activeWatcher] // in start order
 
-	forksDue int           // calls of Reinit for which the fork watchers have not run
-	unpaired bool          // the prepare watchers have been queued, and the check watchers not yet
-	cleaning bool          // the cleanup watchers have begun
-	planned  time.Duration // the argument for the prepare watchers
-	calls    uint64        // how many of the loop's callbacks were those of runHooks
+	forksDue    int           // calls of Reinit for which the fork watchers have not run
+	checksDue   bool          // the prepare watchers have been queued, and the check watchers not yet
+	cleaning    bool          // the cleanup watchers have begun
+	plannedWait time.Duration // the argument for the prepare watchers
+	calls       uint64        // how many of the loop's callbacks were those of runHooks
 
 	cleanupsLeft []*Cleanup // once they have begun
 }
@@ -46,8 +53,8 @@ func (s *hookState) has(kind hookKind) bool { return s.active[kind].Len() > 0 }
 
 // byPriority yields the highest priority first, and equals in start order. None of them may be
 // started or stopped meanwhile.
-func (s *hookState) byPriority(kind hookKind) iter.Seq2[*watcher, member] {
-	return func(yield func(*watcher, member) bool) {
+func (s *hookState) byPriority(kind hookKind) iter.Seq2[*watcher, activeWatcher] {
+	return func(yield func(*watcher, activeWatcher) bool) {
 		for p := MaxPriority; p >= MinPriority; p-- {
 			for w, self := range s.active[kind].All() {
 				if w.priority == p && !yield(w, self) {
@@ -58,28 +65,28 @@ func (s *hookState) byPriority(kind hookKind) iter.Seq2[*watcher, member] {
 	}
 }
 
-func (w *watcher) startHook(call string, kind hookKind, self member) {
+func (w *watcher) startHook(call string, kind hookKind, self activeWatcher) {
 	w.assertUsable(call)
 	if !w.Active() {
-		w.enlist(self)
+		w.activate(self)
 		w.loop.hooks.active[kind].Put(w, self)
 	}
 }
 
 // stopHook reports whether the watcher was active.
 func (w *watcher) stopHook(call string, kind hookKind) bool {
-	wasActive := w.delist(call)
+	wasActive := w.deactivate(call)
 	if wasActive {
 		w.loop.hooks.active[kind].Delete(w)
 	}
 	return wasActive
 }
 
-// runHooks runs a list's callbacks ahead of all others. They go through the pending queue, so that
-// Stop, Clear, Break and panics mean for them what they mean for any watcher.
+// runHooks runs the callbacks of one kind ahead of all others. They go through the pending queue, so that
+// Stop, Clear, Break and panics affect them as they do any watcher.
 func (l *Loop) runHooks(kind hookKind) {
 	for w, self := range l.hooks.byPriority(kind) {
-		l.pending.pushAhead(w, self)
+		l.pending.pushHook(w, self)
 	}
 	l.finishHooks()
 }
@@ -91,17 +98,19 @@ func (l *Loop) finishHooks() {
 
 // dueBeforePoll reports whether beforePoll has anything to do.
 func (l *Loop) dueBeforePoll() bool {
-	return l.hooks.has(prepareHook) || l.hooks.forksDue > 0 || l.hooks.unpaired || l.pending.ready(hookPriority)
+	return l.hooks.has(prepareHook) || l.hooks.forksDue > 0 || l.hooks.checksDue || l.pending.ready(hookPriority)
 }
 
 // beforePoll runs the fork and prepare watchers. It reports false if a break came before the
 // prepare watchers' turn, and there is to be no poll.
 func (l *Loop) beforePoll(mode runMode) bool {
-	// A break, a panic or a failed poll may have cut the last iteration's hooks short.
-	if l.finishHooks(); l.hooks.unpaired {
+	// A break, a panic or a failed poll may have interrupted the last iteration's hooks.
+	l.finishHooks()
+	if l.hooks.checksDue {
 		l.runChecks()
 	}
-	if l.runForks(); l.remote.breaking() {
+	l.runForks()
+	if l.remote.breaking() {
 		return false
 	}
 	l.runPrepares(mode)
@@ -128,12 +137,12 @@ func (w *Idle) Stop() { w.stopHook("Idle.Stop", idleHook) }
 // Feed queues the callback.
 func (w *Idle) Feed() { w.feed("Idle.Feed", w, 0) }
 
-func (l *Loop) queueIdlers() {
+func (l *Loop) queueIdle() {
 	top := MinPriority
 	for w := range l.hooks.active[idleHook].All() {
 		top = max(top, w.priority)
 	}
-	if l.pending.holds(top) {
+	if l.pending.hasAtLeast(top) {
 		return
 	}
 	for w, self := range l.hooks.active[idleHook].All() {
@@ -143,9 +152,9 @@ func (l *Loop) queueIdlers() {
 	}
 }
 
-// A Prepare calls back before each poll: the place to flush what the callbacks have gathered, or
-// to start the watchers that a foreign library asks for. The poll honours whatever it starts, stops
-// or feeds, and Stop and Break.
+// A Prepare calls back before each poll. Use it to flush what other callbacks have buffered, or to start
+// the watchers that a foreign library asks for. The poll takes account of whatever it starts, stops or
+// feeds, and of Stop and Break.
 //
 // Prepare watchers run by priority, and then in start order. They do not prevent the poll from
 // blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive says
@@ -155,20 +164,20 @@ type Prepare struct {
 	callback func(time.Duration)
 }
 
-// Init binds the watcher, which must be stopped, to a loop and a callback. The callback is told
-// for how long at most the poll would block as things stood before the first of them ran: zero for
-// not at all, and the largest Duration for no limit.
+// Init binds the watcher, which must be stopped, to a loop and a callback. The callback receives
+// the longest time that the poll would block, as computed before the first prepare watcher ran: zero
+// for not at all, and the largest Duration for no limit.
 func (w *Prepare) Init(l *Loop, callback func(wait time.Duration)) {
 	w.init("Prepare.Init", l, callback != nil)
-	w.setState(excused, true)
+	w.setState(unref, true)
 	w.callback = callback
 }
 
 // Start makes the watcher active.
 func (w *Prepare) Start() {
 	w.assertUsable("Prepare.Start")
-	if host := w.loop.host; host != nil && !w.Active() {
-		host.again = true
+	if embedder := w.loop.embedder; embedder != nil && !w.Active() {
+		embedder.again = true
 	}
 	w.startHook("Prepare.Start", prepareHook, w)
 }
@@ -176,43 +185,39 @@ func (w *Prepare) Start() {
 // Stop makes the watcher inactive and cancels a queued callback.
 func (w *Prepare) Stop() { w.stopHook("Prepare.Stop", prepareHook) }
 
-// Feed queues the callback among the ordinary ones. It is told a wait of zero.
+// Feed queues the callback among the ordinary ones. It receives a wait of zero.
 func (w *Prepare) Feed() { w.feed("Prepare.Feed", w, 0) }
 
-func (w *Prepare) fire(Events)  { w.callback(w.loop.hooks.planned) }
-func (w *Prepare) target() code { return codeOf(w.callback) }
+func (w *Prepare) fire(Events)        { w.callback(w.loop.hooks.plannedWait) }
+func (w *Prepare) callbackPC() funcPC { return pcOf(w.callback) }
 
 func (l *Loop) runPrepares(mode runMode) {
 	if !l.hooks.has(prepareHook) {
 		return
 	}
-	defer func() { l.hooks.planned = 0 }()
+	defer func() { l.hooks.plannedWait = 0 }()
 	switch deadline := l.planWait(mode); {
-	case l.remote.rung.Load():
+	case l.remote.notified.Load():
 	case deadline == never:
-		l.hooks.planned = math.MaxInt64
+		l.hooks.plannedWait = math.MaxInt64
 	case deadline > l.now:
-		l.hooks.planned = max(deadline.Sub(l.Clock()), 0)
+		l.hooks.plannedWait = max(deadline.Sub(l.Clock()), 0)
 	}
-	l.hooks.unpaired = true
+	l.hooks.checksDue = true
 	l.runHooks(prepareHook)
 }
 
 // A Check calls back after each poll, whether or not anything became ready. What the poll found is
 // pending by then, and none of it has run.
 //
-// Check watchers run by priority, and then in start order. Each round of [Prepare] watchers is
-// followed by a round of these before the next, even if the run ends in between. They do not
-// prevent the poll from blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless
-// SetKeepLoopAlive says so after Init.
+// Check watchers run by priority, and then in start order. After [Prepare] watchers have run, check
+// watchers always run before those run again, even if the run ends in between. They do not prevent the
+// poll from blocking, do not end [Loop.RunOnce], and do not keep the loop alive unless SetKeepLoopAlive
+// says so after Init.
 type Check struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
-func (w *Check) Init(l *Loop, callback func()) {
-	w.init("Check.Init", l, callback != nil)
-	w.setState(excused, true)
-	w.callback = callback
-}
+func (w *Check) Init(l *Loop, callback func()) { w.initUnref("Check.Init", l, callback) }
 
 // Start makes the watcher active.
 func (w *Check) Start() { w.startHook("Check.Start", checkHook, w) }
@@ -224,25 +229,21 @@ func (w *Check) Stop() { w.stopHook("Check.Stop", checkHook) }
 func (w *Check) Feed() { w.feed("Check.Feed", w, 0) }
 
 func (l *Loop) runChecks() {
-	l.hooks.unpaired = false
+	l.hooks.checksDue = false
 	if l.hooks.has(checkHook) {
 		l.runHooks(checkHook)
 	}
 }
 
 // A Fork calls back once for each [Loop.Reinit], at the start of the next iteration and before the
-// [Prepare] watchers. It is where a library renews kernel objects of its own.
+// [Prepare] watchers. A library can recreate its own kernel objects there.
 //
 // Fork watchers run by priority, and then in start order. They do not end [Loop.RunOnce], and do
 // not keep the loop alive unless SetKeepLoopAlive says so after Init.
 type Fork struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
-func (w *Fork) Init(l *Loop, callback func()) {
-	w.init("Fork.Init", l, callback != nil)
-	w.setState(excused, true)
-	w.callback = callback
-}
+func (w *Fork) Init(l *Loop, callback func()) { w.initUnref("Fork.Init", l, callback) }
 
 // Start makes the watcher active.
 func (w *Fork) Start() { w.startHook("Fork.Start", forkHook, w) }
@@ -268,13 +269,9 @@ func (l *Loop) runForks() {
 type Cleanup struct{ hook }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
-func (w *Cleanup) Init(l *Loop, callback func()) {
-	w.init("Cleanup.Init", l, callback != nil)
-	w.setState(excused, true)
-	w.callback = callback
-}
+func (w *Cleanup) Init(l *Loop, callback func()) { w.initUnref("Cleanup.Init", l, callback) }
 
-// Start makes the watcher active. It panics once the loop has come to its cleanup watchers.
+// Start makes the watcher active. It panics once the cleanup watchers have begun to run.
 func (w *Cleanup) Start() {
 	w.assertUsable("Cleanup.Start")
 	if w.loop.hooks.cleaning && !w.Active() {
@@ -289,7 +286,7 @@ func (w *Cleanup) Stop() { w.stopHook("Cleanup.Stop", cleanupHook) }
 // Feed queues the callback.
 func (w *Cleanup) Feed() { w.feed("Cleanup.Feed", w, 0) }
 
-// runCleanups goes on where it left off, if it is called again after a panic.
+// runCleanups resumes where it left off, if it is called again after a panic.
 func (l *Loop) runCleanups() {
 	s := &l.hooks
 	if !s.cleaning {

@@ -57,7 +57,7 @@ func everyHook(loop *eddy.Loop, callback func()) map[string]hook {
 
 func TestHooksShareTheLifecycle(t *testing.T) {
 	r := newRig(t)
-	all := everyHook(r.Loop, r.say("hook"))
+	all := everyHook(r.Loop, r.logs("hook"))
 	for _, w := range all {
 		w.Start()
 		w.Feed()
@@ -93,10 +93,11 @@ func TestHooksShareTheLifecycle(t *testing.T) {
 
 func TestIdleWatcherPreventsBlockingEvenIfItNeverRuns(t *testing.T) {
 	r := newRig(t)
-	r.After(time.Hour, r.say("timer"))
-	idle := started[eddy.Idle](r.Loop, 0, r.say("idle"))
+	r.After(time.Hour, r.logs("timer"))
+	idle := started[eddy.Idle](r.Loop, 0, r.logs("idle"))
 	started[eddy.Check](r.Loop, 0, func() {
-		if idle.Clear(); r.Iterations() == 100 {
+		idle.Clear()
+		if r.Iterations() == 100 {
 			r.Stop()
 		}
 	})
@@ -108,23 +109,23 @@ func TestIdleWatcherPreventsBlockingEvenIfItNeverRuns(t *testing.T) {
 
 func TestIdleWatcherYieldsToEqualAndHigherPriorities(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Idle](r.Loop, 0, r.say("idle"))
+	started[eddy.Idle](r.Loop, 0, r.logs("idle"))
 	prepare(r.Loop, 2, nothing)
 	started[eddy.Check](r.Loop, 2, nothing)
 	r.step("idle")
 	for priority, want := range map[eddy.Priority]string{1: "timer", 0: "timer", -1: "idle timer"} {
-		r.timer(priority, r.say("timer")).Start(0)
+		r.timer(priority, r.logs("timer")).Start(0)
 		r.step(want)
 	}
-	r.post(r.say("post"))
+	r.post(r.logs("post"))
 	r.step("post")
 	r.step("idle")
 }
 
 func TestOnlyTheMostUrgentIdleWatchersRun(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Idle](r.Loop, -1, r.say("low"))
-	a, b := started[eddy.Idle](r.Loop, 1, r.say("a")), started[eddy.Idle](r.Loop, 1, r.say("b"))
+	started[eddy.Idle](r.Loop, -1, r.logs("low"))
+	a, b := started[eddy.Idle](r.Loop, 1, r.logs("a")), started[eddy.Idle](r.Loop, 1, r.logs("b"))
 	r.step("a b")
 	a.Stop()
 	r.step("b")
@@ -134,17 +135,17 @@ func TestOnlyTheMostUrgentIdleWatchersRun(t *testing.T) {
 
 func TestPrepareAndCheckSurroundEveryPoll(t *testing.T) {
 	r := newRig(t)
-	prepare(r.Loop, 0, r.stamp("prepare"))
-	started[eddy.Check](r.Loop, 0, r.stamp("check"))
+	prepare(r.Loop, 0, r.logsTime("prepare"))
+	started[eddy.Check](r.Loop, 0, r.logsTime("check"))
 	r.step("prepare@0s check@0s")
-	r.After(time.Second, r.say("timer")).Reset(time.Minute) // leaves a wake-up that finds nothing
+	r.After(time.Second, r.logs("timer")).Reset(time.Minute) // leaves a wake-up that finds nothing
 	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("prepare@0s check@1s prepare@1s check@1m0s timer")
 }
 
 func TestHooksMayNotRunTheirLoop(t *testing.T) {
 	r := newRig(t)
-	nest := r.say("tried", func() { assert.Panics(t, "the loop is running", func() { _ = r.RunNoWait() }) })
+	nest := r.logs("tried", func() { assert.Panics(t, "the loop is running", func() { _ = r.RunNoWait() }) })
 	prepare(r.Loop, 0, nest)
 	started[eddy.Check](r.Loop, 0, nest)
 	r.step("tried tried")
@@ -153,7 +154,7 @@ func TestHooksMayNotRunTheirLoop(t *testing.T) {
 func TestPrepareIsShownThePlannedWait(t *testing.T) {
 	r := newRig(t)
 	var w eddy.Prepare
-	w.Init(r.Loop, func(wait time.Duration) { r.say(fmt.Sprint(wait), r.Stop)() })
+	w.Init(r.Loop, func(wait time.Duration) { r.logs(fmt.Sprint(wait), r.Stop)() })
 	w.Start()
 	w.SetKeepLoopAlive(true)
 	r.runTo(eddy.ErrStopped, time.Duration(math.MaxInt64).String())
@@ -162,7 +163,7 @@ func TestPrepareIsShownThePlannedWait(t *testing.T) {
 	r.runTo(eddy.ErrStopped, "59s")
 	assert.ErrorIs(t, r.RunNoWait(), eddy.ErrStopped)
 	r.expect("0s")
-	r.timer(0, r.say("fed")).Feed()
+	r.timer(0, r.logs("fed")).Feed()
 	r.runTo(eddy.ErrStopped, "0s fed")
 	assert.Equal(t, "the time", r.clock.Elapsed(), time.Second)
 }
@@ -173,7 +174,7 @@ func TestPollHonoursWhatPrepareDoes(t *testing.T) {
 		result error
 		want   string
 	}{
-		"start a timer": {func(r *rig, _ *eddy.Timer) { r.After(time.Second, r.stamp("soon")) }, nil, "soon@1s"},
+		"start a timer": {func(r *rig, _ *eddy.Timer) { r.After(time.Second, r.logsTime("soon")) }, nil, "soon@1s"},
 		"start an IO":   {func(r *rig, _ *eddy.Timer) { r.watch("io", r.readable(), 0).Modify(eddy.Read) }, nil, "io:Read"},
 		"feed":          {func(_ *rig, w *eddy.Timer) { w.Feed() }, nil, "timer@0s"},
 		"stop the last": {func(_ *rig, w *eddy.Timer) { w.Stop() }, nil, ""},
@@ -182,7 +183,7 @@ func TestPollHonoursWhatPrepareDoes(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
-			timer := r.After(time.Hour, r.stamp("timer"))
+			timer := r.After(time.Hour, r.logsTime("timer"))
 			prepare(r.Loop, 0, func() { c.act(r, timer) })
 			assert.ErrorIs(t, r.RunOnce(r.ctx), c.result)
 			r.expect(c.want)
@@ -193,21 +194,21 @@ func TestPollHonoursWhatPrepareDoes(t *testing.T) {
 
 func TestChecksRunFirstByPriorityThenStartOrder(t *testing.T) {
 	r := newRig(t)
-	urgent, fed := r.timer(2, r.say("urgent")), r.timer(2, r.say("fed"))
+	urgent, fed := r.timer(2, r.logs("urgent")), r.timer(2, r.logs("fed"))
 	urgent.Start(0)
-	started[eddy.Check](r.Loop, -2, r.say("d", func() { wantState(t, urgent, "stopped and pending") })).Feed()
-	started[eddy.Check](r.Loop, 0, r.say("b", fed.Feed))
-	started[eddy.Check](r.Loop, 0, r.say("c"))
-	started[eddy.Check](r.Loop, -1, r.say("a")).SetPriority(1)
+	started[eddy.Check](r.Loop, -2, r.logs("d", func() { wantState(t, urgent, "stopped and pending") })).Feed()
+	started[eddy.Check](r.Loop, 0, r.logs("b", fed.Feed))
+	started[eddy.Check](r.Loop, 0, r.logs("c"))
+	started[eddy.Check](r.Loop, -1, r.logs("a")).SetPriority(1)
 	r.step("a b c d urgent fed")
 }
 
 func TestHookStoppedByAnEarlierOneDoesNotRun(t *testing.T) {
 	r := newRig(t)
 	var second *eddy.Prepare
-	prepare(r.Loop, 0, r.say("first", func() { second.Stop(); second.Start() }))
-	second = prepare(r.Loop, 0, r.say("second"))
-	prepare(r.Loop, 0, r.say("third"))
+	prepare(r.Loop, 0, r.logs("first", func() { second.Stop(); second.Start() }))
+	second = prepare(r.Loop, 0, r.logs("second"))
+	prepare(r.Loop, 0, r.logs("third"))
 	r.step("first third")
 }
 
@@ -215,20 +216,21 @@ func TestHooksStayPairedAcrossBreaksAndPanics(t *testing.T) {
 	for _, culprit := range []string{"p1", "p2", "c1", "c2"} {
 		for _, panics := range []bool{false, true} {
 			r, armed := newRig(t), true
-			say := func(name string) func() {
-				return r.say(name, func() {
+			logs := func(name string) func() {
+				return r.logs(name, func() {
 					if name == culprit && armed {
-						if armed = false; panics {
+						armed = false
+						if panics {
 							boom()
 						}
 						r.Break()
 					}
 				})
 			}
-			prepare(r.Loop, 0, say("p1"))
-			prepare(r.Loop, 0, say("p2"))
-			started[eddy.Check](r.Loop, 0, say("c1"))
-			started[eddy.Check](r.Loop, 0, say("c2"))
+			prepare(r.Loop, 0, logs("p1"))
+			prepare(r.Loop, 0, logs("p2"))
+			started[eddy.Check](r.Loop, 0, logs("c1"))
+			started[eddy.Check](r.Loop, 0, logs("c2"))
 			if panics {
 				assert.Panics(t, io.ErrNoProgress.Error(), func() { _ = r.RunNoWait() })
 			} else {
@@ -260,15 +262,15 @@ func TestCleanupsRunOnceWhileTheLoopIsUsable(t *testing.T) {
 	r.local("local").Get(r.Loop)
 	timer := r.After(time.Second, nothing)
 	var first, dropped *eddy.Cleanup
-	started[eddy.Cleanup](r.Loop, 0, r.say("second", func() {
+	started[eddy.Cleanup](r.Loop, 0, r.logs("second", func() {
 		wantState(t, timer, "active")
 		timer.Reset(0)
 		assert.Panics(t, "Cleanup.Start: the loop is being cleaned up", first.Start)
 		dropped.Stop()
 	})).Feed()
-	dropped = started[eddy.Cleanup](r.Loop, 0, r.say("dropped"))
-	first = started[eddy.Cleanup](r.Loop, 1, r.say("first", func() { wantState(t, first, "stopped") }))
-	r.post(r.say("post"))
+	dropped = started[eddy.Cleanup](r.Loop, 0, r.logs("dropped"))
+	first = started[eddy.Cleanup](r.Loop, 1, r.logs("first", func() { wantState(t, first, "stopped") }))
+	r.post(r.logs("post"))
 	assert.OK(t, r.Close())
 	assert.OK(t, r.Close())
 	r.expect("post first second local")
@@ -277,8 +279,8 @@ func TestCleanupsRunOnceWhileTheLoopIsUsable(t *testing.T) {
 
 func TestCleanupThatPanicsDoesNotRunAgain(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Cleanup](r.Loop, 0, r.say("a", boom))
-	started[eddy.Cleanup](r.Loop, 0, r.say("b"))
+	started[eddy.Cleanup](r.Loop, 0, r.logs("a", boom))
+	started[eddy.Cleanup](r.Loop, 0, r.logs("b"))
 	assert.Panics(t, io.ErrNoProgress.Error(), func() { r.Close() })
 	assert.OK(t, r.Close())
 	r.expect("a b")
@@ -289,10 +291,10 @@ func TestReinitCarriesEverythingOverAndLeavesTheOldSetAlone(t *testing.T) {
 	near, far := socketPair(t)
 	r.watch("io", near, eddy.Read|eddy.Once)
 	stopped := r.watch("stopped", r.readable(), eddy.Read)
-	r.After(time.Second, r.stamp("timer"))
-	r.timer(0, r.say("fed")).Feed()
-	r.post(r.say("post"))
-	async := started[eddy.Async](r.Loop, 0, r.say("async"))
+	r.After(time.Second, r.logsTime("timer"))
+	r.timer(0, r.logs("fed")).Feed()
+	r.post(r.logs("post"))
+	async := started[eddy.Async](r.Loop, 0, r.logs("async"))
 	async.Sender().Send()
 
 	old := spyOn(r.Loop)
@@ -305,27 +307,27 @@ func TestReinitCarriesEverythingOverAndLeavesTheOldSetAlone(t *testing.T) {
 	r.expect("timer@1s")
 	assert.Equal(t, "the number of edits to the old set", len(old.calls), 0)
 
-	r.whenAsleep(func() { r.post(r.say("woken", async.Stop)) })
+	r.whenAsleep(func() { r.post(r.logs("woken", async.Stop)) })
 	r.run("woken")
 }
 
 func TestForkWatchersRunOncePerReinitBeforePrepare(t *testing.T) {
 	r := newRig(t)
-	prepare(r.Loop, 2, r.say("prepare"))
-	started[eddy.Fork](r.Loop, -2, r.say("fork"))
+	prepare(r.Loop, 2, r.logs("prepare"))
+	started[eddy.Fork](r.Loop, -2, r.logs("fork"))
 	r.step("prepare")
 	assert.OK(t, r.Reinit())
 	assert.OK(t, r.Reinit())
 	r.expect("")
 	r.run("fork fork prepare")
-	r.After(0, r.say("a", func() { assert.OK(t, r.Reinit()) }))
-	r.After(0, r.say("b"))
+	r.After(0, r.logs("a", func() { assert.OK(t, r.Reinit()) }))
+	r.After(0, r.logs("b"))
 	r.run("prepare a b fork prepare")
 }
 
 func TestForkWatcherThatReinitialisesDoesNotPreventPolls(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Fork](r.Loop, 0, r.say("fork", func() { assert.OK(t, r.Reinit()) }))
+	started[eddy.Fork](r.Loop, 0, r.logs("fork", func() { assert.OK(t, r.Reinit()) }))
 	r.watch("io", r.readable(), eddy.Read)
 	assert.OK(t, r.Reinit())
 	r.step("fork io:Read")
@@ -334,10 +336,10 @@ func TestForkWatcherThatReinitialisesDoesNotPreventPolls(t *testing.T) {
 
 func TestBreakInAForkWatcherComesBeforeAnyPoll(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Fork](r.Loop, 0, r.say("a", r.Break))
-	started[eddy.Fork](r.Loop, 0, r.say("b"))
-	prepare(r.Loop, 0, r.say("prepare"))
-	started[eddy.Check](r.Loop, 0, r.say("check"))
+	started[eddy.Fork](r.Loop, 0, r.logs("a", r.Break))
+	started[eddy.Fork](r.Loop, 0, r.logs("b"))
+	prepare(r.Loop, 0, r.logs("prepare"))
+	started[eddy.Check](r.Loop, 0, r.logs("check"))
 	assert.OK(t, r.Reinit())
 	r.runTo(eddy.ErrBreak, "a")
 	r.run("b prepare check")
@@ -345,7 +347,7 @@ func TestBreakInAForkWatcherComesBeforeAnyPoll(t *testing.T) {
 
 func TestFailedReinitLeavesTheLoopAsItWas(t *testing.T) {
 	r := newRig(t)
-	started[eddy.Fork](r.Loop, 0, r.say("fork"))
+	started[eddy.Fork](r.Loop, 0, r.logs("fork"))
 	r.watch("io", r.readable(), eddy.Read)
 	eddy.FailOpens(r.Loop, func() error { return io.ErrNoProgress })
 	assert.ErrorIs(t, r.Reinit(), io.ErrNoProgress)

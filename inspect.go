@@ -44,10 +44,10 @@ func (l *Loop) Watchers() []WatcherInfo {
 		return nil
 	}
 	var list []WatcherInfo
-	add := func(w *watcher, what string, self firer) {
-		list = append(list, WatcherInfo{what, self.target().String(), w.Pending(), w.Pending() || w.state&excused == 0})
+	add := func(w *watcher, what string, self anyWatcher) {
+		list = append(list, WatcherInfo{what, self.callbackPC().String(), w.Pending(), w.Pending() || w.state&unref == 0})
 	}
-	for fd, f := range l.files.watched() {
+	for fd, f := range l.fds.watched() {
 		for w := range f.watchers() {
 			add(&w.watcher, fmt.Sprintf("descriptor %d for %v", fd, w.interest), w)
 		}
@@ -57,7 +57,7 @@ func (l *Loop) Watchers() []WatcherInfo {
 			add(&w.watcher, w.describe(), w)
 		}
 	}
-	for w, self := range l.roster.All() {
+	for w, self := range l.activeSet.All() {
 		add(w, describe(self), self)
 	}
 	for e := range l.pending.all() {
@@ -65,9 +65,9 @@ func (l *Loop) Watchers() []WatcherInfo {
 			add(e.watcher, "inactive "+kindOf(e.self), e.self)
 		}
 	}
-	for caller, n := range l.holds.byCaller {
+	for caller, n := range l.holdsByCaller {
 		frame, _ := runtime.CallersFrames([]uintptr{caller}).Next()
-		hold := WatcherInfo{What: "hold", Func: place(frame.Function, frame.File, frame.Line), KeepsAlive: true}
+		hold := WatcherInfo{What: "hold", Func: formatFunc(frame.Function, frame.File, frame.Line), KeepsAlive: true}
 		list = append(list, slices.Repeat([]WatcherInfo{hold}, n)...)
 	}
 	if n := l.postsLeft(); n > 0 {
@@ -86,32 +86,32 @@ func (l *Loop) Watchers() []WatcherInfo {
 }
 
 // describe says what an active watcher waits for, as in "signal interrupt", or else just its kind.
-func describe(w firer) string {
+func describe(w anyWatcher) string {
 	if d, ok := w.(interface{ describe() string }); ok {
 		return d.describe()
 	}
 	return kindOf(w)
 }
 
-func kindOf(w firer) string { return strings.ToLower(reflect.TypeOf(w).Elem().Name()) }
+func kindOf(w anyWatcher) string { return strings.ToLower(reflect.TypeOf(w).Elem().Name()) }
 
-// A code is where a function begins, whatever its type. It is zero for none.
-type code uintptr
+// A funcPC is the entry address of a function of any type, or zero for none.
+type funcPC uintptr
 
-// codeOf avoids Value.Pointer, which would make fn escape.
-func codeOf[Func any](fn Func) code { return code(reflect.ValueOf(fn).UnsafePointer()) }
+// pcOf avoids Value.Pointer, which would make fn escape.
+func pcOf[Func any](fn Func) funcPC { return funcPC(reflect.ValueOf(fn).UnsafePointer()) }
 
-// String says which function it is.
-func (c code) String() string {
+// String returns the function's name and location.
+func (c funcPC) String() string {
 	f := runtime.FuncForPC(uintptr(c))
 	if f == nil {
 		return ""
 	}
 	file, line := f.FileLine(uintptr(c))
-	return place(f.Name(), file, line)
+	return formatFunc(f.Name(), file, line)
 }
 
-func place(function, file string, line int) string {
+func formatFunc(function, file string, line int) string {
 	function, isMethodValue := strings.CutSuffix(path.Base(function), "-fm")
 	if isMethodValue { // the compiler's wrapper, which is in no file
 		return function
@@ -125,20 +125,20 @@ func (l *Loop) Iterations() uint64 {
 	return l.iterations
 }
 
-// Callbacks returns how many callbacks and posted functions the loop has begun, so a change in it
-// tells one callback from the next.
+// Callbacks returns how many callbacks and posted functions the loop has begun. A layer can compare two
+// readings to find out whether it is still in the same callback.
 func (l *Loop) Callbacks() uint64 { return l.callbacks }
 
-// Counters is a snapshot of a loop. The numbers of callbacks and watchers are as of the last poll's
-// start or end, or the end of the run. The rest are up to the moment, so a loop that is stuck in a
-// callback shows as Working that grows while Iterations does not.
+// Counters is a snapshot of a loop. The numbers of callbacks and watchers are updated before and after
+// each poll, and at the end of the run. The rest are current, so in a loop that is stuck in a callback
+// Working grows while Iterations does not.
 type Counters struct {
 	Iterations uint64 // since the loop was made
 	Callbacks  uint64 // likewise, with posted functions
 
 	// The times count from the first call of [Loop.Meter], and only during runs.
 	Waiting time.Duration // in polls
-	Working time.Duration // between polls, which is to say in callbacks
+	Working time.Duration // between polls: in callbacks
 
 	Slowest         time.Duration // the longest that one callback has taken
 	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"; see [Attribute]
@@ -155,32 +155,32 @@ type Counters struct {
 type Meter struct {
 	loop *Loop
 
-	mu       sync.Mutex // only the loop's goroutine writes the rest, and so may read it without
-	counters Counters
-	activity activity
-	since    Instant
-	shares   shares // of the callback that is running
+	mu          sync.Mutex // only the loop's goroutine writes these fields, so it may read them unlocked
+	counters    Counters
+	activity    activity
+	since       Instant
+	attribution attribution // of the callback that is running
 }
 
 type activity uint8
 
 const (
-	halted activity = iota
+	notRunning activity = iota
 	waiting
 	working
 )
 
 // Meter returns the loop's meter. The first call turns it on, which from then on costs two clock
 // reads for each callback and two for each iteration. It does the same for the embedded loops, so
-// that it can name their callbacks. A loop that is never asked pays nothing.
+// that it can name their callbacks. Until then it costs nothing.
 func (l *Loop) Meter() *Meter {
 	l.AssertOwner("Loop.Meter")
 	if l.meter == nil {
 		l.meter, l.accounted = &Meter{loop: l}, true
-		if l.owner.Load() == nobody {
-			l.mark(halted)
+		if l.owner.Load() == noOwner {
+			l.setActivity(notRunning)
 		} else {
-			l.mark(working)
+			l.setActivity(working)
 		}
 	}
 	return l.meter
@@ -216,8 +216,8 @@ func (m *Meter) at(now Instant) Counters {
 	return c
 }
 
-// mark tells the meter, if there is one, what the loop does from now on.
-func (l *Loop) mark(next activity) {
+// setActivity records in the meter, if there is one, what the loop does from now on.
+func (l *Loop) setActivity(next activity) {
 	if l.meter != nil {
 		l.meter.publish(next)
 	}
@@ -230,7 +230,7 @@ func (m *Meter) publish(next activity) {
 	now := l.Clock()
 	*c, m.activity, m.since = m.at(now), next, now
 	c.Iterations, c.Callbacks = l.iterations, l.callbacks
-	c.Active, c.Pending = l.alive-l.holds.count+l.excused, l.pending.count
+	c.Active, c.Pending = l.alive-l.holds+l.unrefs, l.pending.count
 	if l.posts.Pending() {
 		c.Pending--
 	}
@@ -251,18 +251,18 @@ func Attribute[F any](l *Loop, fn F) {
 	}
 }
 
-// shares finds the function to name for one callback.
-type shares struct {
-	current code // zero until something is attributed
+// attribution finds the function that took the longest share of one callback.
+type attribution struct {
+	current funcPC // zero until something is attributed
 	since   Instant
-	leader  code
+	slowest funcPC
 	longest time.Duration
 }
 
-// switchTo ends the current share. Among equals the later one leads, since it is of the inner layer.
-func (s *shares) switchTo(next code, now Instant) {
+// switchTo ends the current share. In a tie the later one wins, since it belongs to the inner layer.
+func (s *attribution) switchTo(next funcPC, now Instant) {
 	if took := now.Sub(s.since); s.current != 0 && took >= s.longest {
-		s.leader, s.longest = s.current, took
+		s.slowest, s.longest = s.current, took
 	}
 	s.current, s.since = next, now
 }
@@ -272,34 +272,34 @@ func (m *Meter) attribute(fn any) {
 	if reflect.ValueOf(fn).Kind() != reflect.Func {
 		misuse("Attribute", "fn must be a function")
 	}
-	m.beginShare(codeOf(fn))
+	m.beginShare(pcOf(fn))
 }
 
-func (m *Meter) beginShare(fn code) {
-	if fn != 0 && fn != m.shares.current {
-		m.shares.switchTo(fn, m.loop.Clock())
+func (m *Meter) beginShare(fn funcPC) {
+	if fn != 0 && fn != m.attribution.current {
+		m.attribution.switchTo(fn, m.loop.Clock())
 	}
-	m.tellHost(fn)
+	m.attributeToOuter(fn)
 }
 
-// tellHost attributes to fn the time of the outer loop's callback that is sweeping this loop.
-func (m *Meter) tellHost(fn code) {
-	if host := m.loop.host; host != nil && host.loop.meter != nil {
-		host.loop.meter.beginShare(fn)
+// attributeToOuter attributes to fn the time of the outer loop's callback that is sweeping this loop.
+func (m *Meter) attributeToOuter(fn funcPC) {
+	if embedder := m.loop.embedder; embedder != nil && embedder.loop.meter != nil {
+		embedder.loop.meter.beginShare(fn)
 	}
 }
 
-func (m *Meter) beginCallback(callback code) Instant {
-	m.shares = shares{leader: callback}
-	m.tellHost(callback)
+func (m *Meter) beginCallback(callback funcPC) Instant {
+	m.attribution = attribution{slowest: callback}
+	m.attributeToOuter(callback)
 	return m.loop.Clock()
 }
 
 func (m *Meter) endCallback(began Instant) {
 	now := m.loop.Clock()
 	if took := now.Sub(began); took > m.counters.Slowest {
-		m.shares.switchTo(0, now)
-		name := m.shares.leader.String()
+		m.attribution.switchTo(0, now)
+		name := m.attribution.slowest.String()
 		m.mu.Lock()
 		defer m.mu.Unlock()
 		m.counters.Slowest, m.counters.SlowestCallback = took, name

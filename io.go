@@ -10,15 +10,15 @@ import (
 	"example.com/eddy/internal/poller"
 )
 
-// Events is a set of conditions on a descriptor, and of ways to watch for them.
+// Events is a set of conditions on a descriptor, and of modes of watching for them.
 type Events uint8
 
-// What an [IO] can ask for and be told. An error or a full hang-up on the descriptor counts as all
-// four; the next read or write reveals the cause.
+// The conditions that an [IO] can watch for and receive. An error or a full hang-up on the descriptor
+// counts as all four; the next read or write reveals the cause.
 //
-// HangUp is nothing but that, and so lets a watcher that neither reads nor writes hear of a reset.
-// Neither unread bytes nor a socket's half-close cause it. A socket that is shut down in both
-// directions does, and so does a pipe whose other end has closed; either may still hold bytes.
+// HangUp means only an error or a full hang-up, so a watcher that neither reads nor writes can use it to
+// detect a reset. Neither unread bytes nor a socket's half-close cause it. A socket that is shut down in
+// both directions does, and so does a pipe whose other end has closed; either may still hold bytes.
 const (
 	Read       = Events(poller.Read)
 	Write      = Events(poller.Write)
@@ -28,13 +28,13 @@ const (
 	conditions = Read | Write | PeerClosed | HangUp
 )
 
-// How an [IO] watches. Only Start takes these.
+// The modes of an [IO]. Only Start takes these.
 const (
 	Edge        = Events(poller.Edge) // fire once for each change, not while the condition holds
 	Once Events = 1 << 5              // stop just before the callback
 )
 
-// What an [IO] is told without asking.
+// The events that an [IO] receives without asking for them.
 const (
 	Failed         = Events(poller.Invalid) // the watcher was stopped; [IO.Err] says why
 	Timeout Events = 1 << 6                 // see [IO.SetTimeout]
@@ -49,18 +49,18 @@ func (e Events) String() string {
 // [Edge] or [Once]. Readiness is a hint, so the descriptor should be non-blocking. A regular file
 // is always ready.
 //
-// Any number of watchers may share a descriptor, though a change to one may show those with Edge
-// their last edge again. The caller owns the descriptor, and should stop them before closing it.
+// Any number of watchers may share a descriptor, though a change to one may make those with Edge see
+// their last edge again. The caller owns the descriptor, and should stop its watchers before closing it.
 type IO struct {
 	watcher
 	callback func(Events)
-	sharers  *sharers // nil if it has had its descriptor to itself
-	rare     *ioRare
+	shared   *sharedFD // nil unless it has shared its descriptor since Start
+	ext      *ioExt
 	fd       int32
 }
 
-// ioRare is what few watchers need.
-type ioRare struct {
+// ioExt holds the fields that few watchers need. It is allocated on first use.
+type ioExt struct {
 	timer Timer // its repeat is the timeout
 	err   error
 }
@@ -99,11 +99,11 @@ func (w *IO) Start(fd int, interest Events) error {
 		return watchError(fd, err)
 	}
 	w.setState(active, true)
-	if w.rare != nil {
-		if w.rare.err != nil && w.events&Failed != 0 {
-			w.cancel() // that was news of the old descriptor
+	if w.ext != nil {
+		if w.ext.err != nil && w.events&Failed != 0 {
+			w.cancel() // that failure was of the old descriptor
 		}
-		w.rare.err = nil
+		w.ext.err = nil
 		w.restartTimeout()
 	}
 	return nil
@@ -124,10 +124,10 @@ func (l *Loop) supports(interest Events) error {
 }
 
 // Modify replaces the conditions of an active watcher. A queued callback stays as it is. With no
-// conditions the watcher remains active but hears nothing, not even a hang-up.
+// conditions the watcher remains active but receives nothing, not even a hang-up.
 //
-// The kernel is told before the next poll, if anything has changed by then. A failure arrives as
-// [Failed].
+// The change reaches the kernel before the next poll, unless it has been undone by then. A failure
+// arrives as [Failed].
 func (w *IO) Modify(interest Events) {
 	w.assertOwner("IO.Modify")
 	switch {
@@ -142,12 +142,12 @@ func (w *IO) Modify(interest Events) {
 		w.fail(err)
 		return
 	}
-	if w.sharers != nil {
-		w.sharers.tally(w.interest, -1)
-		w.sharers.tally(interest, 1)
+	if w.shared != nil {
+		w.shared.countInterest(w.interest, -1)
+		w.shared.countInterest(interest, 1)
 	}
 	w.interest = w.interest&^conditions | interest
-	w.loop.files.markChanged(w.FD())
+	w.loop.fds.markChanged(w.FD())
 }
 
 // SetTimeout makes the watcher fire with [Timeout] when it has been active for d without firing.
@@ -159,8 +159,8 @@ func (w *IO) SetTimeout(d time.Duration) {
 		w.cancel()
 	}
 	w.events &^= Timeout
-	if d > 0 || w.rare != nil {
-		w.needRare().timer.repeat = d
+	if d > 0 || w.ext != nil {
+		w.ensureExt().timer.repeat = d
 		w.restartTimeout()
 	}
 }
@@ -170,16 +170,16 @@ func (w *IO) SetTimeout(d time.Duration) {
 func (w *IO) Stop() {
 	if w.stop("IO.Stop") {
 		w.loop.detach(w)
-		if w.rare != nil {
-			w.loop.timers.Remove(&w.rare.timer.node)
+		if w.ext != nil {
+			w.loop.timers.Remove(&w.ext.timer.node)
 		}
 	}
 }
 
-// Feed queues the callback with the given events, which join any that are queued.
+// Feed queues the callback with the given events, added to any that are queued.
 func (w *IO) Feed(events Events) { w.feed("IO.Feed", w, events) }
 
-// Clear cancels the queued callback, and returns the events that it would have been told. An
+// Clear cancels the queued callback, and returns the events that it would have received. An
 // active watcher stays active.
 func (w *IO) Clear() Events {
 	w.assertOwner("IO.Clear")
@@ -193,36 +193,36 @@ func (w *IO) FD() int { return int(w.fd) }
 
 // Err returns the reason for [Failed], until the next Start.
 func (w *IO) Err() error {
-	if w.rare == nil {
+	if w.ext == nil {
 		return nil
 	}
-	return w.rare.err
+	return w.ext.err
 }
 
-func (w *IO) needRare() *ioRare {
-	if w.rare == nil {
-		w.rare = new(ioRare)
-		t := &w.rare.timer
-		t.state, t.callback, t.node.Owner = timeout, w.expire, t
+func (w *IO) ensureExt() *ioExt {
+	if w.ext == nil {
+		w.ext = new(ioExt)
+		t := &w.ext.timer
+		t.state, t.callback, t.node.Owner = ioTimeout, w.expire, t
 	}
-	return w.rare
+	return w.ext
 }
 
 func (w *IO) restartTimeout() {
 	switch {
 	case !w.Active():
-	case w.rare.timer.repeat > 0:
-		w.loop.timers.Set(&w.rare.timer.node, int64(w.loop.Clock().Add(w.rare.timer.repeat)))
+	case w.ext.timer.repeat > 0:
+		w.loop.timers.Set(&w.ext.timer.node, int64(w.loop.Clock().Add(w.ext.timer.repeat)))
 	default:
-		w.loop.timers.Remove(&w.rare.timer.node)
+		w.loop.timers.Remove(&w.ext.timer.node)
 	}
 }
 
 func (w *IO) fail(err error) {
 	events := w.events
 	w.Stop()
-	w.needRare().err = watchError(w.FD(), err)
-	w.loop.pending.push(&w.watcher, w, events|Failed, true) // as fed, for the callback may cause another
+	w.ensureExt().err = watchError(w.FD(), err)
+	w.queueFailure(w, events|Failed)
 }
 
 func (w *IO) expire() {
@@ -233,10 +233,10 @@ func (w *IO) expire() {
 func (w *IO) fire(events Events) {
 	if w.interest&Once != 0 {
 		w.Stop()
-	} else if w.rare != nil {
+	} else if w.ext != nil {
 		w.restartTimeout()
 	}
 	w.callback(events)
 }
 
-func (w *IO) target() code { return codeOf(w.callback) }
+func (w *IO) callbackPC() funcPC { return pcOf(w.callback) }

@@ -16,12 +16,12 @@ func TestLevelWatcherFiresWhileTheConditionHolds(t *testing.T) {
 	near, far := socketPair(t)
 	w := r.watch("io", near, eddy.Read)
 	assert.Equal(t, "FD", w.FD(), near.fd)
-	r.sleeps()
+	r.wantSleep()
 	far.send("x")
 	r.step("io:Read")
 	r.step("io:Read")
 	near.receive()
-	r.sleeps()
+	r.wantSleep()
 	wantState(t, w, "active")
 }
 
@@ -30,7 +30,7 @@ func TestWritabilityReturnsWhenThePeerReads(t *testing.T) {
 	near, far := socketPair(t)
 	near.fill()
 	r.watch("io", near, eddy.Write|eddy.Once)
-	r.sleeps()
+	r.wantSleep()
 	for text := "x"; text != ""; {
 		text, _ = far.receive()
 	}
@@ -44,11 +44,11 @@ func TestDescriptorWakesASleepingLoop(t *testing.T) {
 	sent := make(chan struct{})
 	r.whenAsleep(func() { far.send("x"); close(sent) })
 	r.run("io:Read")
-	r.hardlyWoke(0)
+	r.wantNoSpin(0)
 	<-sent
 }
 
-func TestSharersGetOnlyWhatTheyAskedFor(t *testing.T) {
+func TestWatchersOfOneDescriptorGetOnlyWhatTheyAskedFor(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
 	reader := r.watch("reader", socket, eddy.Read)
@@ -60,7 +60,7 @@ func TestSharersGetOnlyWhatTheyAskedFor(t *testing.T) {
 	writer.Stop()
 	r.step("reader:Read")
 	socket.receive()
-	r.sleeps()
+	r.wantSleep()
 	wantState(t, reader, "active")
 }
 
@@ -71,13 +71,13 @@ func TestStartLeavesAnActiveWatcherAlone(t *testing.T) {
 	r.step("io:Read")
 }
 
-func TestWatcherWithNoConditionsHearsNothing(t *testing.T) {
+func TestWatcherWithNoConditionsGetsNoEvents(t *testing.T) {
 	r := newRig(t)
 	near, far := socketPair(t)
 	w := r.watch("io", near, eddy.Write)
 	w.Modify(0)
 	far.close()
-	r.sleeps()
+	r.wantSleep()
 	w.Modify(eddy.Read)
 	r.step("io:Read")
 }
@@ -100,7 +100,7 @@ func TestHangUpWakesReadersAndWriters(t *testing.T) {
 	near.fill()
 	r.watch("reader", near, eddy.Read)
 	r.watch("writer", near, eddy.Write)
-	r.sleeps()
+	r.wantSleep()
 	far.close()
 	r.step("reader:Read writer:Write")
 	_, ended := near.receive()
@@ -113,7 +113,7 @@ func TestPeerClosedComesWithDataUnread(t *testing.T) {
 	near, far := socketPair(t)
 	r.watch("io", near, eddy.PeerClosed)
 	far.send("unread")
-	r.sleeps()
+	r.wantSleep()
 	far.closeWrite()
 	r.step("io:PeerClosed")
 	text, _ := near.receive()
@@ -127,7 +127,7 @@ func TestHangUpReachesOnlyThoseWhoAsk(t *testing.T) {
 	r.watch("alone", near, eddy.Read).Modify(eddy.HangUp)
 	far.send("unread")
 	far.closeWrite()
-	r.sleeps()
+	r.wantSleep()
 	r.watch("reader", near, eddy.Read)
 	r.watch("both", near, eddy.Read|eddy.HangUp)
 	r.step("reader:Read both:Read")
@@ -144,7 +144,7 @@ func TestEdgeFiresOnceForEachChange(t *testing.T) {
 	for range 2 {
 		far.send("x")
 		r.step("io:Read")
-		r.sleeps()
+		r.wantSleep()
 	}
 }
 
@@ -270,14 +270,14 @@ func TestOneOffWaitCallsBackOnce(t *testing.T) {
 		r.clock.Advance(c.delay)
 		r.run(c.want)
 		assert.Equal(t, "the time", r.clock.Elapsed(), c.end)
-		r.sleeps()
+		r.wantSleep()
 	}
 }
 
 func TestTimeoutMeasuresInactivity(t *testing.T) {
 	r := newRig(t)
 	near, far := socketPair(t)
-	w := r.io("io", r.stamp(""), func() { near.receive() })
+	w := r.io("io", r.logsTime(""), func() { near.receive() })
 	w.SetTimeout(10 * time.Second)
 	r.clock.Advance(time.Second)
 	assert.OK(t, w.Start(near.fd, eddy.Read))
@@ -285,13 +285,13 @@ func TestTimeoutMeasuresInactivity(t *testing.T) {
 	r.After(22*time.Second, func() { w.Feed(eddy.Write) })
 	r.After(45*time.Second, w.Stop)
 	r.run("io:Timeout @11s io:Read @16s io:Write @23s io:Timeout @33s io:Timeout @43s")
-	r.sleeps()
+	r.wantSleep()
 }
 
 func TestClearedTimeoutComesAgain(t *testing.T) {
 	r := newRig(t)
 	near, _ := socketPair(t)
-	w := r.watch("io", near, eddy.Read|eddy.Once, r.stamp(""))
+	w := r.watch("io", near, eddy.Read|eddy.Once, r.logsTime(""))
 	r.After(time.Second, func() { assert.Equal(t, "the events", w.Clear(), eddy.Timeout) })
 	w.SetTimeout(time.Second)
 	r.run("io:Timeout @2s")

@@ -27,8 +27,8 @@ func (e *end) dup() *end {
 	return newEnd(e.t, fd)
 }
 
-// become closes e's file, and gives its number to the file of other.
-func (e *end) become(other *end) { assert.OK(e.t, unix.Dup2(other.fd, e.fd)) }
+// replaceWith closes e's file, and gives its number to the file of other.
+func (e *end) replaceWith(other *end) { assert.OK(e.t, unix.Dup2(other.fd, e.fd)) }
 
 func openPath(t *testing.T, path string) *end {
 	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CREAT, 0o600)
@@ -44,11 +44,11 @@ func TestReusedNumberGetsNothingMeantForTheOldFile(t *testing.T) {
 	r.timer(1, func() {
 		wantState(t, old, "active and pending")
 		old.Stop()
-		socket.become(fresh)
+		socket.replaceWith(fresh)
 		r.watch("new", socket, eddy.Read)
 	}).Feed()
 	r.step("")
-	r.sleeps()
+	r.wantSleep()
 	far.send("x")
 	r.step("new:Read")
 }
@@ -68,9 +68,9 @@ func TestDescriptorThatTheKernelStillHoldsCanBeWatchedAgain(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
 	keeper, w := socket.dup(), r.watch("io", socket, eddy.Read)
-	socket.become(r.readable())
+	socket.replaceWith(r.readable())
 	w.Stop() // too late to remove the first file
-	socket.become(keeper)
+	socket.replaceWith(keeper)
 	assert.OK(t, w.Start(socket.fd, eddy.Write))
 	r.step("io:Write")
 }
@@ -79,7 +79,7 @@ func TestDescriptorThatTheKernelDroppedCanBeModified(t *testing.T) {
 	r := newRig(t)
 	socket := r.readable()
 	w := r.watch("io", socket, eddy.Read)
-	socket.become(r.readable())
+	socket.replaceWith(r.readable())
 	w.Modify(eddy.Write)
 	r.step("io:Write")
 }
@@ -90,7 +90,7 @@ func TestSurvivingDuplicateReachesNoCallback(t *testing.T) {
 		"close, stop": func(_ *rig, w *eddy.IO, e *end) { e.close(); w.Stop() },
 		"close, stop, reuse": func(r *rig, w *eddy.IO, e *end) {
 			quiet, _ := socketPair(r.t)
-			e.become(quiet)
+			e.replaceWith(quiet)
 			w.Stop()
 			r.watch("new", e, eddy.Read)
 		},
@@ -103,7 +103,7 @@ func TestSurvivingDuplicateReachesNoCallback(t *testing.T) {
 			r.watch("bystander", bystander, eddy.Read|eddy.Once)
 			leave(r, r.watch("old", near, eddy.Read), near)
 			far.send("x")
-			r.sleeps()
+			r.wantSleep()
 
 			itsPeer.send("x")
 			r.step("bystander:Read")
@@ -122,11 +122,11 @@ func TestFilesAreAlwaysReady(t *testing.T) {
 		assert.OK(t, r.RunOnce(r.ctx))
 		r.expect("io:Read")
 		w.Modify(0)
-		r.sleeps()
+		r.wantSleep()
 		w.Modify(eddy.Read | eddy.Write)
 		r.step("io:Read|Write")
 		w.Stop()
-		r.sleeps()
+		r.wantSleep()
 	}
 }
 
@@ -135,7 +135,7 @@ func TestFileHasOneEdge(t *testing.T) {
 	r.need(eddy.EdgeTriggering, "edge triggering")
 	r.watch("io", openPath(t, t.TempDir()+"/file"), eddy.Read|eddy.Edge)
 	r.step("io:Read")
-	r.sleeps()
+	r.wantSleep()
 }
 
 func TestDescriptorFoundBadLaterFailsItsWatchers(t *testing.T) {
@@ -154,7 +154,7 @@ func TestBrokenPipeWakesItsWriter(t *testing.T) {
 	out, in := pipe(t)
 	in.fill()
 	r.watch("writer", in, eddy.Write)
-	r.sleeps()
+	r.wantSleep()
 	out.close()
 	r.step("writer:Write")
 }
@@ -179,7 +179,8 @@ func TestEveryLineOfAPipeArrivesBeforeItsEnd(t *testing.T) {
 	})
 	reader.Init(r.Loop, func(eddy.Events) {
 		text, ended := out.receive()
-		if received.WriteString(text); ended {
+		received.WriteString(text)
+		if ended {
 			reader.Stop()
 		}
 	})
@@ -203,7 +204,7 @@ func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
 				})
 			}
 			for range 5 {
-				assert.ErrorIs(t, loop.RunForever(patient(t)), eddy.ErrStopped)
+				assert.ErrorIs(t, loop.RunForever(timeoutContext(t)), eddy.ErrStopped)
 			}
 			assert.OK(t, loop.Close())
 			a, b := socketPair(t) // unlike a pipe's, both numbers would take a write

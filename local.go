@@ -1,7 +1,7 @@
 package eddy
 
-// A Local is a value of which each loop has its own, such as memory that the loop's connections
-// share. Declare one for the whole program; it holds no state itself.
+// A Local holds a separate value for each loop, such as memory that the loop's connections share. Declare
+// one for the whole program; it holds no state itself.
 type Local[T any] struct {
 	key   *localKey
 	open  func(*Loop) T

@@ -15,16 +15,16 @@ func TestEachLoopOpensItsOwnLocalOnce(t *testing.T) {
 }
 
 func (r *rig) local(name string, onClose ...func()) *eddy.Local[string] {
-	return eddy.NewLocal(func(*eddy.Loop) string { return name }, func(v string) { r.say(v, onClose...)() })
+	return eddy.NewLocal(func(*eddy.Loop) string { return name }, func(v string) { r.logs(v, onClose...)() })
 }
 
 func TestLocalsCloseNewestFirstOnAUsableLoop(t *testing.T) {
 	r := newRig(t)
-	timer := r.timer(0, r.say("timer"))
+	timer := r.timer(0, r.logs("timer"))
 	r.local("unused")
 	r.local("old", func() { timer.Start(0) }).Get(r.Loop)
 	r.local("new", func() { r.local("newer").Get(r.Loop) }).Get(r.Loop)
-	r.post(r.say("post"))
+	r.post(r.logs("post"))
 	assert.OK(t, r.Close())
 	r.expect("post new newer old")
 	wantState(t, timer, "stopped")

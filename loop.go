@@ -24,47 +24,48 @@ type Loop struct {
 	owner   atomic.Uintptr // the goroutine that is running it
 	closed  bool
 
-	lastOwner atomic.Uintptr
+	lastOwner atomic.Uintptr // see IsOwner
 
 	virtual    *virtual.Clock // nil outside tests
 	epoch      time.Time      // where the clock counts from, unless it is virtual
 	now        Instant
 	iterations uint64
-	callbacks  uint64 // how many of the program's have begun
+	callbacks  uint64 // how many of the program's callbacks have begun
 	alive      int    // active watchers that keep the loop alive, and holds
-	excused    int    // the other active watchers
+	unrefs     int    // active watchers that do not
 
-	// What a plain loop only glances at.
-	accounted bool // it has a budget or a meter
-	meter     *Meter
-	spent     spending
-	restUntil Instant // see shedStale
-	hooks     hookState
-	calendar  calendar
+	// Optional features, which each iteration tests for.
+	accounted    bool // it has a budget or a meter
+	meter        *Meter
+	budgetUsed   budgetUse
+	noPollBefore Instant // see handleStaleEvents
+	hooks        hookState
+	periodics    periodicQueue
 
 	pending pendingQueue
-	files   fileTable
+	fds     fdTable
 	posts   postRunner
 	remote  Remote
 
-	roster      queue.Map[*watcher, member]
-	jobs        jobSet
-	holds       holds
-	locals      locals
-	host        *Embed         // through which another loop drives this one
-	couch       poller.Backend // see openCouch
-	suspended   bool
-	suspendedAt Instant
-	postponed   time.Duration
+	activeSet     queue.Map[*watcher, activeWatcher]
+	jobs          jobSet
+	holds         int // calls of Hold that are not released
+	holdsByCaller map[uintptr]int
+	locals        locals
+	embedder      *Embed         // the watcher through which an outer loop drives this one
+	sleepPoller   poller.Backend // an empty backend for delayPoll, if CollectIO is set
+	suspended     bool
+	suspendedAt   Instant
+	postponed     time.Duration
 
-	timers wheel.Wheel[*Timer] // last, for it is large
+	timers wheel.Wheel[*Timer] // last, because it is large
 }
 
 // New returns a loop, which the caller must close.
 //
-// A loop made in a bubble of [testing/synctest] keeps the bubble's time, and like a channel made
-// there it must be used only there. Whatever config says, its backend is "synctest", which has no
-// features. Since nothing outside may wake it, starting an [IO], a [Signal] or a [Child] fails with
+// A loop made in a [testing/synctest] bubble uses the bubble's time, and like a channel made there it
+// must be used only there. Whatever config says, its backend is "synctest", which has no features. Since
+// nothing outside the bubble may wake it, starting an [IO], a [Signal] or a [Child] fails with
 // [errors.ErrUnsupported]. For descriptors, use eddytest.NewVirtualLoop.
 func New(config Config) (*Loop, error) {
 	config, err := config.withDefaults()
@@ -75,13 +76,16 @@ func New(config Config) (*Loop, error) {
 	if err := l.openBackend(); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
 	}
-	if err := l.openCouch(); err != nil {
-		return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
+	if config.CollectIO > 0 {
+		l.sleepPoller, err = l.driver.Open()
+		if err != nil {
+			return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
+		}
 	}
 	l.now = l.Clock()
 	l.lastOwner.Store(goroutine.Current())
 	l.remote.loop, l.posts.loop = l, l
-	l.locals.values, l.holds.byCaller = make(map[*localKey]any), make(map[uintptr]int)
+	l.locals.values, l.holdsByCaller = make(map[*localKey]any), make(map[uintptr]int)
 	return l, nil
 }
 
@@ -89,7 +93,7 @@ func New(config Config) (*Loop, error) {
 // it ends sooner it returns [ErrStopped], [ErrBreak], the error of ctx, or the failure of the poll.
 // Cancelling ctx acts like Stop.
 //
-// The loop may be run again afterwards, on any goroutine. To run it while it is running panics.
+// The loop may be run again afterwards, on any goroutine. Running it while it is running panics.
 func (l *Loop) Run(ctx context.Context) error { return l.run(ctx, "Loop.Run", untilEmpty) }
 
 // RunForever is like [Loop.Run], but an empty loop sleeps until it is given work or stopped.
@@ -111,20 +115,20 @@ const (
 )
 
 func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
-	l.claim(call)
+	l.acquire(call)
 	defer l.release()
-	if l.remote.closed { // also after a Close that a panic cut short: nothing could wake the loop
+	if l.remote.closed { // even if a panic interrupted Close, nothing could wake the loop
 		return ErrClosed
 	}
 	if l.Clock() < 0 { // a bubble's time begins decades before the process did
 		return errForeignBubble
 	}
 	if ctx.Done() != nil {
-		defer context.AfterFunc(ctx, l.remote.ring)()
+		defer context.AfterFunc(ctx, l.remote.notify)()
 	}
-	l.mark(working)
-	defer l.mark(halted)
-	for served, iterations := l.served(), l.iterations; ; {
+	l.setActivity(working)
+	defer l.setActivity(notRunning)
+	for callbacks, iterations := l.ordinaryCallbacks(), l.iterations; ; {
 		if err := l.remote.takeStop(); err != nil {
 			return err
 		}
@@ -133,7 +137,7 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 		}
 		switch {
 		case mode == noWait && l.iterations != iterations,
-			mode == once && l.served() != served,
+			mode == once && l.ordinaryCallbacks() != callbacks,
 			(mode == once || mode == untilEmpty) && l.empty():
 			return nil
 		}
@@ -143,34 +147,33 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 	}
 }
 
-// iterate is one turn of the loop. The conditions keep a loop from paying a call for a kind of
-// watcher that it does not have.
+// iterate runs one iteration. The conditions skip the calls for kinds of watcher that are not in use.
 func (l *Loop) iterate(mode runMode) error {
 	if l.dueBeforePoll() {
 		if !l.beforePoll(mode) {
 			return nil
 		}
-		if mode != forever && l.empty() { // they stopped the last watcher
+		if mode != forever && l.empty() { // a hook stopped the last watcher
 			mode = noWait
 		}
 	}
 	if l.hooks.has(embedHook) {
 		l.armEmbeds()
 	}
-	l.applyFileChanges()
+	l.applyFDChanges()
 	events, err := l.poll(l.planWait(mode))
 	if err != nil {
 		return err
 	}
 	l.iterations++
 	l.now = l.Clock()
-	l.queueFiles(events)
+	l.queueFDs(events)
 	l.queueTimers()
 	l.queueRemote()
-	if l.roster.Len() > 0 {
+	if l.activeSet.Len() > 0 {
 		l.queueOthers()
 	}
-	l.mark(working)
+	l.setActivity(working)
 	l.runChecks()
 	l.dispatch()
 	return nil
@@ -178,11 +181,11 @@ func (l *Loop) iterate(mode runMode) error {
 
 func (l *Loop) queueOthers() {
 	l.queueEmbeds()
-	if !l.calendar.empty() {
+	if !l.periodics.empty() {
 		l.queuePeriodics()
 	}
 	if l.hooks.has(idleHook) { // last, since they run only if nothing else does
-		l.queueIdlers()
+		l.queueIdle()
 	}
 }
 
@@ -190,8 +193,8 @@ func (l *Loop) empty() bool {
 	return l.alive == 0 && l.pending.count == 0 && l.hooks.forksDue == 0 && l.postsLeft() == 0
 }
 
-// served counts the callbacks that end a RunOnce.
-func (l *Loop) served() uint64 { return l.callbacks - l.hooks.calls }
+// ordinaryCallbacks counts those that end a RunOnce: all but fork, prepare and check callbacks.
+func (l *Loop) ordinaryCallbacks() uint64 { return l.callbacks - l.hooks.calls }
 
 // planWait returns the time until which the poll may block.
 func (l *Loop) planWait(mode runMode) Instant {
@@ -207,12 +210,12 @@ func (l *Loop) planWait(mode runMode) Instant {
 
 // nextWork returns when the loop will have something to do, even if the poll finds nothing.
 func (l *Loop) nextWork() Instant {
-	if l.pending.count > 0 || l.posts.left() > 0 || l.files.alwaysReady.Len() > 0 ||
+	if l.pending.count > 0 || l.posts.batch.Len() > 0 || l.fds.alwaysReady.Len() > 0 ||
 		l.hooks.has(idleHook) || l.hooks.forksDue > 0 {
 		return poller.NoWait
 	}
 	deadline := max(Instant(l.timers.Next()), poller.NoWait)
-	if !l.calendar.empty() {
+	if !l.periodics.empty() {
 		deadline = min(deadline, l.nextPeriodic())
 	}
 	for w := range l.embeds() {
@@ -222,12 +225,12 @@ func (l *Loop) nextWork() Instant {
 }
 
 func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
-	l.mark(waiting)
+	l.setActivity(waiting)
 	if deadline <= l.now {
 		return l.backend.Wait(poller.NoWait)
 	}
-	if l.config.CollectIO > 0 || l.restUntil > l.now {
-		if err := l.rest(min(deadline, max(l.now.Add(l.config.CollectIO), l.restUntil))); err != nil {
+	if l.config.CollectIO > 0 || l.noPollBefore > l.now {
+		if err := l.delayPoll(min(deadline, max(l.now.Add(l.config.CollectIO), l.noPollBefore))); err != nil {
 			return nil, err
 		}
 	}
@@ -236,8 +239,9 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 	}
 	if l.config.Spin > 0 {
 		until := min(deadline, l.Clock().Add(l.config.Spin))
-		for !l.remote.rung.Load() && l.Clock() < until {
-			if events, err := l.backend.Wait(poller.NoWait); len(events) > 0 || err != nil {
+		for !l.remote.notified.Load() && l.Clock() < until {
+			events, err := l.backend.Wait(poller.NoWait)
+			if len(events) > 0 || err != nil {
 				return events, err
 			}
 		}
@@ -247,35 +251,28 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 
 // block waits for descriptors and other goroutines, until a deadline on the real clock.
 func (l *Loop) block(deadline Instant) ([]poller.Event, error) {
-	if !l.remote.fallAsleep() {
+	l.remote.asleep.Store(true)
+	if l.remote.notified.Load() {
 		deadline = poller.NoWait
 	}
 	events, err := l.backend.Wait(int64(deadline))
-	l.remote.wakeUp()
+	l.remote.asleep.Store(false)
 	return events, err
 }
 
-// rest lets time pass, deaf to descriptors and other goroutines.
-func (l *Loop) rest(until Instant) (err error) {
+// delayPoll sleeps without watching descriptors or being woken by other goroutines. It prefers
+// sleepPoller, because the runtime's sleep would make timers up to a millisecond late.
+func (l *Loop) delayPoll(until Instant) (err error) {
 	for err == nil && l.Clock() < until && l.remote.stop.Load() == 0 {
 		switch {
 		case l.virtual != nil:
 			l.jumpTo(until) // if the clock is held, the poll does the waiting
 			return nil
-		case l.couch != nil:
-			_, err = l.couch.Wait(int64(until))
+		case l.sleepPoller != nil:
+			_, err = l.sleepPoller.Wait(int64(until))
 		default:
 			time.Sleep(until.Sub(l.Clock()))
 		}
-	}
-	return err
-}
-
-// openCouch gives a loop that collects I/O an empty backend to rest on. The runtime's sleep would
-// make timers up to a millisecond late.
-func (l *Loop) openCouch() (err error) {
-	if l.config.CollectIO > 0 {
-		l.couch, err = l.driver.Open()
 	}
 	return err
 }
@@ -291,15 +288,15 @@ func (l *Loop) Break() { l.remote.Break() }
 //
 //  1. It refuses further posts, and runs those that are waiting.
 //  2. It runs the [Cleanup] watchers.
-//  3. It refuses further jobs, and answers those of [Submit] with [ErrClosed], the oldest first.
+//  3. It refuses further jobs, and completes those of [Submit] with [ErrClosed], the oldest first.
 //  4. It closes the [Local] values, the newest first, and with them the loop's streams.
 //  5. It stops every watcher. Callbacks that are still queued do not run.
 //  6. It closes its own descriptors.
 //
-// Closing again does nothing. To close the loop while it is running panics. If a panic leaves
-// through Close, the loop cannot run any more, and the next Close finishes the job.
+// Closing again does nothing. Closing the loop while it is running panics. If a panic propagates out of
+// Close, the loop cannot run any more, and the next Close finishes the job.
 func (l *Loop) Close() error {
-	l.claim("Loop.Close")
+	l.acquire("Loop.Close")
 	defer l.release()
 	if l.closed {
 		return nil
@@ -310,20 +307,20 @@ func (l *Loop) Close() error {
 	l.protect(l.jobs.close)
 	l.protect(l.closeLocals)
 	l.stopWatchers()
-	l.files = fileTable{} // a Remote or a watcher may keep the loop reachable for long
+	l.fds = fdTable{} // a Remote or a watcher may keep the loop reachable for long
 	l.closed = true
-	l.mark(halted)
-	if l.couch != nil {
-		return errors.Join(l.backend.Close(), l.couch.Close())
+	l.setActivity(notRunning)
+	if l.sleepPoller != nil {
+		return errors.Join(l.backend.Close(), l.sleepPoller.Close())
 	}
 	return l.backend.Close()
 }
 
 func (l *Loop) stopWatchers() {
-	if l.host != nil {
-		l.host.fail(ErrClosed)
+	if l.embedder != nil {
+		l.embedder.fail(ErrClosed)
 	}
-	for _, f := range l.files.watched() {
+	for _, f := range l.fds.watched() {
 		for f.last != nil {
 			f.last.Stop()
 		}
@@ -331,17 +328,11 @@ func (l *Loop) stopWatchers() {
 	for n := range l.timers.All() {
 		n.Owner.Stop()
 	}
-	for l.roster.Len() > 0 {
-		_, w := l.roster.First()
+	for l.activeSet.Len() > 0 {
+		_, w := l.activeSet.First()
 		w.Stop()
 	}
 	l.pending.clear()
-}
-
-// holds counts the holds that are not released.
-type holds struct {
-	count    int
-	byCaller map[uintptr]int
 }
 
 // Hold keeps the loop alive, as an active watcher does, until release is called on the loop. It is
@@ -362,8 +353,8 @@ func (l *Loop) Hold() (release func()) {
 }
 
 func (l *Loop) countHold(caller uintptr, n int) {
-	l.holds.byCaller[caller] += n
-	l.holds.count += n
+	l.holdsByCaller[caller] += n
+	l.holds += n
 	l.alive += n
 }
 
@@ -377,11 +368,11 @@ func (l *Loop) Suspend() {
 	}
 }
 
-// Resume postpones each active [Timer] and each timeout of an [IO] by the time since
-// [Loop.Suspend]. A repeating [Periodic] skips the occurrences in between. The clock itself goes on
-// as before, so an [Instant] that the program has kept does not move; see [Loop.Postponed].
+// Resume postpones each active [Timer] and each timeout of an [IO] by the time since [Loop.Suspend]. A
+// repeating [Periodic] skips the occurrences in between. The clock itself is not adjusted, so an
+// [Instant] that the program has kept does not move; see [Loop.Postponed].
 //
-// It takes time in proportion to the number of timers, and does not reach an embedded loop. If the
+// It takes time in proportion to the number of timers, and does not affect embedded loops. If the
 // loop is not suspended it does nothing.
 func (l *Loop) Resume() {
 	l.AssertOwner("Loop.Resume")
@@ -392,19 +383,19 @@ func (l *Loop) Resume() {
 	pause := l.Refresh().Sub(l.suspendedAt)
 	l.postponed += pause
 	l.timers.Postpone(int64(pause))
-	l.calendar.invalidate()
+	l.periodics.invalidate()
 	l.queuePeriodics()
 }
 
-// Postponed returns the total by which [Loop.Resume] has postponed the timers. A layer that keeps
-// deadlines of its own follows a suspension if it counts them in the loop's time less this.
+// Postponed returns the total by which [Loop.Resume] has postponed the timers. A layer that keeps its own
+// deadlines can subtract this from the loop's time, so that they are postponed too.
 func (l *Loop) Postponed() time.Duration { return l.postponed }
 
-const nobody goroutine.ID = 0
+const noOwner goroutine.ID = 0
 
-// IsOwner reports whether the calling goroutine is running the loop or, between runs, was the last to
-// run it or else made it. Any goroutine may call it. It is for a handle that any goroutine may use, and
-// that orders the loop's own calls differently.
+// IsOwner reports whether the calling goroutine is running the loop. Between runs, the owner is the
+// goroutine that last ran it, or else the one that made it. Any goroutine may call it. It lets a handle
+// that any goroutine may use treat calls from the loop differently.
 func (l *Loop) IsOwner() bool { return l.lastOwner.Load() == goroutine.Current() }
 
 // AssertOwner panics, naming call, if [Config.Debug] is set and another goroutine is running the
@@ -416,7 +407,7 @@ func (l *Loop) AssertOwner(call string) {
 }
 
 func (l *Loop) assertOwner(call string) {
-	if owner := l.owner.Load(); owner != nobody && owner != goroutine.Current() {
+	if owner := l.owner.Load(); owner != noOwner && owner != goroutine.Current() {
 		misuse(call, "called from another goroutine while the loop runs; use Remote.Post")
 	}
 }
@@ -429,13 +420,13 @@ func (l *Loop) AssertNotOwner(call string) {
 	}
 }
 
-// claim makes the calling goroutine the loop's owner, until release.
-func (l *Loop) claim(call string) {
+// acquire makes the calling goroutine the loop's owner, until release.
+func (l *Loop) acquire(call string) {
 	id := goroutine.Current()
-	if !l.owner.CompareAndSwap(nobody, id) {
+	if !l.owner.CompareAndSwap(noOwner, id) {
 		misuse(call, "the loop is running")
 	}
 	l.lastOwner.Store(id)
 }
 
-func (l *Loop) release() { l.owner.Store(nobody) }
+func (l *Loop) release() { l.owner.Store(noOwner) }

@@ -29,8 +29,8 @@ func TestNegativeSettingsAreRefused(t *testing.T) {
 
 func TestIterationAppliesChangesThenQueuesAllThenCallsBack(t *testing.T) {
 	r := newRig(t)
-	r.post(r.say("post"))
-	timer := r.After(0, r.say("timer"))
+	r.post(r.logs("post"))
+	timer := r.After(0, r.logs("timer"))
 	w := r.watch("io", r.readable(), 0, func() { wantState(t, timer, "stopped and pending") })
 	w.Modify(eddy.Read)
 	r.step("io:Read timer post")
@@ -40,21 +40,21 @@ func TestRunReturnsWhenNothingKeepsItAlive(t *testing.T) {
 	r := newRig(t)
 	r.run("")
 	assert.Equal(t, "the number of polls", r.Iterations(), 0)
-	r.After(time.Second, r.say("timer"))
+	r.After(time.Second, r.logs("timer"))
 	r.run("timer")
-	r.timer(0, r.say("fed")).Feed()
+	r.timer(0, r.logs("fed")).Feed()
 	r.run("fed")
-	r.post(r.say("post"))
+	r.post(r.logs("post"))
 	r.run("post")
 }
 
-func TestExcusedWatcherFiresButDoesNotKeepTheLoopAlive(t *testing.T) {
+func TestUnrefWatcherFiresButDoesNotKeepTheLoopAlive(t *testing.T) {
 	r := newRig(t)
-	tick := r.Every(time.Second, r.stamp("tick"))
+	tick := r.Every(time.Second, r.logsTime("tick"))
 	tick.SetKeepLoopAlive(false)
 	tick.SetKeepLoopAlive(false)
 	r.run("")
-	r.After(2500*ms, r.say("end"))
+	r.After(2500*ms, r.logs("end"))
 	r.run("tick@1s tick@2s end")
 
 	tick.SetKeepLoopAlive(true)
@@ -62,12 +62,12 @@ func TestExcusedWatcherFiresButDoesNotKeepTheLoopAlive(t *testing.T) {
 	r.run("tick@3s")
 }
 
-func TestExcusedWatcherThatStopsItselfLeavesTheCountRight(t *testing.T) {
+func TestUnrefWatcherThatStopsItselfLeavesTheCountRight(t *testing.T) {
 	r := newRig(t)
 	var excused *eddy.Timer
-	excused = r.Every(time.Second, r.say("excused", func() { excused.Stop() }))
+	excused = r.Every(time.Second, r.logs("excused", func() { excused.Stop() }))
 	excused.SetKeepLoopAlive(false)
-	r.After(time.Minute, r.say("kept"))
+	r.After(time.Minute, r.logs("kept"))
 	r.run("excused kept")
 }
 
@@ -76,7 +76,7 @@ func TestHoldKeepsTheLoopAliveUntilItsFirstRelease(t *testing.T) {
 	first, second := r.Hold(), r.Hold()
 	first()
 	first()
-	r.whenAsleep(func() { r.post(r.say("released", second)) })
+	r.whenAsleep(func() { r.post(r.logs("released", second)) })
 	r.run("released")
 }
 
@@ -84,14 +84,14 @@ func TestRunForeverSleepsOnAnEmptyLoop(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	r.whenAsleep(r.Remote().Stop)
 	assert.ErrorIs(t, r.RunForever(r.ctx), eddy.ErrStopped)
-	r.hardlyWoke(0)
+	r.wantNoSpin(0)
 }
 
 func TestRunOnceOutlastsWakeUpsThatRunNoCallback(t *testing.T) {
 	r := newRig(t)
-	r.After(time.Second, r.say("early")).Reset(time.Minute)
-	r.After(time.Minute, r.say("also"))
-	r.After(time.Hour, r.say("late"))
+	r.After(time.Second, r.logs("early")).Reset(time.Minute)
+	r.After(time.Minute, r.logs("also"))
+	r.After(time.Hour, r.logs("late"))
 	assert.OK(t, r.RunOnce(r.ctx))
 	r.expect("early also")
 	assert.Equal(t, "the number of polls", r.Iterations(), 2)
@@ -100,7 +100,7 @@ func TestRunOnceOutlastsWakeUpsThatRunNoCallback(t *testing.T) {
 func TestRunNoWaitPollsExactlyOnce(t *testing.T) {
 	r := newRig(t)
 	r.step("")
-	r.After(time.Second, r.say("timer"))
+	r.After(time.Second, r.logs("timer"))
 	r.step("")
 	r.watch("io", r.readable(), eddy.Read)
 	r.step("io:Read")
@@ -110,19 +110,19 @@ func TestRunNoWaitPollsExactlyOnce(t *testing.T) {
 
 func TestStopFinishesTheIteration(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("a", r.Stop))
-	r.After(0, r.say("b"))
-	r.After(time.Second, r.say("c"))
+	r.After(0, r.logs("a", r.Stop))
+	r.After(0, r.logs("b"))
+	r.After(time.Second, r.logs("c"))
 	r.runTo(eddy.ErrStopped, "a b")
 	r.run("c")
 }
 
 func TestBreakKeepsTheRestQueued(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("a", r.Stop, r.Break))
-	b := r.After(0, r.say("b"))
-	r.post(r.say("c", r.Break))
-	r.post(r.say("d"))
+	r.After(0, r.logs("a", r.Stop, r.Break))
+	b := r.After(0, r.logs("b"))
+	r.post(r.logs("c", r.Break))
+	r.post(r.logs("d"))
 	r.runTo(eddy.ErrBreak, "a")
 	wantState(t, b, "stopped and pending")
 	r.runTo(eddy.ErrBreak, "b c")
@@ -131,11 +131,11 @@ func TestBreakKeepsTheRestQueued(t *testing.T) {
 
 func TestStopBeforeTheRunIsKeptForOneRun(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("timer"))
+	r.After(0, r.logs("timer"))
 	r.Stop()
 	r.Stop()
 	r.runTo(eddy.ErrStopped, "")
-	elsewhere(r.Remote().Break)
+	onOtherGoroutine(r.Remote().Break)
 	r.runTo(eddy.ErrBreak, "")
 	r.run("timer")
 }
@@ -159,7 +159,7 @@ func TestCancellingTheContextEndsTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(r.ctx)
 	r.whenAsleep(cancel)
 	assert.ErrorIs(t, r.RunForever(ctx), context.Canceled)
-	r.After(0, r.say("timer"))
+	r.After(0, r.logs("timer"))
 	assert.ErrorIs(t, r.Run(ctx), context.Canceled)
 	r.expect("")
 	r.run("timer")
@@ -167,7 +167,7 @@ func TestCancellingTheContextEndsTheRun(t *testing.T) {
 
 func TestStopAfterADelay(t *testing.T) {
 	r := newRig(t)
-	r.Every(time.Second, r.stamp("tick"))
+	r.Every(time.Second, r.logsTime("tick"))
 	r.After(2500*ms, r.Stop)
 	r.runTo(eddy.ErrStopped, "tick@1s tick@2s")
 }
@@ -177,9 +177,9 @@ func TestSpinningLoopSeesDescriptorsTimersAndPosts(t *testing.T) {
 	near, far := socketPair(t)
 	release := r.Hold()
 	r.watch("io", near, eddy.Read|eddy.Once, func() {
-		time.AfterFunc(ms, func() { r.post(r.say("post", release)) })
+		time.AfterFunc(ms, func() { r.post(r.logs("post", release)) })
 	})
-	r.After(ms, r.say("timer", func() { far.send("x") }))
+	r.After(ms, r.logs("timer", func() { far.send("x") }))
 	r.run("timer io:Read post")
 }
 
@@ -189,26 +189,26 @@ func TestRunningOrClosingARunningLoopPanics(t *testing.T) {
 	loop.After(0, func() {
 		assert.Panics(t, "Loop.RunNoWait: the loop is running", func() { _ = loop.RunNoWait() })
 		assert.Panics(t, "Loop.Close: the loop is running", func() { loop.Close() })
-		elsewhere(func() { assert.Panics(t, "Loop.Run: the loop is running", func() { _ = loop.Run(t.Context()) }) })
+		onOtherGoroutine(func() { assert.Panics(t, "Loop.Run: the loop is running", func() { _ = loop.Run(t.Context()) }) })
 		tried = true
 	})
-	assert.OK(t, loop.Run(patient(t)))
+	assert.OK(t, loop.Run(timeoutContext(t)))
 	assert.Equal(t, "tried", tried, true)
 }
 
 func TestLoopRunsAgainOnAnotherGoroutine(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	for range 3 {
-		r.After(ms, r.say("timer"))
-		elsewhere(func() { r.run("timer") })
+		r.After(ms, r.logs("timer"))
+		onOtherGoroutine(func() { r.run("timer") })
 	}
 }
 
-func TestLoopTimeStandsStillThroughTheCallbacks(t *testing.T) {
+func TestLoopTimeDoesNotAdvanceDuringTheCallbacks(t *testing.T) {
 	r := newRig(t)
 	start := r.Now()
-	r.After(time.Second, r.say("slow", func() { r.clock.Advance(time.Minute) }))
-	r.After(time.Second, r.say("next", func() {
+	r.After(time.Second, r.logs("slow", func() { r.clock.Advance(time.Minute) }))
+	r.After(time.Second, r.logs("next", func() {
 		assert.Equal(t, "Clock", r.Clock().Sub(start), 61*time.Second)
 		assert.Equal(t, "Now", r.Now().Sub(start), time.Second)
 		assert.Equal(t, "Refresh", r.Refresh().Sub(start), 61*time.Second)
@@ -220,7 +220,7 @@ func TestLoopTimeStandsStillThroughTheCallbacks(t *testing.T) {
 
 func TestPollFailureIsReturned(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("timer"))
+	r.After(0, r.logs("timer"))
 	failure := io.ErrNoProgress
 	spyOn(r.Loop).beforeWait = func(int64) error { return failure }
 	r.runTo(failure, "")
@@ -232,10 +232,10 @@ func boom() { panic(io.ErrNoProgress) }
 
 func TestPanicLeavesTheLoopFitToRun(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("a", boom))
-	r.After(0, r.say("b"))
-	r.post(r.say("c", boom))
-	r.post(r.say("d"))
+	r.After(0, r.logs("a", boom))
+	r.After(0, r.logs("b"))
+	r.post(r.logs("c", boom))
+	r.post(r.logs("d"))
 	for _, want := range []string{"a", "b c"} {
 		assert.Panics(t, io.ErrNoProgress.Error(), func() { _ = r.Run(r.ctx) })
 		r.expect(want)
@@ -252,11 +252,11 @@ func TestOnPanicRecoversInPlace(t *testing.T) {
 		r.note("recovered")
 	}})
 	r.After(0, boom)
-	r.After(0, r.say("timer"))
+	r.After(0, r.logs("timer"))
 	r.step("recovered timer")
 	for _, finish := range []func() error{func() error { return r.Run(r.ctx) }, r.Close} {
 		r.post(boom)
-		r.post(r.say("post"))
+		r.post(r.logs("post"))
 		assert.OK(t, finish())
 		r.expect("recovered post")
 	}
@@ -268,9 +268,9 @@ func TestCloseStopsEverythingAndRunsOnlyPosts(t *testing.T) {
 	first, second := r.watch("first", socket, eddy.Read), r.watch("second", socket, eddy.Write)
 	first.SetTimeout(time.Second)
 	first.Feed(eddy.Read)
-	due, fed, late := r.After(0, r.say("due")), r.timer(0, r.say("fed")), r.timer(0, r.say("late"))
+	due, fed, late := r.After(0, r.logs("due")), r.timer(0, r.logs("fed")), r.timer(0, r.logs("late"))
 	fed.Feed()
-	r.post(r.say("post", func() { late.Start(0) }))
+	r.post(r.logs("post", func() { late.Start(0) }))
 	assert.OK(t, r.Close())
 	r.expect("post")
 	for _, w := range []lifecycle{first, second, due, fed, late} {
@@ -302,7 +302,7 @@ func TestClosedLoopRefusesWork(t *testing.T) {
 func TestCloseThatPanicsIsFinishedByTheNext(t *testing.T) {
 	r := newRig(t)
 	r.post(boom)
-	r.post(r.say("post"))
+	r.post(r.logs("post"))
 	assert.Panics(t, io.ErrNoProgress.Error(), func() { r.Close() })
 	r.runTo(eddy.ErrClosed, "")
 	assert.OK(t, r.Close())

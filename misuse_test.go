@@ -99,9 +99,9 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 		w.Stop()
 		calls[name+".Start"], calls[name+".Stop"], calls[name+".Feed"] = w.Start, w.Stop, w.Feed
 	}
-	r.After(0, r.say("checked", release, func() {
+	r.After(0, r.logs("checked", release, func() {
 		for name, call := range calls {
-			elsewhere(func() { assert.Panics(t, "eddy: "+name+": called from another goroutine", call) })
+			onOtherGoroutine(func() { assert.Panics(t, "eddy: "+name+": called from another goroutine", call) })
 		}
 	}))
 	r.run("checked")
@@ -109,7 +109,7 @@ func TestDebugCatchesCallsFromAnotherGoroutine(t *testing.T) {
 
 func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
 	r := newRig(t)
-	r.After(0, r.say("checked", func() {
+	r.After(0, r.logs("checked", func() {
 		assert.Panics(t, "Remote.Call: called from the loop", func() { _ = r.Remote().Call(r.ctx, nothing) })
 		assert.Panics(t, "Remote.PostWait: called from the loop", func() { _ = r.Remote().PostWait(r.ctx, nothing) })
 	}))
@@ -118,12 +118,12 @@ func TestDebugCatchesTheLoopWaitingForItself(t *testing.T) {
 
 func TestDebugAllowsWhatIsSafe(t *testing.T) {
 	r := newRig(t)
-	elsewhere(func() { // between runs the loop is anyone's
+	onOtherGoroutine(func() { // between runs any goroutine may use the loop
 		r.After(0, func() {
-			elsewhere(func() {
+			onOtherGoroutine(func() {
 				r.Backend()
 				r.Clock()
-				r.post(r.say("post"))
+				r.post(r.logs("post"))
 			})
 		})
 	})

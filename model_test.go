@@ -29,8 +29,8 @@ var kinds = []kind{
 	idleKind, idleKind, prepareKind, prepareKind, checkKind, checkKind, asyncKind, asyncKind,
 }
 
-// A puppet is a watcher as the script sees it. Only a timer heeds the durations.
-type puppet interface {
+// A scriptedWatcher is a watcher as the script sees it. Only a timer uses the durations.
+type scriptedWatcher interface {
 	lifecycle
 	Stop()
 	Feed()
@@ -38,12 +38,12 @@ type puppet interface {
 	SetPriority(eddy.Priority)
 	SetKeepLoopAlive(bool)
 	start(delay time.Duration)
-	provoke(delay, repeat time.Duration) // resets a timer, or sends to an async watcher
+	trigger(delay, repeat time.Duration) // resets a timer, or sends to an async watcher
 }
 
 type script struct {
 	random  *rand.Rand
-	puppets []puppet
+	puppets []scriptedWatcher
 	log     []string
 
 	elapsed func() time.Duration
@@ -62,7 +62,7 @@ func (s *script) act() {
 	case 0, 1:
 		w.start(s.duration())
 	case 2, 3:
-		w.provoke(s.duration(), s.duration())
+		w.trigger(s.duration(), s.duration())
 	case 4, 5, 6:
 		w.Stop()
 	case 7:
@@ -135,7 +135,7 @@ type realTimer struct{ eddy.Timer }
 
 func (w *realTimer) start(delay time.Duration) { w.Start(delay) }
 
-func (w *realTimer) provoke(delay, repeat time.Duration) {
+func (w *realTimer) trigger(delay, repeat time.Duration) {
 	w.SetRepeat(repeat)
 	w.Reset(delay)
 }
@@ -144,14 +144,14 @@ type realHook struct{ hook }
 
 func (w realHook) start(time.Duration) { w.Start() }
 
-func (w realHook) provoke(_, _ time.Duration) {
+func (w realHook) trigger(_, _ time.Duration) {
 	if async, ok := w.hook.(*eddy.Async); ok {
 		async.Sender().Send()
 	}
 }
 
 func realScript(t *testing.T, config eddy.Config) *script {
-	loop, clock, ctx := newFastLoop(t, config), virtual.New(1, midnight), patient(t)
+	loop, clock, ctx := newFastLoop(t, config), virtual.New(1, midnight), timeoutContext(t)
 	virtual.Attach(loop, clock)
 	s := &script{
 		elapsed: func() time.Duration { return clock.Wall().Sub(midnight) },
@@ -161,7 +161,7 @@ func realScript(t *testing.T, config eddy.Config) *script {
 	}
 	for i, k := range kinds {
 		callback := func() { s.callback(i) }
-		var w puppet
+		var w scriptedWatcher
 		switch k {
 		case timerKind:
 			timer := new(realTimer)

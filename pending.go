@@ -12,22 +12,21 @@ const (
 	hookPriority = MaxPriority + 1 // of fork, prepare and check watchers in their phases
 	priorities   = int(hookPriority-MinPriority) + 1
 
-	firstRing = 64
-	keptRing  = 1 << 16 // a larger ring is dropped once it is empty
+	minRingSize  = 64
+	keptRingSize = 1 << 16 // a larger ring buffer is freed once it is empty
 )
 
-// pendingQueue holds the watchers whose callbacks are due: one first-in, first-out lane for each
-// priority, the most urgent first.
+// pendingQueue holds the pending watchers, with one level for each priority, the highest first.
 type pendingQueue struct {
-	count int
-	busy  uint8 // a bit for each lane that holds watchers
-	spent uint8 // a bit for each lane that waits for the next iteration
-	lanes [priorities]lane
+	count    int
+	nonEmpty uint8 // a bit for each level that holds watchers
+	deferred uint8 // a bit for each level that must wait for the next iteration
+	levels   [priorities]level
 }
 
-// A lane is a ring. Places count up for ever, so a watcher can remember its own. A cancelled
-// callback leaves a hole.
-type lane struct {
+// A level is a first-in, first-out ring buffer. Positions only increase, so a watcher can store its own.
+// A cancelled callback leaves a hole.
+type level struct {
 	ring       []queued // its length is a power of two
 	head, tail uint32
 	count      int // without the holes
@@ -36,62 +35,63 @@ type lane struct {
 
 type queued struct {
 	*watcher
-	self firer
+	self anyWatcher
 	fed  bool
 }
 
-func laneOf(p Priority) int { return int(hookPriority - p) }
+func levelOf(p Priority) int { return int(hookPriority - p) }
 
-func (w *watcher) lane() int {
-	if w.state&ahead != 0 {
-		return laneOf(hookPriority)
+func (w *watcher) level() int {
+	if w.state&asHook != 0 {
+		return levelOf(hookPriority)
 	}
-	return laneOf(w.priority)
+	return levelOf(w.priority)
 }
 
-func (n *lane) at(place uint32) *queued { return &n.ring[place&uint32(len(n.ring)-1)] }
+func (n *level) at(pos uint32) *queued { return &n.ring[pos&uint32(len(n.ring)-1)] }
 
 // push queues w, or adds to its events if it is queued already.
-func (q *pendingQueue) push(w *watcher, self firer, events Events, fed bool) {
+func (q *pendingQueue) push(w *watcher, self anyWatcher, events Events, fed bool) {
 	w.events |= events
 	if w.Pending() {
 		return
 	}
-	i := w.lane()
-	n := &q.lanes[i]
+	i := w.level()
+	n := &q.levels[i]
 	if int(n.tail-n.head) == len(n.ring) {
 		n.makeRoom()
 	}
 	*n.at(n.tail) = queued{w, self, fed}
-	w.place = n.tail
+	w.pos = n.tail
 	w.state |= pending
 	n.tail++
 	n.count++
 	q.count++
-	q.busy |= 1 << i
+	q.nonEmpty |= 1 << i
 }
 
-// pushAhead queues w before all ordinary callbacks, even if it is among those.
-func (q *pendingQueue) pushAhead(w *watcher, self firer) {
-	if w.state&ahead == 0 {
+// pushHook queues w before all ordinary callbacks, even if it is queued as one already.
+func (q *pendingQueue) pushHook(w *watcher, self anyWatcher) {
+	if w.state&asHook == 0 {
 		w.cancel()
-		w.state |= ahead
+		w.state |= asHook
 		q.push(w, self, 0, false)
 	}
 }
 
-// makeRoom closes the holes, and doubles the ring if that would leave it over half full.
-func (n *lane) makeRoom() {
+// makeRoom removes the holes, and doubles the ring if that would leave it over half full.
+func (n *level) makeRoom() {
 	old := *n
 	if n.count >= len(n.ring)/2 {
-		n.ring = make([]queued, max(2*len(n.ring), firstRing))
+		n.ring = make([]queued, max(2*len(n.ring), minRingSize))
 	}
 	n.tail = n.head
-	for place := old.head; place != old.tail; place++ {
-		if e := *old.at(place); e.watcher != nil {
-			*old.at(place) = queued{}
-			if *n.at(n.tail) = e; n.tail != place { // or the watcher need not be fetched
-				e.place = n.tail
+	for pos := old.head; pos != old.tail; pos++ {
+		if e := *old.at(pos); e.watcher != nil {
+			*old.at(pos) = queued{}
+			*n.at(n.tail) = e
+			if n.tail != pos { // saves a cache miss if it has not moved
+				e.pos = n.tail
 			}
 			n.tail++
 		}
@@ -99,82 +99,83 @@ func (n *lane) makeRoom() {
 }
 
 func (q *pendingQueue) remove(w *watcher) {
-	q.vacate(w.lane(), w.place)
-	w.state, w.events = w.state&^(pending|ahead), 0
+	q.clearSlot(w.level(), w.pos)
+	w.state, w.events = w.state&^(pending|asHook), 0
 }
 
-func (q *pendingQueue) vacate(lane int, place uint32) {
-	n := &q.lanes[lane]
-	*n.at(place) = queued{}
-	if place == n.head {
+func (q *pendingQueue) clearSlot(level int, pos uint32) {
+	n := &q.levels[level]
+	*n.at(pos) = queued{}
+	if pos == n.head {
 		n.head++
 	}
 	q.count--
-	if n.count--; n.count == 0 {
-		q.busy &^= 1 << lane
+	n.count--
+	if n.count == 0 {
+		q.nonEmpty &^= 1 << level
 		n.head = n.tail
-		if len(n.ring) > keptRing {
+		if len(n.ring) > keptRingSize {
 			n.ring = nil
 		}
 	}
 }
 
-// allow begins an iteration in which each lane may run so many fed watchers. The allowance is for
-// each lane so that a watcher that feeds itself cannot starve those of lower priority.
-func (q *pendingQueue) allow(fed int) {
-	q.spent = 0
-	for i := range q.lanes {
-		q.lanes[i].fedLeft = fed
+// resetLimits begins an iteration in which each level may run that many fed watchers. The limit is per
+// level so that a watcher that feeds itself cannot starve those of lower priority.
+func (q *pendingQueue) resetLimits(fed int) {
+	q.deferred = 0
+	for i := range q.levels {
+		q.levels[i].fedLeft = fed
 	}
 }
 
-// ready reports whether a lane of at least the given priority may still run in this iteration.
-func (q *pendingQueue) ready(floor Priority) bool {
-	return bits.TrailingZeros8(q.busy&^q.spent) <= laneOf(floor)
+// ready reports whether a level of at least the given priority may still run in this iteration.
+func (q *pendingQueue) ready(lowest Priority) bool {
+	return bits.TrailingZeros8(q.nonEmpty&^q.deferred) <= levelOf(lowest)
 }
 
-// holds reports whether a watcher of at least the given priority is queued, hooks aside.
-func (q *pendingQueue) holds(floor Priority) bool {
-	return bits.TrailingZeros8(q.busy&^(1<<laneOf(hookPriority))) <= laneOf(floor)
+// hasAtLeast reports whether a watcher of at least that priority is queued, ignoring hookPriority.
+func (q *pendingQueue) hasAtLeast(lowest Priority) bool {
+	return bits.TrailingZeros8(q.nonEmpty&^(1<<levelOf(hookPriority))) <= levelOf(lowest)
 }
 
-// postpone makes the lanes up to the given priority wait for the next iteration.
-func (q *pendingQueue) postpone(upTo Priority) { q.spent |= ^uint8(0) << laneOf(upTo) }
+// deferUpTo makes the levels up to the given priority wait for the next iteration.
+func (q *pendingQueue) deferUpTo(p Priority) { q.deferred |= ^uint8(0) << levelOf(p) }
 
-func (q *pendingQueue) postponed(p Priority) bool { return q.spent&(1<<laneOf(p)) != 0 }
+func (q *pendingQueue) isDeferred(p Priority) bool { return q.deferred&(1<<levelOf(p)) != 0 }
 
-// top returns the priority of the lane that pop would take from.
+// top returns the priority of the level that pop would take from.
 func (q *pendingQueue) top() Priority {
-	return hookPriority - Priority(bits.TrailingZeros8(q.busy&^q.spent))
+	return hookPriority - Priority(bits.TrailingZeros8(q.nonEmpty&^q.deferred))
 }
 
-// pop takes the next watcher of the most urgent lane that is ready. If that one was fed and the
-// lane's allowance is used up, it returns nil, and the lane is ready no more.
-func (q *pendingQueue) pop() (firer, Events) {
-	i := bits.TrailingZeros8(q.busy &^ q.spent)
-	n := &q.lanes[i]
+// pop takes the next watcher of the highest level that is ready. If that watcher was fed and the level
+// has reached its limit, pop defers the level and returns nil.
+func (q *pendingQueue) pop() (anyWatcher, Events) {
+	i := bits.TrailingZeros8(q.nonEmpty &^ q.deferred)
+	n := &q.levels[i]
 	for n.at(n.head).watcher == nil {
 		n.head++
 	}
 	e := *n.at(n.head)
 	if e.fed {
 		if n.fedLeft == 0 {
-			q.spent |= 1 << i
+			q.deferred |= 1 << i
 			return nil, 0
 		}
 		n.fedLeft--
 	}
 	events := e.events
-	q.vacate(i, n.head)
-	e.state, e.events = e.state&^(pending|ahead), 0
+	q.clearSlot(i, n.head)
+	e.state, e.events = e.state&^(pending|asHook), 0
 	return e.self, events
 }
 
 // all yields what is queued, in no particular order. The one just yielded may be removed.
 func (q *pendingQueue) all() iter.Seq[queued] {
 	return func(yield func(queued) bool) {
-		for i := range q.lanes {
-			for _, e := range q.lanes[i].ring {
+		for i := range q.levels {
+			for _, e := range q.levels[i].ring {
 				if e.watcher != nil && !yield(e) {
 					return
 				}
@@ -191,26 +192,27 @@ func (q *pendingQueue) clear() {
 
 // dispatch runs the pending callbacks.
 func (l *Loop) dispatch() {
-	l.pending.allow(l.config.MaxBatch)
-	l.spent = spending{since: l.now}
+	l.pending.resetLimits(l.config.MaxBatch)
+	l.budgetUsed = budgetUse{since: l.now}
 	l.protect(func() { l.runPending(MinPriority) })
 }
 
-// runPending runs the callbacks whose priority is at least floor.
-func (l *Loop) runPending(floor Priority) {
+// runPending runs the callbacks whose priority is at least lowest.
+func (l *Loop) runPending(lowest Priority) {
 	if l.accounted {
-		l.runAccounted(floor)
+		l.runAccounted(lowest)
 		return
 	}
-	for l.pending.ready(floor) && !l.remote.breaking() {
-		if next, events := l.pending.pop(); next != nil {
+	for l.pending.ready(lowest) && !l.remote.breaking() {
+		next, events := l.pending.pop()
+		if next != nil {
 			l.callbacks++
 			next.fire(events)
 		}
 	}
 }
 
-// protect calls work, and calls it again after each panic that Config.OnPanic is there to hear of.
+// protect calls work. If Config.OnPanic is set, it passes each panic to that, and calls work again.
 func (l *Loop) protect(work func()) {
 	if l.config.OnPanic == nil {
 		work()
@@ -250,34 +252,34 @@ type Budget struct {
 
 func (b Budget) limits() bool { return b.Callbacks > 0 || b.Time > 0 }
 
-// spending is what one iteration has used of the budget.
-type spending struct {
+// budgetUse is what one iteration has used of the budget.
+type budgetUse struct {
 	since     Instant
 	callbacks int
 }
 
 // runAccounted is runPending for a loop with a budget or a meter.
-func (l *Loop) runAccounted(floor Priority) {
-	for l.pending.ready(floor) && !l.remote.breaking() {
+func (l *Loop) runAccounted(lowest Priority) {
+	for l.pending.ready(lowest) && !l.remote.breaking() {
 		priority := l.pending.top()
 		next, events := l.pending.pop()
 		if next == nil {
 			continue
 		}
 		l.callbacks++
-		if next == firer(&l.posts) {
-			next.fire(events) // it accounts for each function
+		if next == anyWatcher(&l.posts) {
+			next.fire(events) // it accounts for each posted function itself
 		} else {
-			l.account(priority, next.target(), func() { next.fire(events) })
+			l.account(priority, next.callbackPC(), func() { next.fire(events) })
 		}
 	}
 }
 
-// account runs a callback, and charges for it even if it panics.
-func (l *Loop) account(priority Priority, target code, callback func()) {
+// account runs a callback, and charges it to the budget and the meter even if it panics.
+func (l *Loop) account(priority Priority, fn funcPC, callback func()) {
 	defer l.charge(priority)
 	if l.meter != nil {
-		defer l.meter.endCallback(l.meter.beginCallback(target))
+		defer l.meter.endCallback(l.meter.beginCallback(fn))
 	}
 	callback()
 }
@@ -287,8 +289,8 @@ func (l *Loop) charge(priority Priority) {
 	if priority > b.UpTo {
 		return
 	}
-	l.spent.callbacks++
-	if l.spent.callbacks == b.Callbacks || b.Time > 0 && l.Clock().Sub(l.spent.since) >= b.Time {
-		l.pending.postpone(b.UpTo)
+	l.budgetUsed.callbacks++
+	if l.budgetUsed.callbacks == b.Callbacks || b.Time > 0 && l.Clock().Sub(l.budgetUsed.since) >= b.Time {
+		l.pending.deferUpTo(b.UpTo)
 	}
 }

@@ -19,9 +19,8 @@ type Schedule struct {
 	Every time.Duration
 
 	// Func, if set, overrides both. It returns the next time to fire, which must be after now. It is
-	// asked at the start, before each callback, and when the wall clock jumps or the loop resumes.
-	// Unlike a callback it runs inside calls such as Start, so it must leave the loop and its
-	// watchers alone.
+	// called at the start, before each callback, and when the wall clock jumps or the loop resumes.
+	// Unlike a callback it runs inside calls such as Start, so it must not use the loop or its watchers.
 	Func func(now time.Time) time.Time
 }
 
@@ -32,7 +31,7 @@ func (s Schedule) next(now time.Time) time.Time {
 	case s.Func != nil:
 		return s.Func(now).Round(0) // without a monotonic reading, so that the wall clock decides
 	case s.Every > 0:
-		// Truncate is exact at any distance from now, where Sub gives out after 292 years.
+		// Truncate is exact at any distance from now, while Sub saturates at 292 years.
 		phase := s.At.Round(0).Sub(s.At.Truncate(s.Every))
 		return now.Add(-phase).Truncate(s.Every).Add(phase).Add(s.Every)
 	}
@@ -42,7 +41,7 @@ func (s Schedule) next(now time.Time) time.Time {
 // A Periodic calls back at times on the wall clock, where a [Timer] calls back after a delay.
 // Occurrences that pass while the loop is busy collapse into one.
 //
-// When the wall clock jumps by a second or more, a schedule that repeats is worked out afresh from
+// When the wall clock jumps by a second or more, a schedule that repeats is recomputed from
 // the new time, and one that does not stays as it is. The loop wakes once a minute to notice that.
 // Starting and stopping take logarithmic time.
 type Periodic struct {
@@ -52,18 +51,18 @@ type Periodic struct {
 	next     time.Time
 	err      error
 
-	// Its place in the calendar.
+	// Its position in the heap.
 	index int
 	order uint64
-	stale bool // next is to be worked out afresh
+	stale bool // next must be recomputed
 }
 
-// occurred is the event of a Periodic whose time has come.
+// occurred is the event of a Periodic that is due.
 const occurred = Timeout
 
 // Init binds the watcher, which must be stopped, to a loop and a callback. The callback gets nil for
 // an occurrence. If [Schedule.Func] returns a time that is not in the future, the watcher stops, and
-// the callback gets an error in a call of its own.
+// the callback gets an error in a separate call.
 func (w *Periodic) Init(l *Loop, callback func(error)) {
 	w.init("Periodic.Init", l, callback != nil)
 	w.callback = callback
@@ -81,7 +80,7 @@ func (w *Periodic) Start(s Schedule) {
 		w.cancel()
 	}
 	w.events &^= Failed
-	w.plan(w.loop.readWall())
+	w.scheduleNext(w.loop.readWall())
 }
 
 // Reset is like Start, but replaces an active watcher's schedule, and cancels a queued callback.
@@ -89,7 +88,7 @@ func (w *Periodic) Reset(s Schedule) {
 	w.assertUsable("Periodic.Reset")
 	w.setSchedule("Periodic.Reset", s)
 	w.Stop()
-	w.plan(w.loop.readWall())
+	w.scheduleNext(w.loop.readWall())
 }
 
 // SetSchedule replaces the schedule, but leaves the next occurrence as it is. If s does not repeat,
@@ -118,35 +117,27 @@ func (w *Periodic) Next() time.Time {
 
 // Stop makes the watcher inactive and cancels a queued callback.
 func (w *Periodic) Stop() {
-	w.assertOwner("Periodic.Stop")
-	if w.cancel(); w.Active() {
-		w.withdraw()
+	if w.deactivate("Periodic.Stop") {
+		heap.Remove(&w.loop.periodics.entries, w.index)
 	}
 }
 
 // Feed queues the callback as for an occurrence, and leaves the schedule alone.
 func (w *Periodic) Feed() { w.feed("Periodic.Feed", w, occurred) }
 
-// plan makes an inactive watcher active. If the schedule panics, it stays inactive.
-func (w *Periodic) plan(now time.Time) {
+// scheduleNext makes an inactive watcher active for its next time, unless the schedule fails or panics.
+func (w *Periodic) scheduleNext(now time.Time) {
 	next := w.schedule.next(now)
 	if w.schedule.repeats() && !next.After(now) {
 		w.err = fmt.Errorf("eddy: periodic schedule gave %v, which is not after %v", next, now)
-		w.loop.pending.push(&w.watcher, w, Failed, true) // as fed, for the callback may cause another
+		w.queueFailure(w, Failed)
 		return
 	}
-	c := &w.loop.calendar
-	c.order++
-	w.next, w.order, w.stale = next, c.order, false
-	heap.Push(&c.entries, w)
-	w.enlist(w)
-}
-
-// withdraw makes an active watcher inactive, and leaves a queued callback alone.
-func (w *Periodic) withdraw() {
-	heap.Remove(&w.loop.calendar.entries, w.index)
-	w.loop.roster.Delete(&w.watcher)
-	w.setState(active, false)
+	q := &w.loop.periodics
+	q.order++
+	w.next, w.order, w.stale = next, q.order, false
+	heap.Push(&q.entries, w)
+	w.activate(w)
 }
 
 func (w *Periodic) fire(events Events) {
@@ -155,23 +146,23 @@ func (w *Periodic) fire(events Events) {
 		return
 	}
 	if events&Failed != 0 {
-		w.loop.pending.push(&w.watcher, w, Failed, true)
+		w.queueFailure(w, Failed)
 	}
 	w.callback(nil)
 }
 
-func (w *Periodic) describe() string { return "periodic due at " + w.next.Format(time.RFC3339Nano) }
-func (w *Periodic) target() code     { return codeOf(w.callback) }
+func (w *Periodic) describe() string   { return "periodic due at " + w.next.Format(time.RFC3339Nano) }
+func (w *Periodic) callbackPC() funcPC { return pcOf(w.callback) }
 
 const (
-	leastJump   = time.Second
-	longestDoze = time.Minute // for which a jump can go unnoticed
+	minClockJump     = time.Second
+	maxPeriodicSleep = time.Minute // how long a jump can go unnoticed
 )
 
-// A calendar holds a loop's active periodic watchers. They are not in the wheel, whose time cannot
+// A periodicQueue holds a loop's active periodic watchers. They are not in the wheel, whose time cannot
 // go back.
-type calendar struct {
-	entries entries
+type periodicQueue struct {
+	entries periodicHeap
 	order   uint64
 
 	// The two clocks, as last read together.
@@ -181,59 +172,62 @@ type calendar struct {
 
 // readWall reads the wall clock, and notices if it has jumped.
 func (l *Loop) readWall() time.Time {
-	c := &l.calendar
+	q := &l.periodics
 	wall, clock := l.WallClock(), l.Clock()
-	if expected := c.wall.Add(clock.Sub(c.clock)); wall.Sub(expected).Abs() >= leastJump {
-		c.invalidate()
+	if expected := q.wall.Add(clock.Sub(q.clock)); wall.Sub(expected).Abs() >= minClockJump {
+		q.invalidate()
 	}
-	c.wall, c.clock = wall, clock
+	q.wall, q.clock = wall, clock
 	return wall
 }
 
-// invalidate brings the repeating watchers to the top, to be planned again without firing.
-func (c *calendar) invalidate() {
-	for _, w := range c.entries {
+// invalidate moves the repeating watchers to the top, to be rescheduled without firing.
+func (q *periodicQueue) invalidate() {
+	for _, w := range q.entries {
 		w.stale = w.stale || w.schedule.repeats()
 	}
-	heap.Init(&c.entries)
+	heap.Init(&q.entries)
 }
 
-func (c *calendar) empty() bool { return len(c.entries) == 0 }
+func (q *periodicQueue) empty() bool { return len(q.entries) == 0 }
 
-func (c *calendar) due(now time.Time) bool {
-	return !c.empty() && (c.entries[0].stale || !c.entries[0].next.After(now))
+func (q *periodicQueue) due(now time.Time) bool {
+	return !q.empty() && (q.entries[0].stale || !q.entries[0].next.After(now))
 }
 
-// nextPeriodic returns when to look at the calendar, which is not empty.
+// nextPeriodic returns when the periodic watchers next need checking. There must be at least one.
 func (l *Loop) nextPeriodic() Instant {
-	c, now := &l.calendar, l.readWall()
-	if c.due(now) {
+	q, now := &l.periodics, l.readWall()
+	if q.due(now) {
 		return poller.NoWait
 	}
-	return c.clock.Add(min(c.entries[0].next.Sub(now), longestDoze))
+	return q.clock.Add(min(q.entries[0].next.Sub(now), maxPeriodicSleep))
 }
 
 func (l *Loop) queuePeriodics() {
 	now := l.readWall()
 	l.protect(func() { // a schedule is the program's code
-		for l.calendar.due(now) {
-			w := l.calendar.entries[0]
-			if w.withdraw(); !w.stale {
+		for l.periodics.due(now) {
+			w := l.periodics.entries[0]
+			heap.Pop(&l.periodics.entries)
+			l.activeSet.Delete(&w.watcher)
+			w.setState(active, false) // unlike Stop, this leaves a queued callback alone
+			if !w.stale {
 				w.queue(w, occurred)
 			}
 			if w.stale || w.schedule.repeats() {
-				w.plan(now)
+				w.scheduleNext(now)
 			}
 		}
 	})
 }
 
-// entries is a heap: the stale first, then by time, and among equals in the order they were planned.
-type entries []*Periodic
+// periodicHeap orders the stale first, then by time, and among equals as they were scheduled.
+type periodicHeap []*Periodic
 
-func (e entries) Len() int { return len(e) }
+func (e periodicHeap) Len() int { return len(e) }
 
-func (e entries) Less(i, j int) bool {
+func (e periodicHeap) Less(i, j int) bool {
 	a, b := e[i], e[j]
 	if a.stale != b.stale {
 		return a.stale
@@ -241,18 +235,18 @@ func (e entries) Less(i, j int) bool {
 	return cmp.Or(a.next.Compare(b.next), cmp.Compare(a.order, b.order)) < 0
 }
 
-func (e entries) Swap(i, j int) {
+func (e periodicHeap) Swap(i, j int) {
 	e[i], e[j] = e[j], e[i]
 	e[i].index, e[j].index = i, j
 }
 
-func (e *entries) Push(x any) {
+func (e *periodicHeap) Push(x any) {
 	w := x.(*Periodic)
 	w.index = len(*e)
 	*e = append(*e, w)
 }
 
-func (e *entries) Pop() any {
+func (e *periodicHeap) Pop() any {
 	last := len(*e) - 1
 	w := (*e)[last]
 	(*e)[last], *e = nil, (*e)[:last]

@@ -117,7 +117,8 @@ func TestScheduleThatPanicsLeavesTheOthersRunning(t *testing.T) {
 	r := newRig(t)
 	asked := 0
 	culprit := r.periodic(eddy.Schedule{Func: func(now time.Time) time.Time {
-		if asked++; asked > 1 {
+		asked++
+		if asked > 1 {
 			boom()
 		}
 		return now.Add(time.Minute)

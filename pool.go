@@ -10,7 +10,7 @@ import (
 	"example.com/eddy/internal/queue"
 )
 
-// ErrPoolFull refuses a job because [PoolConfig.MaxQueue] are waiting.
+// ErrPoolFull means that a job was refused because [PoolConfig.MaxQueue] are waiting.
 var ErrPoolFull = errors.New("eddy: too many jobs waiting")
 
 // PoolConfig holds a pool's limits. A field left zero takes its default.
@@ -36,7 +36,7 @@ type Pool struct {
 type job struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
-	unwatch func() bool // stops the withdrawal on cancellation
+	unwatch func() bool // stops waiting for the cancellation of ctx
 	work    func() error
 	report  func(error) // on any goroutine
 	abandon func()      // on the loop, as it closes
@@ -75,7 +75,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	j := new(job)
 	j.ctx, j.cancel = context.WithCancel(ctx)
 	release := loop.Hold()
-	settle := func() {
+	finish := func() {
 		jobs.outstanding.Delete(j)
 		j.cancel()
 		release()
@@ -87,18 +87,18 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	}
 	j.report = func(err error) {
 		_ = loop.remote.Deliver(func() { // if the loop has closed, abandon runs instead
-			settle()
+			finish()
 			Attribute(loop, done)
 			done(result, err)
 		})
 	}
 	j.abandon = func() {
-		settle()
+		finish()
 		loop.callbacks++
 		done(none, ErrClosed)
 	}
 	if !pool.add(j) {
-		settle()
+		finish()
 		return ErrPoolFull
 	}
 	jobs.outstanding.Add(j)
@@ -111,7 +111,7 @@ type jobSet struct {
 	closed      bool
 }
 
-// close goes on where it left off, if it is called again after a panic.
+// close resumes where it left off, if it is called again after a panic.
 func (s *jobSet) close() {
 	s.closed = true
 	for s.outstanding.Len() > 0 {
@@ -145,7 +145,7 @@ func (p *Pool) withdraw(j *job) {
 	}
 }
 
-// take returns a worker's next job. With none, the worker is counted out.
+// take returns a worker's next job. If there is none, the worker must exit.
 func (p *Pool) take() *job {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -161,7 +161,7 @@ func (p *Pool) take() *job {
 
 func (p *Pool) serve(j *job) {
 	defer func() {
-		if j != nil { // the job ended this goroutine
+		if j != nil { // the job called runtime.Goexit
 			go p.serve(p.take())
 		}
 	}()

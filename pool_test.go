@@ -33,7 +33,7 @@ func (r poolRig) submit(ctx context.Context, work func(context.Context) (string,
 		if err != nil {
 			result = "(" + err.Error() + ")"
 		}
-		r.say(result, rest...)()
+		r.logs(result, rest...)()
 	})
 }
 
@@ -41,7 +41,7 @@ func jobReturning(result string) func(context.Context) (string, error) {
 	return func(context.Context) (string, error) { return result, nil }
 }
 
-// occupy takes up a worker until release is called, whatever becomes of the job's context.
+// occupy takes up a worker until release is called, whatever happens to the job's context.
 func (r poolRig) occupy() (release func()) {
 	begun, gate := make(chan struct{}), make(chan struct{})
 	assert.OK(r.t, r.submit(r.ctx, func(context.Context) (string, error) {
@@ -57,7 +57,7 @@ func (r poolRig) occupy() (release func()) {
 
 func TestJobRunsOffTheLoopAndKeepsItAlive(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{})
-	r.After(ms, r.say("timer", r.occupy()))
+	r.After(ms, r.logs("timer", r.occupy()))
 	r.run("timer occupier")
 }
 
@@ -119,7 +119,7 @@ func TestRunningJobSeesItsCancellation(t *testing.T) {
 	r.run("saw it")
 }
 
-func TestClosingTheLoopAnswersItsJobsWithoutWaiting(t *testing.T) {
+func TestClosingTheLoopCompletesItsJobsWithoutWaiting(t *testing.T) {
 	r := newPoolRig(t, eddy.PoolConfig{Workers: 1})
 	r.occupy()
 	assert.OK(t, r.submit(r.ctx, func(context.Context) (string, error) {
@@ -131,7 +131,7 @@ func TestClosingTheLoopAnswersItsJobsWithoutWaiting(t *testing.T) {
 	assert.ErrorIs(t, r.submit(r.ctx, jobReturning("late")), eddy.ErrClosed)
 }
 
-func TestJobsRacingCancelAndCloseAreAnsweredOnce(t *testing.T) {
+func TestJobsRacingCancelAndCloseCompleteOnce(t *testing.T) {
 	eddytest.CheckLeaks(t)
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 2})
 	assert.OK(t, err)
@@ -196,7 +196,7 @@ func TestPoolMistakesAreNamed(t *testing.T) {
 	r.run("checked")
 }
 
-func TestCloseAnswersJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
+func TestCloseCompletesJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
 	var r *rig
 	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.note("panic") }})
 	pool, err := eddy.NewPool(eddy.PoolConfig{Workers: 1})
@@ -207,14 +207,15 @@ func TestCloseAnswersJobsInOrderBetweenCleanupsAndLocals(t *testing.T) {
 			<-ctx.Done()
 			return 0, nil
 		}, func(int, error) {
-			if r.note(fmt.Sprint(i)); i%5 == 0 {
+			r.note(fmt.Sprint(i))
+			if i%5 == 0 {
 				boom()
 			}
 		}))
 	}
 	r.local("newer", nothing).Get(r.Loop)
-	started[eddy.Cleanup](r.Loop, 0, r.say("cleanup"))
-	r.post(r.say("post"))
+	started[eddy.Cleanup](r.Loop, 0, r.logs("cleanup"))
+	r.post(r.logs("post"))
 	assert.OK(t, r.Close())
 	r.expect("post cleanup 0 panic 1 2 3 4 5 panic 6 7 8 9 10 panic 11 newer older")
 }

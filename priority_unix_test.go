@@ -10,7 +10,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-func TestUrgentNewsFromTheSystemDoesNotWaitForPosts(t *testing.T) {
+func TestUrgentSystemEventsDoNotWaitForPosts(t *testing.T) {
 	for name, start := range map[string]func(*rig){
 		"signal": func(r *rig) {
 			w := r.signal("told", r.Stop)
@@ -20,30 +20,30 @@ func TestUrgentNewsFromTheSystemDoesNotWaitForPosts(t *testing.T) {
 		},
 		"child": func(r *rig) {
 			k, w := spawn(r.t, 0), new(eddy.Child)
-			w.Init(r.Loop, func(eddy.ChildStatus) { r.say("told", r.Stop)() })
+			w.Init(r.Loop, func(eddy.ChildStatus) { r.logs("told", r.Stop)() })
 			w.SetPriority(eddy.MaxPriority)
 			assert.OK(r.t, w.Start(k.Process))
 			k.exit()
 		},
 		"path": func(r *rig) {
 			path, w := r.t.TempDir()+"/f", new(eddy.Stat)
-			w.Init(r.Loop, func(_, _ eddy.FileState) { r.say("told", r.Stop)() })
+			w.Init(r.Loop, func(_, _ eddy.FileState) { r.logs("told", r.Stop)() })
 			w.SetPriority(eddy.MaxPriority)
 			assert.OK(r.t, w.Start(path, ms))
 			openPath(r.t, path)
 		},
 	} {
-		t.Run(name, func(t *testing.T) { withBudgetAlwaysSpent(newRealRig(t, spentAtOnce), start) })
+		t.Run(name, func(t *testing.T) { withBudgetAlwaysSpent(newRealRig(t, tinyBudget), start) })
 		if name == "child" {
 			t.Run("child without a pidfd", func(t *testing.T) {
-				doWithoutPidfds(t)
-				withBudgetAlwaysSpent(newRealRig(t, spentAtOnce), start)
+				disablePidfds(t)
+				withBudgetAlwaysSpent(newRealRig(t, tinyBudget), start)
 			})
 		}
 	}
 }
 
-var spentAtOnce = eddy.Config{Budget: eddy.Budget{Callbacks: 1, UpTo: 1}}
+var tinyBudget = eddy.Config{Budget: eddy.Budget{Callbacks: 1, UpTo: 1}}
 
 // withBudgetAlwaysSpent expects "told" of a loop on which nothing below priority 1 gets a turn.
 func withBudgetAlwaysSpent(r *rig, start func(*rig)) {

@@ -12,13 +12,13 @@ import (
 type model struct {
 	config eddy.Config
 	now    time.Duration
-	active []*figure // in the order they were started, reset or repeated
-	queue  []*figure
-	sends  []*figure
+	active []*modelWatcher // in the order they were started, reset or repeated
+	queue  []*modelWatcher
+	sends  []*modelWatcher
 }
 
-// A figure is a watcher of the model.
-type figure struct {
+// A modelWatcher is a watcher of the model.
+type modelWatcher struct {
 	m                  *model
 	kind               kind
 	callback           func()
@@ -27,40 +27,40 @@ type figure struct {
 	deadline, repeat   time.Duration
 }
 
-func without(list []*figure, w *figure) []*figure {
-	return slices.DeleteFunc(list, func(other *figure) bool { return other == w })
+func without(list []*modelWatcher, w *modelWatcher) []*modelWatcher {
+	return slices.DeleteFunc(list, func(other *modelWatcher) bool { return other == w })
 }
 
-func (w *figure) Active() bool                { return slices.Contains(w.m.active, w) }
-func (w *figure) Pending() bool               { return slices.Contains(w.m.queue, w) }
-func (w *figure) SetPriority(p eddy.Priority) { w.priority = p }
-func (w *figure) SetKeepLoopAlive(keep bool)  { w.excused = !keep }
-func (w *figure) Feed()                       { w.enqueue(true) }
+func (w *modelWatcher) Active() bool                { return slices.Contains(w.m.active, w) }
+func (w *modelWatcher) Pending() bool               { return slices.Contains(w.m.queue, w) }
+func (w *modelWatcher) SetPriority(p eddy.Priority) { w.priority = p }
+func (w *modelWatcher) SetKeepLoopAlive(keep bool)  { w.excused = !keep }
+func (w *modelWatcher) Feed()                       { w.enqueue(true) }
 
-func (w *figure) enqueue(fed bool) {
+func (w *modelWatcher) enqueue(fed bool) {
 	if !w.Pending() {
 		w.fed, w.m.queue = fed, append(w.m.queue, w)
 	}
 }
 
-func (w *figure) Clear() bool {
+func (w *modelWatcher) Clear() bool {
 	was := w.Pending()
 	w.m.queue = without(w.m.queue, w)
 	return was
 }
 
-func (w *figure) Stop() {
+func (w *modelWatcher) Stop() {
 	w.Clear()
 	w.sent, w.m.active = false, without(w.m.active, w)
 }
 
-func (w *figure) start(delay time.Duration) {
+func (w *modelWatcher) start(delay time.Duration) {
 	if !w.Active() {
 		w.deadline, w.m.active = w.m.now+delay, append(w.m.active, w)
 	}
 }
 
-func (w *figure) provoke(delay, repeat time.Duration) {
+func (w *modelWatcher) trigger(delay, repeat time.Duration) {
 	switch {
 	case w.kind == timerKind:
 		w.Stop()
@@ -80,26 +80,26 @@ func modelScript(config eddy.Config) *script {
 		wait:    m.runOnce,
 	}
 	for i, k := range kinds {
-		s.puppets = append(s.puppets, &figure{m: m, kind: k, callback: func() { s.callback(i) }})
+		s.puppets = append(s.puppets, &modelWatcher{m: m, kind: k, callback: func() { s.callback(i) }})
 	}
 	return s
 }
 
-func urgentFirst(a, b *figure) int   { return cmp.Compare(b.priority, a.priority) }
-func earliestFirst(a, b *figure) int { return cmp.Compare(a.deadline, b.deadline) }
+func urgentFirst(a, b *modelWatcher) int   { return cmp.Compare(b.priority, a.priority) }
+func earliestFirst(a, b *modelWatcher) int { return cmp.Compare(a.deadline, b.deadline) }
 
-func (m *model) sorted(k kind, order func(a, b *figure) int) []*figure {
-	list := slices.DeleteFunc(slices.Clone(m.active), func(w *figure) bool { return w.kind != k })
+func (m *model) sorted(k kind, order func(a, b *modelWatcher) int) []*modelWatcher {
+	list := slices.DeleteFunc(slices.Clone(m.active), func(w *modelWatcher) bool { return w.kind != k })
 	slices.SortStableFunc(list, order)
 	return list
 }
 
 func (m *model) runOnce() {
 	if len(m.queue) == 0 {
-		if !slices.ContainsFunc(m.active, func(w *figure) bool { return !w.excused }) {
+		if !slices.ContainsFunc(m.active, func(w *modelWatcher) bool { return !w.excused }) {
 			return
 		}
-		if !slices.ContainsFunc(m.active, func(w *figure) bool { return w.sent || w.kind == idleKind }) {
+		if !slices.ContainsFunc(m.active, func(w *modelWatcher) bool { return w.sent || w.kind == idleKind }) {
 			m.now = max(m.now, m.sorted(timerKind, earliestFirst)[0].deadline)
 		}
 	}
@@ -128,7 +128,7 @@ func (m *model) iterate() {
 	}
 	m.sends = nil
 	idlers := m.sorted(idleKind, urgentFirst)
-	if len(idlers) > 0 && !slices.ContainsFunc(m.queue, func(w *figure) bool { return w.priority >= idlers[0].priority }) {
+	if len(idlers) > 0 && !slices.ContainsFunc(m.queue, func(w *modelWatcher) bool { return w.priority >= idlers[0].priority }) {
 		for _, w := range idlers {
 			if w.priority == idlers[0].priority {
 				w.enqueue(false)
@@ -157,7 +157,7 @@ func (m *model) dispatch() {
 	budget, spent := m.config.Budget, 0
 	fed, closed := map[eddy.Priority]int{}, map[eddy.Priority]bool{}
 	for {
-		ready := slices.DeleteFunc(slices.Clone(m.queue), func(w *figure) bool {
+		ready := slices.DeleteFunc(slices.Clone(m.queue), func(w *modelWatcher) bool {
 			return closed[w.priority] || budget.Callbacks > 0 && spent >= budget.Callbacks && w.priority <= budget.UpTo
 		})
 		if len(ready) == 0 {
@@ -165,7 +165,8 @@ func (m *model) dispatch() {
 		}
 		w := slices.MinFunc(ready, urgentFirst)
 		if w.fed {
-			if fed[w.priority]++; fed[w.priority] > m.config.MaxBatch {
+			fed[w.priority]++
+			if fed[w.priority] > m.config.MaxBatch {
 				closed[w.priority] = true
 				continue
 			}

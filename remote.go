@@ -16,22 +16,22 @@ type Remote struct {
 	_    cacheLine
 	loop *Loop
 
-	// A sender sets rung and then reads asleep; the loop sets asleep and then reads rung. So at
+	// A sender sets notified and then reads asleep; the loop sets asleep and then reads notified. So at
 	// least one of them sees the other, and a loop that is awake costs senders no system call.
-	rung   atomic.Bool
-	asleep atomic.Bool
-	stop   atomic.Uint32
+	notified atomic.Bool
+	asleep   atomic.Bool
+	stop     atomic.Uint32
 
 	_ cacheLine // the loop reads stop after every callback, while senders write what follows
 
-	mu     sync.Mutex // also keeps a wake-up from meeting a backend that is closed or replaced
+	mu     sync.Mutex // also keeps the backend from being closed or replaced during a wake-up
 	closed bool       // only the loop's goroutine writes it, and so may read it without the lock
 	inbox  queue.Batch[func()]
 	taken  int // posts that the loop has taken from the inbox and not yet run
 
-	waiting queue.Map[chan error, func()] // posts that wait for room, by the channel for their outcome
+	waiting queue.Map[chan error, func()] // calls of PostWait, by the channel for their result
 
-	senders []*Sender // whose marks were set since the loop last looked
+	senders []*Sender // those that have sent since the loop last checked
 
 	_ cacheLine
 }
@@ -48,12 +48,12 @@ func (l *Loop) Remote() *Remote { return &l.remote }
 
 // Post queues fn to run on the loop. It never blocks. It fails with [ErrFull] or [ErrClosed].
 func (r *Remote) Post(fn func()) error {
-	_, err := r.post("Remote.Post", fn, refuse)
+	_, err := r.post("Remote.Post", fn, failIfFull)
 	return err
 }
 
-// PostWait is like Post, but waits for room until ctx ends. Those that wait get their room in the
-// order they came. The loop itself must not call it.
+// PostWait is like Post, but waits for room until ctx ends. Waiting callers are admitted in the order
+// they arrived. The loop itself must not call it.
 func (r *Remote) PostWait(ctx context.Context, fn func()) error {
 	return r.postWait(ctx, "Remote.PostWait", fn)
 }
@@ -63,28 +63,28 @@ func (r *Remote) postWait(ctx context.Context, call string, fn func()) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	outcome, err := r.post(call, fn, wait)
-	if outcome == nil {
+	result, err := r.post(call, fn, waitIfFull)
+	if result == nil {
 		return err
 	}
 	select {
-	case err := <-outcome:
+	case err := <-result:
 		return err
 	case <-ctx.Done():
 	}
 	r.mu.Lock()
-	withdrawn := r.waiting.Delete(outcome)
+	withdrawn := r.waiting.Delete(result)
 	r.mu.Unlock()
 	if withdrawn {
 		return ctx.Err()
 	}
-	return <-outcome
+	return <-result
 }
 
 // Deliver is like Post, but is never refused for lack of room. It is for results that must not be
 // lost, and whose number the caller bounds in some other way.
 func (r *Remote) Deliver(fn func()) error {
-	_, err := r.post("Remote.Deliver", fn, exceed)
+	_, err := r.post("Remote.Deliver", fn, ignoreLimit)
 	return err
 }
 
@@ -123,29 +123,29 @@ func (r *Remote) Call(ctx context.Context, fn func()) error {
 // for that. If the loop is not running, the next run returns at once.
 func (r *Remote) Stop() {
 	r.stop.Or(stopRequested)
-	r.ring()
+	r.notify()
 }
 
 // Break is like Stop, but the run returns [ErrBreak] as soon as the current callback does. The
 // other callbacks stay queued for the next run.
 func (r *Remote) Break() {
 	r.stop.Or(breakRequested)
-	r.ring()
+	r.notify()
 }
 
-type whenFull uint8
+type fullPolicy uint8
 
 const (
-	refuse whenFull = iota
-	wait
-	exceed
+	failIfFull fullPolicy = iota
+	waitIfFull
+	ignoreLimit
 )
 
-// hasRoom needs mu.
+// hasRoom reports whether the limit allows another post. The caller holds mu.
 func (r *Remote) hasRoom() bool { return r.inbox.Len()+r.taken < r.loop.config.MaxPosts }
 
-// post returns a channel for the outcome if fn has to wait for room.
-func (r *Remote) post(call string, fn func(), policy whenFull) (outcome chan error, err error) {
+// post returns a channel for the result if fn has to wait for room.
+func (r *Remote) post(call string, fn func(), policy fullPolicy) (result chan error, err error) {
 	if fn == nil {
 		misuse(call, "the function must not be nil")
 	}
@@ -153,25 +153,29 @@ func (r *Remote) post(call string, fn func(), policy whenFull) (outcome chan err
 	switch {
 	case r.closed:
 		err = ErrClosed
-	case policy == exceed || r.hasRoom():
+	case policy == ignoreLimit || r.hasRoom():
 		r.inbox.Push(fn)
-	case policy == wait:
-		outcome, err = make(chan error, 1), ErrFull
-		r.waiting.Put(outcome, fn)
+	case policy == waitIfFull:
+		result, err = make(chan error, 1), ErrFull
+		r.waiting.Put(result, fn)
 	default:
 		err = ErrFull
 	}
-	underWay := r.taken > 0 // the loop looks at the inbox when it is done with those
+	inBatch := r.taken > 0 // the loop checks the inbox at the end of the batch
 	r.mu.Unlock()
-	if err == nil && !underWay {
-		r.ring()
+	if err == nil && !inBatch {
+		r.notify()
 	}
-	return outcome, err
+	return result, err
 }
 
-// ring makes the loop look at what other goroutines left for it.
-func (r *Remote) ring() {
-	if r.rung.Load() || r.rung.Swap(true) || !r.asleep.Load() {
+// notify makes the loop check for posts, sends and stop requests, and wakes it if it is asleep.
+func (r *Remote) notify() {
+	if r.notified.Load() {
+		return
+	}
+	already := r.notified.Swap(true)
+	if already || !r.asleep.Load() {
 		return
 	}
 	r.mu.Lock()
@@ -188,26 +192,16 @@ func (r *Remote) backlog() int {
 	return r.inbox.Len() + r.taken
 }
 
-// The rest is the loop's side.
-
-// fallAsleep reports whether the loop may block.
-func (r *Remote) fallAsleep() bool {
-	r.asleep.Store(true)
-	return !r.rung.Load()
-}
-
-func (r *Remote) wakeUp() { r.asleep.Store(false) }
-
-// answer reports whether someone has rung since the last call.
-func (r *Remote) answer() bool { return r.rung.Load() && r.rung.Swap(false) }
+// The following run on the loop's goroutine.
 
 func (r *Remote) breaking() bool { return r.stop.Load()&breakRequested != 0 }
 
 func (r *Remote) takeStop() error {
-	switch {
-	case r.stop.Load() == 0:
+	if r.stop.Load() == 0 {
 		return nil
-	case r.stop.Swap(0)&breakRequested != 0:
+	}
+	requests := r.stop.Swap(0)
+	if requests&breakRequested != 0 {
 		return ErrBreak
 	}
 	return ErrStopped
@@ -217,84 +211,83 @@ func (r *Remote) close() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.closed, r.senders = true, nil
-	for outcome := range r.waiting.All() {
-		r.waiting.Delete(outcome)
-		outcome <- ErrClosed
+	for result := range r.waiting.All() {
+		r.waiting.Delete(result)
+		result <- ErrClosed
 	}
 }
 
 // admitWaiting posts as many of the waiting functions as there is room for. The caller holds mu.
 func (r *Remote) admitWaiting() {
 	for r.waiting.Len() > 0 && r.hasRoom() {
-		outcome, fn := r.waiting.First()
-		r.waiting.Delete(outcome)
+		result, fn := r.waiting.First()
+		r.waiting.Delete(result)
 		r.inbox.Push(fn)
-		outcome <- nil
+		result <- nil
 	}
 }
 
-// postRunner is the watcher that runs posted functions. It swaps its list for the remote's inbox,
+// postRunner is the watcher that runs posted functions. It swaps its batch for the remote's inbox,
 // so it takes the lock for a batch, not for each function.
 type postRunner struct {
 	watcher
 	batch queue.Batch[func()]
 }
 
-func (p *postRunner) left() int { return p.batch.Len() }
-
 // postsLeft returns how many posted functions have not begun.
 func (l *Loop) postsLeft() int {
 	l.remote.mu.Lock()
 	defer l.remote.mu.Unlock()
-	return l.posts.left() + l.remote.inbox.Len()
+	return l.posts.batch.Len() + l.remote.inbox.Len()
 }
 
 // queueRemote queues what other goroutines have sent and posted.
 func (l *Loop) queueRemote() {
 	p := &l.posts
-	if l.remote.answer() {
+	if l.remote.notified.Load() {
+		l.remote.notified.Store(false)
 		l.queueSends()
-		if p.left() == 0 {
+		if p.batch.Len() == 0 {
 			p.refill()
 		}
 	}
-	if p.left() > 0 {
+	if p.batch.Len() > 0 {
 		p.queue(p, 0)
 	}
 }
 
-// refill tells the remote how many functions are left, and takes the inbox if none is.
+// refill updates Remote.taken and admits waiting posts. An empty batch is swapped for the inbox.
 func (p *postRunner) refill() {
 	r := &p.loop.remote
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.taken = p.left()
+	r.taken = p.batch.Len()
 	r.admitWaiting()
-	if p.left() == 0 {
+	if p.batch.Len() == 0 {
 		p.batch, r.inbox = r.inbox, p.batch
 		p.batch.Rewind()
 		r.inbox.Rewind()
-		r.taken = p.left()
+		r.taken = p.batch.Len()
 	}
 }
 
 func (p *postRunner) fire(Events) {
 	p.loop.callbacks-- // the functions count, not their runner
-	defer p.refill()   // also after a panic: functions that were posted during this batch have not rung
-	for n := min(p.left(), p.loop.config.MaxBatch); n > 0; n-- {
+	defer p.refill()   // also after a panic: posts during this batch did not notify the loop
+	for n := min(p.batch.Len(), p.loop.config.MaxBatch); n > 0; n-- {
 		if p.loop.accounted {
-			p.loop.account(p.priority, p.target(), p.runNext)
+			p.loop.account(p.priority, p.callbackPC(), p.runNext)
 		} else {
 			p.runNext()
 		}
-		p.loop.runPending(p.priority + 1) // urgent watchers that it fed overtake the other posts
-		if p.loop.remote.breaking() || p.loop.pending.postponed(p.priority) {
+		p.loop.runPending(p.priority + 1) // higher priorities that it fed run before the next post
+		if p.loop.remote.breaking() || p.loop.pending.isDeferred(p.priority) {
 			return
 		}
 	}
 }
 
-func (p *postRunner) target() code { return codeOf(p.batch.Front()) }
+func (p *postRunner) callbackPC() funcPC { return pcOf(p.batch.Front()) }
 
 func (p *postRunner) runNext() {
 	p.loop.callbacks++
@@ -303,57 +296,55 @@ func (p *postRunner) runNext() {
 
 // runAll runs what is left once the remote has closed.
 func (p *postRunner) runAll() {
-	for p.refill(); p.left() > 0; p.refill() {
-		for p.left() > 0 {
+	for p.refill(); p.batch.Len() > 0; p.refill() {
+		for p.batch.Len() > 0 {
 			p.runNext()
 		}
 	}
 }
 
-// A chore is work that the loop does on behalf of its watchers. It runs none of the program's code,
-// and only queues callbacks.
-
-// chore returns fn as a callback that is not the program's, and so does not end [Loop.RunOnce].
-func (l *Loop) chore(fn func()) func() {
+// internalTask wraps fn as work that the loop does on behalf of its watchers. Such a task runs none of
+// the program's code and only queues callbacks, so it does not count as one or end [Loop.RunOnce].
+func (l *Loop) internalTask(fn func()) func() {
 	return func() {
 		l.callbacks--
 		fn()
 	}
 }
 
-// forChores sets up a watcher whose callback is a chore. It runs before all others, so that the
-// priority of the program's watcher alone decides when that one is told.
-func (w *watcher) forChores() {
+// makeInternal sets up a watcher whose callback is an internal task. It runs before all others, so that
+// only the priority of the program's watcher decides when that one runs.
+func (w *watcher) makeInternal() {
 	w.SetPriority(MaxPriority)
 	w.SetKeepLoopAlive(false)
 }
 
-// A choreQueue brings chores from other goroutines to the loop, in order. As posts they would wait
-// behind the program's own, and use up its room.
-type choreQueue struct {
-	bell Async
+// A taskQueue carries internal tasks from other goroutines to the loop, in order. As posts they would
+// wait behind the program's own, and count against Config.MaxPosts.
+type taskQueue struct {
+	async Async
 
 	mu    sync.Mutex
 	inbox []func()
 }
 
-var choreQueues = NewLocal(func(l *Loop) *choreQueue {
-	q := new(choreQueue)
-	q.bell.Init(l, l.chore(q.run))
-	q.bell.forChores()
-	q.bell.Start()
+var taskQueues = NewLocal(func(l *Loop) *taskQueue {
+	q := new(taskQueue)
+	q.async.Init(l, l.internalTask(q.run))
+	q.async.makeInternal()
+	q.async.Start()
 	return q
 }, nil)
 
 // post runs fn on the loop, unless that closes first. Any goroutine may call it.
-func (q *choreQueue) post(fn func()) {
+func (q *taskQueue) post(fn func()) {
 	q.mu.Lock()
 	q.inbox = append(q.inbox, fn)
 	q.mu.Unlock()
-	q.bell.Sender().Send()
+	q.async.Sender().Send()
 }
 
-func (q *choreQueue) run() {
+func (q *taskQueue) run() {
 	q.mu.Lock()
 	batch := q.inbox
 	q.inbox = nil

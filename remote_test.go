@@ -19,7 +19,7 @@ import (
 // background runs the loop on another goroutine until the test ends.
 func background(t testing.TB, loop *eddy.Loop) {
 	var runner sync.WaitGroup
-	runner.Go(func() { assert.ErrorIs(t, loop.RunForever(endless), eddy.ErrStopped) })
+	runner.Go(func() { assert.ErrorIs(t, loop.RunForever(noDeadline), eddy.ErrStopped) })
 	t.Cleanup(func() {
 		loop.Remote().Stop()
 		runner.Wait()
@@ -37,7 +37,7 @@ func TestManyPostsCostOneWakeUp(t *testing.T) {
 	backend := spyOn(r.Loop)
 	backend.beforeWait = func(deadline int64) error {
 		if deadline != poller.NoWait {
-			elsewhere(postMany)
+			onOtherGoroutine(postMany)
 		}
 		return nil
 	}
@@ -75,7 +75,7 @@ func TestPostsOfEachGoroutineRunInOrder(t *testing.T) {
 					}
 				}), nil)
 			}
-			assert.ErrorIs(t, loop.Remote().Call(patient(t), nothing), nil)
+			assert.ErrorIs(t, loop.Remote().Call(timeoutContext(t), nothing), nil)
 			assert.Equal(t, "the number that ran in order", next, each)
 		})
 	}
@@ -91,7 +91,7 @@ func TestWhatAPostChangesGovernsTheNextWait(t *testing.T) {
 		want   string
 	}{
 		{func() { assert.OK(t, w.Start(socket.fd, eddy.Read|eddy.Once)); r.After(0, r.Stop) }, eddy.ErrStopped, "io:Read"},
-		{func() { r.After(ms, r.say("timer", r.Stop)) }, eddy.ErrStopped, "timer"},
+		{func() { r.After(ms, r.logs("timer", r.Stop)) }, eddy.ErrStopped, "timer"},
 		{far.Stop, nil, ""},
 	} {
 		r.whenAsleep(func() { r.post(c.change) })
@@ -101,14 +101,14 @@ func TestWhatAPostChangesGovernsTheNextWait(t *testing.T) {
 
 func TestFullQueueRefusesPostsButNotDeliveries(t *testing.T) {
 	r := newRigWith(t, eddy.Config{MaxPosts: 2, MaxBatch: 1})
-	r.post(r.say("a"))
-	r.post(r.say("b"))
-	assert.ErrorIs(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
-	assert.OK(t, r.Remote().Deliver(r.say("c")))
+	r.post(r.logs("a"))
+	r.post(r.logs("b"))
+	assert.ErrorIs(t, r.Remote().Post(r.logs("refused")), eddy.ErrFull)
+	assert.OK(t, r.Remote().Deliver(r.logs("c")))
 	r.step("a")
-	assert.ErrorIs(t, r.Remote().Post(r.say("refused")), eddy.ErrFull)
+	assert.ErrorIs(t, r.Remote().Post(r.logs("refused")), eddy.ErrFull)
 	r.step("b")
-	r.post(r.say("d"))
+	r.post(r.logs("d"))
 	r.run("c d")
 }
 
@@ -122,17 +122,17 @@ func TestAboutAMillionPostsMayWait(t *testing.T) {
 
 func TestPostWaitEndsWithItsContextOrTheLoop(t *testing.T) {
 	r := newRigWith(t, eddy.Config{MaxPosts: 1})
-	r.post(r.say("first"))
+	r.post(r.logs("first"))
 	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
 	defer cancel()
-	assert.ErrorIs(t, r.Remote().PostWait(ctx, r.say("refused")), context.DeadlineExceeded)
+	assert.ErrorIs(t, r.Remote().PostWait(ctx, r.logs("refused")), context.DeadlineExceeded)
 
 	var closer sync.WaitGroup
 	closer.Go(func() {
 		time.Sleep(5 * ms)
 		assert.ErrorIs(t, r.Close(), nil)
 	})
-	assert.ErrorIs(t, r.Remote().PostWait(r.ctx, r.say("refused")), eddy.ErrClosed)
+	assert.ErrorIs(t, r.Remote().PostWait(r.ctx, r.logs("refused")), eddy.ErrClosed)
 	closer.Wait()
 	r.expect("first")
 }
@@ -141,13 +141,13 @@ func TestCallThatFailsNeverRuns(t *testing.T) {
 	r := newRig(t)
 	ctx, cancel := context.WithTimeout(r.ctx, 5*ms)
 	defer cancel()
-	assert.ErrorIs(t, r.Remote().Call(ctx, r.say("abandoned")), context.DeadlineExceeded)
+	assert.ErrorIs(t, r.Remote().Call(ctx, r.logs("abandoned")), context.DeadlineExceeded)
 	r.run("")
 }
 
 func TestCallThatPanicsIsNoSuccess(t *testing.T) {
 	var r *rig
-	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.say("recovered", r.Stop)() }})
+	r = newRigWith(t, eddy.Config{OnPanic: func(*eddy.PanicError) { r.logs("recovered", r.Stop)() }})
 	result := make(chan error)
 	go func() { result <- r.Remote().Call(r.ctx, boom) }()
 	assert.ErrorIs(t, r.RunForever(r.ctx), eddy.ErrStopped)
@@ -184,7 +184,7 @@ func TestPostRacingCloseIsRefusedOrRunsOnce(t *testing.T) {
 			})
 		}
 		loop.Hold()
-		assert.OK(t, errors.Join(loop.RunOnce(patient(t)), loop.Close()))
+		assert.OK(t, errors.Join(loop.RunOnce(timeoutContext(t)), loop.Close()))
 		ranByClose := ran.Load()
 		senders.Wait()
 		assert.Equal(t, "the number that ran", ranByClose, accepted.Load())
@@ -194,8 +194,8 @@ func TestPostRacingCloseIsRefusedOrRunsOnce(t *testing.T) {
 func TestStopDoesNotWaitForTheRunningCallback(t *testing.T) {
 	r := newRig(t)
 	r.After(0, func() {
-		elsewhere(func() {
-			r.post(r.say("post"))
+		onOtherGoroutine(func() {
+			r.post(r.logs("post"))
 			r.Remote().Stop()
 		})
 	})
@@ -235,7 +235,7 @@ func TestEchoAnswersBesideEndlessWork(t *testing.T) {
 		text, _ := server.receive()
 		server.send(text)
 	})
-	r.watch("client", client, eddy.Read, func() { elsewhere(r.Remote().Stop) })
+	r.watch("client", client, eddy.Read, func() { onOtherGoroutine(r.Remote().Stop) })
 	client.send("hello")
 	r.runTo(eddy.ErrStopped, "server:Read client:Read")
 	text, _ := client.receive()
@@ -262,7 +262,7 @@ func TestRoomForOnePostWakesOneWaiterInOrder(t *testing.T) {
 	r.post(nothing)
 	for i := range int64(waiters) {
 		want = append(want, fmt.Sprint(i))
-		wg.Go(func() { assert.ErrorIs(t, r.Remote().PostWait(ctx, r.say(fmt.Sprint(i))), nil) })
+		wg.Go(func() { assert.ErrorIs(t, r.Remote().PostWait(ctx, r.logs(fmt.Sprint(i))), nil) })
 		for ctx.waits.Load() <= i {
 			runtime.Gosched()
 		}

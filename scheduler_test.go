@@ -13,13 +13,13 @@ import (
 )
 
 // inChildWithOneP reports whether this is the child. If not, it has run the test in one. The
-// parent keeps the time, because a child that is starved cannot.
+// parent enforces the timeout, because a child that is starved cannot.
 func inChildWithOneP(t *testing.T) bool {
 	const mark = "EDDY_TEST_ONE_P"
 	if os.Getenv(mark) != "" {
 		return true
 	}
-	// With no test timeout and no collector, nothing but the loop rouses the runtime.
+	// With no test timeout and no collector, nothing but the loop wakes the runtime.
 	child := proctest.Command(t, "-test.run=^"+t.Name()+"$", "-test.timeout=0")
 	// The environment is this one, so that the child runs the tests and not a role.
 	child.Env = append(os.Environ(), mark+"=1", "GOMAXPROCS=1", "GOGC=off", "GORACE=atexit_sleep_ms=0")
@@ -30,7 +30,7 @@ func inChildWithOneP(t *testing.T) bool {
 }
 
 // idleThenBusy lets the process go idle, then calls begin and keeps the loop busy until it is
-// stopped. The busy loop makes no system call of its own, as that would rouse the runtime.
+// stopped. The busy loop makes no system call of its own, as that would wake the runtime.
 func idleThenBusy(t *testing.T, loop *eddy.Loop, begin func()) {
 	var busy eddy.Timer
 	busy.Init(loop, func() { busy.Start(0) })
@@ -38,7 +38,7 @@ func idleThenBusy(t *testing.T, loop *eddy.Loop, begin func()) {
 		busy.Start(0)
 		begin()
 	})
-	assert.ErrorIs(t, loop.Run(endless), eddy.ErrStopped)
+	assert.ErrorIs(t, loop.Run(noDeadline), eddy.ErrStopped)
 }
 
 func TestBusyLoopLetsASleepingGoroutineRun(t *testing.T) {

@@ -10,12 +10,12 @@ import (
 )
 
 // A Signal calls back when the process gets a signal. Signals that come close together merge, but a
-// callback always follows the last. Every watcher of the signal is told, on every loop, and so are
-// the program's own subscribers to package os/signal.
+// callback always follows the last. The signal reaches every watcher of it, on every loop, and also the
+// program's own subscribers to package os/signal.
 //
-// While a signal is watched it loses its usual effect. It has that back once nobody watches it, and
-// one that was ignored stays harmless. The exceptions are SIGTSTP, SIGTTIN and SIGTTOU, which the
-// Go runtime never lets stop the process again.
+// While a signal is watched it loses its default effect. That is restored once nothing watches it, and a
+// signal that was ignored remains without effect. The exceptions are SIGTSTP, SIGTTIN and SIGTTOU, which
+// the Go runtime never lets stop the process again.
 //
 // On Windows, [os.Interrupt] is Ctrl-C or Ctrl-Break, and SIGTERM is the console's closing, a
 // logoff or a shutdown. There are no others.
@@ -25,13 +25,13 @@ type Signal struct {
 	signal   os.Signal
 }
 
-// An audience is one loop's watchers of one signal, in the order they were started.
-type audience struct {
+// A subscription holds one loop's watchers of one signal, in the order they were started.
+type subscription struct {
 	watchers    queue.Set[*Signal]
 	unsubscribe func()
 }
 
-var audiences = NewLocal(func(*Loop) map[os.Signal]*audience { return make(map[os.Signal]*audience) }, nil)
+var subscriptions = NewLocal(func(*Loop) map[os.Signal]*subscription { return make(map[os.Signal]*subscription) }, nil)
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Signal) Init(l *Loop, callback func(os.Signal)) {
@@ -42,7 +42,7 @@ func (w *Signal) Init(l *Loop, callback func(os.Signal)) {
 // Start watches for sig from this call on, even if the loop is not yet running. If the watcher is
 // active on sig it does nothing.
 //
-// It fails if sig is no signal of this system, or one that a Go program cannot catch, such as
+// It fails if sig is not a signal of this system, or is one that a Go program cannot catch, such as
 // SIGKILL, SIGSTOP or SIGSEGV, or SIGURG, which the Go runtime sends itself all the time. The error
 // matches [errors.ErrUnsupported].
 func (w *Signal) Start(sig os.Signal) error {
@@ -58,29 +58,29 @@ func (w *Signal) Start(sig os.Signal) error {
 		}
 		return nil
 	}
-	all := audiences.Get(w.loop)
-	a := all[sig]
-	if a == nil {
-		a = new(audience)
-		a.unsubscribe = signals.Subscribe(sig, choreQueues.Get(w.loop).post, a.tell)
-		all[sig] = a
+	all := subscriptions.Get(w.loop)
+	sub := all[sig]
+	if sub == nil {
+		sub = new(subscription)
+		sub.unsubscribe = signals.Subscribe(sig, taskQueues.Get(w.loop).post, sub.queueAll)
+		all[sig] = sub
 	}
-	a.watchers.Add(w)
+	sub.watchers.Add(w)
 	w.signal = sig
-	w.enlist(w)
+	w.activate(w)
 	return nil
 }
 
 // Stop makes the watcher inactive and cancels a queued callback.
 func (w *Signal) Stop() {
-	if !w.delist("Signal.Stop") {
+	if !w.deactivate("Signal.Stop") {
 		return
 	}
-	all := audiences.Get(w.loop)
-	a := all[w.signal]
-	a.watchers.Delete(w)
-	if a.watchers.Len() == 0 {
-		a.unsubscribe()
+	all := subscriptions.Get(w.loop)
+	sub := all[w.signal]
+	sub.watchers.Delete(w)
+	if sub.watchers.Len() == 0 {
+		sub.unsubscribe()
 		delete(all, w.signal)
 	}
 }
@@ -89,12 +89,12 @@ func (w *Signal) Stop() {
 // Start, or nil.
 func (w *Signal) Feed() { w.feed("Signal.Feed", w, 0) }
 
-func (w *Signal) fire(Events)      { w.callback(w.signal) }
-func (w *Signal) target() code     { return codeOf(w.callback) }
-func (w *Signal) describe() string { return "signal " + w.signal.String() }
+func (w *Signal) fire(Events)        { w.callback(w.signal) }
+func (w *Signal) callbackPC() funcPC { return pcOf(w.callback) }
+func (w *Signal) describe() string   { return "signal " + w.signal.String() }
 
-func (a *audience) tell() {
-	for w := range a.watchers.All() {
+func (sub *subscription) queueAll() {
+	for w := range sub.watchers.All() {
 		w.queue(w, 0)
 	}
 }

@@ -13,20 +13,20 @@ import (
 // signal returns a watcher, not started, that logs its name, and then does the rest.
 func (r *rig) signal(name string, rest ...func()) *eddy.Signal {
 	w := new(eddy.Signal)
-	w.Init(r.Loop, func(os.Signal) { r.say(name, rest...)() })
+	w.Init(r.Loop, func(os.Signal) { r.logs(name, rest...)() })
 	return w
 }
 
-type homemadeSignal []string // not even comparable
+type customSignal []string // not even comparable
 
-func (homemadeSignal) Signal()        {}
-func (homemadeSignal) String() string { return "homemade" }
+func (customSignal) Signal()        {}
+func (customSignal) String() string { return "homemade" }
 
 func TestSignalThatCannotBeCaughtIsRefused(t *testing.T) {
 	r := newRig(t)
 	w := r.signal("w")
 	for _, sig := range []os.Signal{
-		nil, homemadeSignal{}, syscall.Signal(-1), syscall.Signal(0), syscall.Signal(65), syscall.Signal(1 << 20),
+		nil, customSignal{}, syscall.Signal(-1), syscall.Signal(0), syscall.Signal(65), syscall.Signal(1 << 20),
 		os.Kill, syscall.SIGSEGV,
 	} {
 		assert.ErrorIs(t, w.Start(sig), errors.ErrUnsupported)
@@ -45,7 +45,7 @@ func TestSignalHasTheCommonLifecycle(t *testing.T) {
 	assert.OK(t, w.Start(os.Interrupt))
 	assert.OK(t, w.Start(os.Interrupt))
 	assert.Panics(t, "active on another signal", func() { _ = w.Start(syscall.SIGTERM) })
-	r.sleeps()
+	r.wantSleep()
 
 	w.Feed()
 	w.Feed()

@@ -22,7 +22,7 @@ import (
 
 func raise(sig syscall.Signal) { _ = syscall.Kill(os.Getpid(), sig) }
 
-func TestEveryWatcherOfASignalIsToldEvenOfOneBeforeTheRun(t *testing.T) {
+func TestEveryWatcherOfASignalFiresEvenForOneBeforeTheRun(t *testing.T) {
 	r := newRealRig(t, eddy.Config{})
 	urgent, stopped := r.signal("urgent"), r.signal("stopped")
 	urgent.SetPriority(eddy.MaxPriority)
@@ -41,7 +41,8 @@ func TestSignalDuringItsOwnCallbackIsNotLost(t *testing.T) {
 	left := 200
 	var w eddy.Signal
 	w.Init(r.Loop, func(os.Signal) {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			w.Stop()
 		} else {
 			raise(syscall.SIGUSR1)
@@ -217,7 +218,7 @@ func TestSignalsNeitherFailTheWaitNorStretchATimer(t *testing.T) {
 	}()
 	<-signals
 	start := time.Now()
-	r.After(50*ms, r.say("timer"))
+	r.After(50*ms, r.logs("timer"))
 	r.run("timer")
 	assert.Equal(t, "early", time.Since(start) < 50*ms, false)
 }

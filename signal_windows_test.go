@@ -37,7 +37,7 @@ func init() {
 			fmt.Print(sig)
 			w.Stop()
 		})
-		// A process may inherit the wish to ignore Ctrl-C.
+		// A process may inherit a setting that ignores Ctrl-C.
 		_, _, _ = windows.NewLazySystemDLL("kernel32.dll").NewProc("SetConsoleCtrlHandler").Call(0, 0)
 		if err := errors.Join(w.Start(os.Interrupt), windows.GenerateConsoleCtrlEvent(windows.CTRL_C_EVENT, 0)); err != nil {
 			panic(err)

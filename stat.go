@@ -12,13 +12,13 @@ import (
 	"example.com/eddy/internal/pathwatch"
 )
 
-// A FileState is what [os.Lstat] said of a path: exactly one of Info and Err is set.
+// A FileState is the result of [os.Lstat] for a path: exactly one of Info and Err is set.
 type FileState struct {
 	Info fs.FileInfo
 	Err  error // matches [fs.ErrNotExist] if nothing has that name
 
-	// Target is what [os.Stat] said, if the path is a symbolic link. It is nil for any other path,
-	// and for a link that leads to nothing that can be examined.
+	// Target is the result of [os.Stat], if the path is a symbolic link. It is nil for any other path,
+	// and for a link whose target cannot be examined.
 	Target fs.FileInfo
 }
 
@@ -44,19 +44,19 @@ func sameAttributes(a, b fs.FileInfo) bool {
 // file, so it carries on after an editor has replaced that. If the path is a symbolic link, both
 // the link and what it leads to are compared.
 //
-// The callback gets the previous and the current state, which differ. Changes between two looks
+// The callback gets the previous and the current state, which differ. Changes between two checks
 // merge. A rewrite that keeps the size goes unseen if it falls into the same tick of the file
 // system's clock as the write before.
 //
-// The path is polled. On Linux, inotify also prompts a look as soon as a local program changes the
-// file, its directory or a link on the way to it; a rename further up waits for the poll. Looks
-// happen on another goroutine, one for each file system, so a slow one holds up neither the loop nor
-// the others. Only Start and Refresh wait for the file system.
+// The path is polled. On Linux, inotify also triggers a check as soon as a local program changes the
+// file, its directory or a link on the way to it; a rename of a higher directory is found by the next
+// poll. Checks run on other goroutines, one for each file system, so a slow one blocks neither the loop
+// nor the others. Only Start and Refresh wait for the file system.
 type Stat struct {
 	watcher
 	callback          func(previous, current FileState)
 	previous, current FileState
-	probe             *probe // while active
+	poller            *statPoller // while active
 }
 
 // How often a [Stat] polls.
@@ -88,7 +88,7 @@ func (w *Stat) Start(path string, interval time.Duration) error {
 		return err
 	}
 	if w.Active() {
-		if path != w.probe.name {
+		if path != w.poller.name {
 			misuse("Stat.Start", "the watcher is active on another path")
 		}
 		return nil
@@ -100,13 +100,13 @@ func (w *Stat) Start(path string, interval time.Duration) error {
 	if err != nil {
 		return fmt.Errorf("eddy: watch path %q: %w", path, err)
 	}
-	w.probe = newProbe(w, path, anchored, interval)
-	w.rebase()
-	w.enlist(w)
+	w.poller = newStatPoller(w, path, anchored, interval)
+	w.resetBaseline()
+	w.activate(w)
 	return nil
 }
 
-// State returns the result of the latest look.
+// State returns the result of the latest check.
 func (w *Stat) State() FileState {
 	w.assertOwner("Stat.State")
 	return w.current
@@ -119,18 +119,18 @@ func (w *Stat) Refresh() {
 	if !w.Active() {
 		misuse("Stat.Refresh", "the watcher must be active")
 	}
-	w.rebase()
+	w.resetBaseline()
 }
 
 // Stop makes the watcher inactive and cancels a queued callback.
 func (w *Stat) Stop() {
-	if w.delist("Stat.Stop") {
-		w.probe.stop()
-		w.probe = nil
+	if w.deactivate("Stat.Stop") {
+		w.poller.stop()
+		w.poller = nil
 	}
 }
 
-// Feed queues the callback. Unless a change joins it, both states will be the latest one.
+// Feed queues the callback. Unless the path changes before it runs, both states will be the latest one.
 func (w *Stat) Feed() {
 	if !w.Pending() {
 		w.previous = w.current
@@ -138,13 +138,13 @@ func (w *Stat) Feed() {
 	w.feed("Stat.Feed", w, statFed)
 }
 
-func (w *Stat) rebase() {
-	w.current = w.probe.baseline()
+func (w *Stat) resetBaseline() {
+	w.current = w.poller.baseline()
 	w.previous = w.current
 	w.dropIfUnchanged()
 }
 
-// update takes a state that differs from the current one.
+// update records a state that differs from the current one.
 func (w *Stat) update(state FileState) {
 	if !w.Pending() {
 		w.previous = w.current
@@ -160,50 +160,50 @@ func (w *Stat) dropIfUnchanged() {
 	}
 }
 
-func (w *Stat) fire(Events)      { w.callback(w.previous, w.current) }
-func (w *Stat) target() code     { return codeOf(w.callback) }
-func (w *Stat) describe() string { return "path " + w.probe.name }
+func (w *Stat) fire(Events)        { w.callback(w.previous, w.current) }
+func (w *Stat) callbackPC() funcPC { return pcOf(w.callback) }
+func (w *Stat) describe() string   { return "path " + w.poller.name }
 
-// A lookout is what a loop's Stat watchers share.
-type lookout struct {
-	chores *choreQueue
-	files  pathwatch.FileSystem
-	lanes  pathwatch.Lanes
-	hints  *pathwatch.Hints // nil if there are none to be had
-	hinted IO
+// statShared is the state that a loop's Stat watchers share.
+type statShared struct {
+	tasks   *taskQueue
+	files   pathwatch.FileSystem
+	workers pathwatch.Lanes
+	hints   *pathwatch.Hints // inotify; nil if it is not available
+	hintIO  IO
 }
 
-var lookouts = NewLocal(openLookout, (*lookout).close)
+var statLocal = NewLocal(openStatShared, (*statShared).close)
 
-// openLookout does without hints if the system has none, or none to spare.
-func openLookout(l *Loop) *lookout {
-	o := &lookout{chores: choreQueues.Get(l), files: pathwatch.System}
-	hints, err := o.files.OpenHints()
+// openStatShared leaves hints nil if the system lacks inotify, or has reached its limit.
+func openStatShared(l *Loop) *statShared {
+	s := &statShared{tasks: taskQueues.Get(l), files: pathwatch.System}
+	hints, err := s.files.OpenHints()
 	if err != nil {
-		return o
+		return s
 	}
-	read := l.chore(hints.Read)
-	o.hinted.Init(l, func(Events) { read() })
-	o.hinted.forChores()
-	if o.hinted.Start(hints.FD(), Read) != nil {
+	read := l.internalTask(hints.Read)
+	s.hintIO.Init(l, func(Events) { read() })
+	s.hintIO.makeInternal()
+	if err := s.hintIO.Start(hints.FD(), Read); err != nil {
 		hints.Close()
-		return o
+		return s
 	}
-	o.hints = hints
-	return o
+	s.hints = hints
+	return s
 }
 
-func (o *lookout) close() {
-	if o.hints != nil {
-		o.hinted.Stop()
-		o.hints.Close()
+func (s *statShared) close() {
+	if s.hints != nil {
+		s.hintIO.Stop()
+		s.hints.Close()
 	}
 }
 
-// A probe does the looking for a Stat, from one Start to the next Stop. At any time either its timer
-// is running or one look is under way.
-type probe struct {
-	*lookout
+// A statPoller checks the path of a Stat, from one Start to the next Stop. At any time either its timer
+// is running or one check is in progress.
+type statPoller struct {
+	*statShared
 	subject pathwatch.Subject
 	stopped atomic.Bool
 
@@ -213,29 +213,29 @@ type probe struct {
 	interval time.Duration
 	volume   pathwatch.Volume
 	timer    Timer
-	looking  bool
-	again    bool // the look under way may have been too early for the latest hint
-	outdated bool // or for the latest baseline
+	checking bool
+	again    bool // the check in progress may predate the latest hint
+	outdated bool // the check in progress may predate the latest baseline
 }
 
-func newProbe(w *Stat, name, path string, interval time.Duration) *probe {
-	p := &probe{lookout: lookouts.Get(w.loop), owner: w, name: name, interval: interval}
+func newStatPoller(w *Stat, name, path string, interval time.Duration) *statPoller {
+	p := &statPoller{statShared: statLocal.Get(w.loop), owner: w, name: name, interval: interval}
 	p.subject.Path, p.subject.Hint = path, p.hint
-	p.timer.Init(w.loop, w.loop.chore(func() { p.look(false) }))
-	p.timer.forChores()
+	p.timer.Init(w.loop, w.loop.internalTask(func() { p.startCheck(false) }))
+	p.timer.makeInternal()
 	return p
 }
 
 // baseline examines the path on the loop's goroutine.
-func (p *probe) baseline() FileState {
+func (p *statPoller) baseline() FileState {
 	state := p.examine()
 	p.volume = p.files.Locate(p.subject.Path)
-	p.outdated = p.looking
-	p.hint() // to ask for hints, and then to see what changed before they began
+	p.outdated = p.checking
+	p.hint() // subscribes to hints, and then finds what changed before that
 	return state
 }
 
-func (p *probe) examine() FileState {
+func (p *statPoller) examine() FileState {
 	info, err := p.files.Lstat(p.subject.Path)
 	state := FileState{Info: info, Err: err}
 	if err == nil && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0 { // the second is a junction on Windows
@@ -244,21 +244,21 @@ func (p *probe) examine() FileState {
 	return state
 }
 
-func (p *probe) hint() {
-	if p.looking {
+func (p *statPoller) hint() {
+	if p.checking {
 		p.again = true
 	} else {
-		p.look(true)
+		p.startCheck(true)
 	}
 }
 
-// look examines the path on its volume's lane. If the name may have passed to another file, it
-// first renews the request for hints.
-func (p *probe) look(renew bool) {
+// startCheck examines the path on its volume's goroutine. Set renew if the name may now refer to another
+// file: it then subscribes to hints again first.
+func (p *statPoller) startCheck(renew bool) {
 	p.timer.Stop()
-	p.looking, p.again, p.outdated = true, false, false
+	p.checking, p.again, p.outdated = true, false, false
 	volume := p.volume
-	p.lanes.Go(volume, func() {
+	p.workers.Go(volume, func() {
 		if p.stopped.Load() {
 			return
 		}
@@ -269,15 +269,15 @@ func (p *probe) look(renew bool) {
 			}
 		}
 		state := p.examine()
-		p.chores.post(func() { p.looked(state, volume, renew) })
+		p.tasks.post(func() { p.finishCheck(state, volume, renew) })
 	})
 }
 
-func (p *probe) looked(state FileState, volume pathwatch.Volume, renewed bool) {
+func (p *statPoller) finishCheck(state FileState, volume pathwatch.Volume, renewed bool) {
 	if p.stopped.Load() {
 		return
 	}
-	p.looking, p.volume = false, volume
+	p.checking, p.volume = false, volume
 	changed := !p.outdated && state.ModifiedSince(p.owner.current)
 	if changed {
 		p.owner.update(state)
@@ -285,13 +285,13 @@ func (p *probe) looked(state FileState, volume pathwatch.Volume, renewed bool) {
 		p.owner.current = state // for its access time
 	}
 	if p.again || changed && !renewed {
-		p.look(true)
+		p.startCheck(true)
 	} else {
-		p.timer.Start(p.pause())
+		p.timer.Start(p.nextInterval())
 	}
 }
 
-func (p *probe) pause() time.Duration {
+func (p *statPoller) nextInterval() time.Duration {
 	switch {
 	case p.interval != 0:
 		return max(p.interval, shortestInterval)
@@ -301,7 +301,7 @@ func (p *probe) pause() time.Duration {
 	return localInterval
 }
 
-func (p *probe) stop() {
+func (p *statPoller) stop() {
 	p.stopped.Store(true)
 	p.timer.Stop()
 	if p.hints != nil {

@@ -14,8 +14,8 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-// failLooks makes each look at a path, the baseline first, fail in the next way. The last way stays.
-func failLooks(t *testing.T, failures ...syscall.Errno) {
+// failChecks makes each check of a path, the baseline first, fail in the next way. The last way stays.
+func failChecks(t *testing.T, failures ...syscall.Errno) {
 	var looks atomic.Int32
 	alterFiles(t, func(files *pathwatch.FileSystem) {
 		files.Lstat = func(path string) (fs.FileInfo, error) {
@@ -38,10 +38,10 @@ func TestPollingIntervals(t *testing.T) {
 		{-time.Second, false, 100 * ms},
 	} {
 		t.Run(fmt.Sprint(c.interval, c.remote), func(t *testing.T) {
-			s := newSite(t)
+			s := newStatRig(t)
 			s.interval = c.interval
-			// The baseline, the look that follows it at once, and two polls.
-			failLooks(t, syscall.ENOENT, syscall.ENOENT, syscall.ENOENT, syscall.EIO)
+			// The baseline, the check that follows it at once, and two polls.
+			failChecks(t, syscall.ENOENT, syscall.ENOENT, syscall.ENOENT, syscall.EIO)
 			alterFiles(t, func(files *pathwatch.FileSystem) {
 				files.Locate = func(string) pathwatch.Volume { return pathwatch.Volume{Remote: c.remote} }
 			})
@@ -52,16 +52,16 @@ func TestPollingIntervals(t *testing.T) {
 	}
 }
 
-func TestChangeThatNoHintTellsOfIsFoundByPolling(t *testing.T) {
-	s := &site{newRig(t), t.TempDir(), 0}
-	failLooks(t, syscall.ENOENT, syscall.ENOENT, syscall.EIO)
+func TestChangeThatCausesNoHintIsFoundByPolling(t *testing.T) {
+	s := &statRig{newRig(t), t.TempDir(), 0}
+	failChecks(t, syscall.ENOENT, syscall.ENOENT, syscall.EIO)
 	s.stat("f")
 	s.next("absent>" + syscall.EIO.Error())
 }
 
 func TestChangeThatIsUndoneBeforeItsCallbackIsNotReported(t *testing.T) {
-	s := newSite(t)
-	failLooks(t, syscall.ENOENT, syscall.EIO, syscall.ENOENT)
+	s := newStatRig(t)
+	failChecks(t, syscall.ENOENT, syscall.EIO, syscall.ENOENT)
 	w := s.stat("f")
 	w.SetPriority(eddy.MinPriority)
 	ahead := s.timer(eddy.MinPriority+1, s.Break)
@@ -77,7 +77,7 @@ func TestChangeThatIsUndoneBeforeItsCallbackIsNotReported(t *testing.T) {
 	s.quiet()
 }
 
-// A gate holds up each look at a path that ends in "slow", once it is shut.
+// A gate holds up each check of a path that ends in "slow", once it is closed.
 type gate struct {
 	shut             atomic.Bool
 	arrived, release chan struct{}
@@ -105,8 +105,8 @@ func newGate(t *testing.T) *gate {
 	return g
 }
 
-// catch shuts the gate, and runs the loop until a look waits there.
-func (g *gate) catch(s *site) {
+// catch closes the gate, and runs the loop until a check waits there.
+func (g *gate) catch(s *statRig) {
 	s.t.Helper()
 	g.shut.Store(true)
 	go func() {
@@ -117,7 +117,7 @@ func (g *gate) catch(s *site) {
 }
 
 func TestHungFileSystemHoldsUpNeitherTheLoopNorOtherPaths(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		g := newGate(t)
 		s.interval = 100 * ms
 		slow, fast := s.stat("slow"), s.stat("fast")

@@ -17,7 +17,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-// alterFiles changes the file system that loops meet, from their first Stat on, until the test ends.
+// alterFiles changes the file system that loops use, from their first Stat on, until the test ends.
 func alterFiles(t *testing.T, alter func(*pathwatch.FileSystem)) {
 	old := pathwatch.System
 	t.Cleanup(func() { pathwatch.System = old })
@@ -28,46 +28,46 @@ func refuseHints(files *pathwatch.FileSystem) {
 	files.OpenHints = func() (*pathwatch.Hints, error) { return nil, errors.ErrUnsupported }
 }
 
-// A site is a loop and a directory.
-type site struct {
+// A statRig is a loop and a directory.
+type statRig struct {
 	*rig
 	dir      string
 	interval time.Duration
 }
 
-// newSite has no hints, so changes are found by polling. Its clock is virtual.
-func newSite(t *testing.T) *site {
+// newStatRig has no hints, so changes are found by polling. Its clock is virtual.
+func newStatRig(t *testing.T) *statRig {
 	alterFiles(t, refuseHints)
-	return &site{newRig(t), t.TempDir(), 0}
+	return &statRig{newRig(t), t.TempDir(), 0}
 }
 
-// eachWayToLook runs test with polls alone, and with hints and in effect no polls.
-func eachWayToLook(t *testing.T, test func(*testing.T, *site)) {
-	t.Run("polling", func(t *testing.T) { test(t, newSite(t)) })
+// eachStatMode runs test with polls alone, and with hints and in effect no polls.
+func eachStatMode(t *testing.T, test func(*testing.T, *statRig)) {
+	t.Run("polling", func(t *testing.T) { test(t, newStatRig(t)) })
 	if runtime.GOOS == "linux" {
-		t.Run("inotify", func(t *testing.T) { test(t, &site{newRealRig(t, eddy.Config{}), t.TempDir(), time.Hour}) })
+		t.Run("inotify", func(t *testing.T) { test(t, &statRig{newRealRig(t, eddy.Config{}), t.TempDir(), time.Hour}) })
 	}
 }
 
-func (s *site) at(name string) string { return filepath.Join(s.dir, name) }
+func (s *statRig) at(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) write(name, text string) {
+func (s *statRig) write(name, text string) {
 	s.t.Helper()
 	s.do(func() error { return os.WriteFile(s.at(name), []byte(text), 0o600) })
 }
 
-func (s *site) rename(from, to string) {
+func (s *statRig) rename(from, to string) {
 	s.t.Helper()
 	s.do(func() error { return os.Rename(s.at(from), s.at(to)) })
 }
 
-func (s *site) remove(name string) {
+func (s *statRig) remove(name string) {
 	s.t.Helper()
 	s.do(func() error { return os.RemoveAll(s.at(name)) })
 }
 
-// do allows for Windows, which refuses some steps while a look is under way.
-func (s *site) do(step func() error) {
+// do allows for Windows, which refuses some steps during a check.
+func (s *statRig) do(step func() error) {
 	s.t.Helper()
 	err := step()
 	for ; err != nil && runtime.GOOS == "windows" && s.ctx.Err() == nil; err = step() {
@@ -76,8 +76,8 @@ func (s *site) do(step func() error) {
 	assert.OK(s.t, err)
 }
 
-// brief is a state's size, or what is wrong.
-func brief(s eddy.FileState) string {
+// summary is a state's size, or what is wrong.
+func summary(s eddy.FileState) string {
 	switch {
 	case (s.Info == nil) == (s.Err == nil):
 		return "invalid"
@@ -89,55 +89,55 @@ func brief(s eddy.FileState) string {
 	return strconv.FormatInt(s.Info.Size(), 10)
 }
 
-// A lookedAt is a started watcher, and what it was told last.
-type lookedAt struct {
+// A statRecorder is a started watcher, and the last state that it reported.
+type statRecorder struct {
 	eddy.Stat
-	site *site
-	told eddy.FileState
+	statRig *statRig
+	told    eddy.FileState
 }
 
 // stat returns a watcher that logs each change, and checks that it follows from the one before.
-func (s *site) stat(name string) *lookedAt {
+func (s *statRig) stat(name string) *statRecorder {
 	s.t.Helper()
-	w := &lookedAt{site: s}
+	w := &statRecorder{statRig: s}
 	w.Init(s.Loop, func(previous, current eddy.FileState) {
-		assert.Equal(s.t, "the previous state", brief(previous), brief(w.told))
+		assert.Equal(s.t, "the previous state", summary(previous), summary(w.told))
 		w.told = current
-		s.note(brief(previous) + ">" + brief(current))
+		s.note(summary(previous) + ">" + summary(current))
 	})
 	assert.OK(s.t, w.Start(s.at(name), s.interval))
 	w.told = w.State()
 	return w
 }
 
-// until runs the loop until the watcher is told of a state that will do. With hints, a look may
+// until runs the loop until the watcher reports a matching state. With hints, a check may
 // also catch the steps in between.
-func (w *lookedAt) until(done func(eddy.FileState) bool) {
-	w.site.t.Helper()
+func (w *statRecorder) until(done func(eddy.FileState) bool) {
+	w.statRig.t.Helper()
 	for !done(w.told) {
-		assert.OK(w.site.t, w.site.RunOnce(w.site.ctx))
+		assert.OK(w.statRig.t, w.statRig.RunOnce(w.statRig.ctx))
 	}
-	w.site.log = nil
+	w.statRig.log = nil
 }
 
-func (w *lookedAt) becomes(want string) {
-	w.site.t.Helper()
-	w.until(func(s eddy.FileState) bool { return brief(s) == want })
+func (w *statRecorder) becomes(want string) {
+	w.statRig.t.Helper()
+	w.until(func(s eddy.FileState) bool { return summary(s) == want })
 }
 
-// quiet checks that there is nothing to report for a while, in which looks can finish. The while is
-// real, since a virtual timer would beat them.
-func (s *site) quiet() {
+// quiet checks that there is nothing to report for a while, in which checks can finish. It waits in
+// real time, since a virtual timer would fire before they finish.
+func (s *statRig) quiet() {
 	s.t.Helper()
-	time.AfterFunc(20*ms, func() { s.post(s.say("quiet")) })
+	time.AfterFunc(20*ms, func() { s.post(s.logs("quiet")) })
 	s.next("quiet")
 }
 
 func TestStatReportsNothingUntilSomethingChanges(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		s.write("f", "1")
 		w := s.stat("f")
-		assert.Equal(t, "the baseline", brief(w.State()), "1")
+		assert.Equal(t, "the baseline", summary(w.State()), "1")
 		s.write("neighbour", "12")
 		s.quiet()
 		s.write("f", "123")
@@ -146,7 +146,7 @@ func TestStatReportsNothingUntilSomethingChanges(t *testing.T) {
 }
 
 func TestChangeInTheStatementAfterStartIsReported(t *testing.T) {
-	eachWayToLook(t, func(_ *testing.T, s *site) {
+	eachStatMode(t, func(_ *testing.T, s *statRig) {
 		for i := range 100 {
 			w := s.stat("f")
 			s.write("f", strings.Repeat("x", i+1))
@@ -157,9 +157,9 @@ func TestChangeInTheStatementAfterStartIsReported(t *testing.T) {
 }
 
 func TestStatWatchesTheNameAndNotTheFile(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		w := s.stat("a/b/f")
-		assert.Equal(t, "the baseline", brief(w.State()), "absent")
+		assert.Equal(t, "the baseline", summary(w.State()), "absent")
 		s.quiet()
 		assert.OK(t, os.MkdirAll(s.at("a/b"), 0o700))
 		s.write("a/b/f", "")
@@ -182,7 +182,7 @@ func TestStatWatchesTheNameAndNotTheFile(t *testing.T) {
 }
 
 func TestStoppingOneStatLeavesAnotherOnThePath(t *testing.T) {
-	eachWayToLook(t, func(_ *testing.T, s *site) {
+	eachStatMode(t, func(_ *testing.T, s *statRig) {
 		s.write("f", "1")
 		stopped, kept := s.stat("f"), s.stat("f")
 		s.quiet()
@@ -191,12 +191,12 @@ func TestStoppingOneStatLeavesAnotherOnThePath(t *testing.T) {
 		kept.becomes("2")
 		s.remove("f")
 		kept.becomes("absent")
-		assert.Equal(s.t, "what the stopped one knows", brief(stopped.told), "1")
+		assert.Equal(s.t, "what the stopped one knows", summary(stopped.told), "1")
 	})
 }
 
 func TestStatSeesTimesChangeWithinASecond(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		when := time.Unix(1e9, 0)
 		s.write("f", "1")
 		assert.OK(t, os.Chtimes(s.at("f"), when, when))
@@ -210,7 +210,7 @@ func TestStatSeesTimesChangeWithinASecond(t *testing.T) {
 }
 
 func TestStatSeesAReplacementWithTheSameSizeAndTimes(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		for _, name := range []string{"f", "twin"} {
 			s.write(name, "1")
 			assert.OK(t, os.Chtimes(s.at(name), time.Unix(1e9, 0), time.Unix(1e9, 0)))
@@ -223,12 +223,12 @@ func TestStatSeesAReplacementWithTheSameSizeAndTimes(t *testing.T) {
 }
 
 func TestRefreshMovesTheBaselineSilently(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		w := s.stat("f")
-		for i := range 50 { // so that Refresh meets looks at every stage
+		for i := range 50 { // so that Refresh meets checks at every stage
 			s.write("f", strings.Repeat("x", i))
 			w.Refresh()
-			assert.Equal(t, "the state", brief(w.State()), strconv.Itoa(i))
+			assert.Equal(t, "the state", summary(w.State()), strconv.Itoa(i))
 			s.step("")
 		}
 		w.told = w.State()
@@ -239,7 +239,7 @@ func TestRefreshMovesTheBaselineSilently(t *testing.T) {
 }
 
 func TestRelativePathOutlastsAChangeOfDirectory(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		dir := s.dir
 		t.Chdir(dir)
 		s.dir = ""
@@ -252,7 +252,7 @@ func TestRelativePathOutlastsAChangeOfDirectory(t *testing.T) {
 }
 
 func TestStatRefusesOnlyWhatIsNoPath(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		var w eddy.Stat
 		w.Init(s.Loop, func(_, _ eddy.FileState) { s.note("changed") })
 		for _, path := range []string{"", "a\x00b"} {
@@ -268,7 +268,7 @@ func TestStatRefusesOnlyWhatIsNoPath(t *testing.T) {
 }
 
 func TestStatHasTheCommonLifecycle(t *testing.T) {
-	s := newSite(t)
+	s := newStatRig(t)
 	assert.Panics(t, "Stat.Start: Init must come first", func() { _ = new(eddy.Stat).Start("f", 0) })
 	w := s.stat("f")
 	assert.OK(t, w.Start(s.at("f"), time.Hour))
@@ -296,17 +296,18 @@ func TestTenThousandStatsOnOneLoop(t *testing.T) {
 	if runtime.GOOS == "windows" && testing.Short() {
 		n = 500 // Wine reads the whole directory for each name that is missing
 	}
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		loop := newFastLoop(t, eddy.Config{})
 		watchers, left := make([]eddy.Stat, n), 0
 		before, most := runtime.NumGoroutine(), 0
 		for i := range watchers {
 			w := &watchers[i]
 			w.Init(loop, func(previous, current eddy.FileState) {
-				assert.Equal(t, "the change", fmt.Sprint(i%10, brief(previous), brief(current)), "0absent0")
+				assert.Equal(t, "the change", fmt.Sprint(i%10, summary(previous), summary(current)), "0absent0")
 				most = max(most, runtime.NumGoroutine())
 				w.Stop()
-				if left--; left == 0 {
+				left--
+				if left == 0 {
 					loop.Stop()
 				}
 			})
@@ -316,7 +317,7 @@ func TestTenThousandStatsOnOneLoop(t *testing.T) {
 			s.write(strconv.Itoa(i), "")
 			left++
 		}
-		assert.ErrorIs(t, loop.Run(patient(t)), eddy.ErrStopped)
+		assert.ErrorIs(t, loop.Run(timeoutContext(t)), eddy.ErrStopped)
 		if extra := most - before; extra > 10 {
 			t.Errorf("the watchers took %d goroutines", extra)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 func TestStatSeesModeAndLinks(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		s.write("f", "1")
 		w := s.stat("f")
 		s.quiet()
@@ -30,29 +30,29 @@ func TestStatSeesModeAndLinks(t *testing.T) {
 }
 
 // link makes name a symbolic link in one step, whatever it was.
-func (s *site) link(name, to string) {
+func (s *statRig) link(name, to string) {
 	s.t.Helper()
 	assert.OK(s.t, os.Symlink(to, s.at("new")))
 	s.rename("new", name)
 }
 
 // leadsTo waits until the link's target has the given size, or with -1 is missing.
-func (w *lookedAt) leadsTo(size int64) {
-	w.site.t.Helper()
+func (w *statRecorder) leadsTo(size int64) {
+	w.statRig.t.Helper()
 	before := w.told
 	w.until(func(now eddy.FileState) bool {
 		return now.Target == nil && size < 0 || now.Target != nil && now.Target.Size() == size
 	})
-	assert.Equal(w.site.t, "modified", w.told.ModifiedSince(before), true)
-	assert.Equal(w.site.t, "the type", w.told.Info.Mode().Type(), fs.ModeSymlink)
+	assert.Equal(w.statRig.t, "modified", w.told.ModifiedSince(before), true)
+	assert.Equal(w.statRig.t, "the type", w.told.Info.Mode().Type(), fs.ModeSymlink)
 }
 
 func TestStatSeesALinkAndItsTarget(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		s.write("target", "1")
 		assert.Equal(t, "the target of a file", s.stat("target").State().Target, nil)
 	})
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		s.write("target", "1")
 		s.link("link", "target")
 		w := s.stat("link")
@@ -64,7 +64,7 @@ func TestStatSeesALinkAndItsTarget(t *testing.T) {
 		w.becomes("3")
 		s.write("abc", "1234")
 		w.leadsTo(4)
-		s.link("abc", "link") // a circle
+		s.link("abc", "link") // a cycle
 		w.leadsTo(-1)
 		s.link("abc", s.at("target"))
 		w.leadsTo(2)
@@ -72,7 +72,7 @@ func TestStatSeesALinkAndItsTarget(t *testing.T) {
 }
 
 func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		publish := func(text string) {
 			assert.OK(t, os.Mkdir(s.at(".."+text), 0o700))
 			s.write(".."+text+"/config", text)
@@ -82,7 +82,7 @@ func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
 		s.link("config", "..data/config")
 		w, direct := s.stat("config"), s.stat("..data/config")
 		for _, text := range []string{"12", "123"} {
-			time.Sleep(5 * ms) // so that a hint, and not the first look, tells of it
+			time.Sleep(5 * ms) // so that a hint, and not the first check, reports it
 			assert.OK(t, s.RunNoWait())
 			publish(text)
 			w.leadsTo(int64(len(text)))
@@ -94,7 +94,7 @@ func TestStatSeesALinkOnTheWayBeingSwapped(t *testing.T) {
 }
 
 func TestReadingIsNoChange(t *testing.T) {
-	s := newSite(t)
+	s := newStatRig(t)
 	s.write("f", "1")
 	s.link("link", "f")
 	assert.OK(t, os.Chtimes(s.at("f"), time.Unix(1, 0), time.Time{})) // so that a read moves the access time
@@ -106,7 +106,7 @@ func TestReadingIsNoChange(t *testing.T) {
 }
 
 func TestBecomingImpossibleToExamineIsAChange(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		w := s.stat("d/f")
 		s.quiet()
 		s.write("d", "")
@@ -122,7 +122,7 @@ func TestBecomingImpossibleToExamineIsAChange(t *testing.T) {
 }
 
 func TestStatOfADirectorySeesItsEntriesChange(t *testing.T) {
-	eachWayToLook(t, func(t *testing.T, s *site) {
+	eachStatMode(t, func(t *testing.T, s *statRig) {
 		old := time.Unix(1e9, 0)
 		assert.OK(t, os.Chtimes(s.dir, old, old))
 		w := s.stat("")

@@ -115,7 +115,7 @@ func (t *Timer) Remaining() time.Duration {
 // Stop makes the timer inactive and cancels a queued callback.
 func (t *Timer) Stop() {
 	t.assertOwner("Timer.Stop")
-	if t.state == active { // and no more, as most are
+	if t.state == active { // the fast path: no other flag is set
 		t.state = 0
 		t.loop.alive--
 	} else if !t.stop("Timer.Stop") {
@@ -138,7 +138,7 @@ func (t *Timer) schedule(deadline Instant) {
 }
 
 func (t *Timer) expire() {
-	if t.state&timeout != 0 {
+	if t.state&ioTimeout != 0 {
 		t.callback() // which only queues its IO
 		return
 	}
@@ -154,8 +154,8 @@ func (t *Timer) expire() {
 	t.schedule(next)
 }
 
-func (t *Timer) fire(Events)  { t.callback() }
-func (t *Timer) target() code { return codeOf(t.callback) }
+func (t *Timer) fire(Events)        { t.callback() }
+func (t *Timer) callbackPC() funcPC { return pcOf(t.callback) }
 
 func (t *Timer) describe() string {
 	what := "timer due in " + t.Remaining().String()

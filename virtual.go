@@ -23,11 +23,11 @@ func init() {
 	}
 }
 
-// skipTo is how a loop on a virtual clock waits: if there is nothing to do, the deadline has come.
+// skipTo is the wait of a loop on a virtual clock: if nothing is ready, the clock jumps to the deadline.
 // While the clock is held, the loop waits in real time.
 func (l *Loop) skipTo(deadline Instant) ([]poller.Event, error) {
 	events, err := l.backend.Wait(poller.NoWait)
-	if len(events) > 0 || err != nil || l.remote.rung.Load() {
+	if len(events) > 0 || err != nil || l.remote.notified.Load() {
 		return events, err
 	}
 	if held := l.jumpTo(deadline); held > 0 {
@@ -42,4 +42,4 @@ func (l *Loop) jumpTo(t Instant) (held time.Duration) {
 
 type clockWaiter struct{ remote *Remote }
 
-func (w clockWaiter) Wake() { w.remote.ring() }
+func (w clockWaiter) Wake() { w.remote.notify() }

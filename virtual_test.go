@@ -18,8 +18,8 @@ func TestHeldClockWaitsForDescriptorsAndPosts(t *testing.T) {
 		r := newRigWith(t, config)
 		near, far := socketPair(t)
 		release := r.holdClock(time.Hour, time.Hour)
-		r.After(time.Second, r.stamp("early"))
-		r.After(time.Hour, r.stamp("held"))
+		r.After(time.Second, r.logsTime("early"))
+		r.After(time.Hour, r.logsTime("held"))
 		r.once("early@1s")
 
 		sent := make(chan struct{})
@@ -30,7 +30,7 @@ func TestHeldClockWaitsForDescriptorsAndPosts(t *testing.T) {
 		r.watch("io", near, eddy.Read|eddy.Once)
 		r.once("io:Read")
 		<-sent
-		r.whenAsleep(func() { r.post(r.stamp("post", release, release)) })
+		r.whenAsleep(func() { r.post(r.logsTime("post", release, release)) })
 		r.run("post@1s held@1h0m0s")
 	}
 }
@@ -41,7 +41,7 @@ func TestHoldsOnTheClockRunOutInRealTime(t *testing.T) {
 	for i := range 5000 {
 		r.holdClock(time.Duration(i), 20*ms)
 	}
-	r.After(time.Hour, r.stamp("held"))
+	r.After(time.Hour, r.logsTime("held"))
 	r.run("held@1h0m0s")
 	assert.Equal(t, "the holds lasted", time.Since(began) >= 20*ms, true)
 }
@@ -49,12 +49,12 @@ func TestHoldsOnTheClockRunOutInRealTime(t *testing.T) {
 func TestOtherGoroutinesEndTheWaitForAHeldClock(t *testing.T) {
 	r := newRig(t)
 	r.whenAsleep(r.holdClock(time.Minute, time.Hour))
-	r.After(time.Hour, r.stamp("released"))
+	r.After(time.Hour, r.logsTime("released"))
 	r.run("released@1h0m0s")
 
 	r.holdClock(time.Minute, time.Hour)
 	r.whenAsleep(func() { r.clock.Advance(time.Hour) })
-	r.After(time.Hour, r.stamp("advanced"))
+	r.After(time.Hour, r.logsTime("advanced"))
 	r.run("advanced@2h0m0s")
 }
 

@@ -1,7 +1,7 @@
 package eddy
 
-// A Priority orders the callbacks of one iteration, the highest first. It only orders: every
-// watcher that a poll finds ready gets its turn.
+// A Priority orders the callbacks of one iteration, the highest first. It affects only the order: every
+// watcher that a poll finds ready still runs.
 type Priority int8
 
 // The range of priorities. The default is zero.
@@ -14,11 +14,11 @@ const (
 type watcher struct {
 	_        noCopy
 	loop     *Loop
-	place    uint32 // in the pending queue
+	pos      uint32 // its position in the pending queue
 	state    watcherState
 	priority Priority
-	events   Events // what the queued callback will be told
-	interest Events // of an IO, which has no room for it
+	events   Events // the argument for the queued callback
+	interest Events // used only by IO; here it fits in the padding
 }
 
 type watcherState uint8
@@ -26,15 +26,15 @@ type watcherState uint8
 const (
 	active watcherState = 1 << iota
 	pending
-	excused // from keeping the loop alive
-	ahead   // pending in the hooks' lane
-	timeout // a Timer that is part of an IO, and is never active or pending itself
+	unref     // it does not keep the loop alive
+	asHook    // it is pending at hookPriority
+	ioTimeout // a Timer that is part of an IO, and is never active or pending itself
 )
 
-// A firer is a watcher of some kind, as the pending queue sees it.
-type firer interface {
+// An anyWatcher is a watcher of any kind, as the pending queue stores it.
+type anyWatcher interface {
 	fire(Events)
-	target() code // the callback that fire runs
+	callbackPC() funcPC // the callback that fire runs
 }
 
 // noCopy makes go vet object to copies.
@@ -68,11 +68,11 @@ func (w *watcher) SetPriority(p Priority) {
 	w.priority = p
 }
 
-// SetKeepLoopAlive says whether the watcher, while active, keeps [Loop.Run] from returning, as most
-// kinds do by default. One that does not still fires for as long as the loop runs.
+// SetKeepLoopAlive sets whether the watcher, while active, keeps [Loop.Run] from returning, as most kinds
+// do by default. A watcher that does not still fires for as long as the loop runs.
 func (w *watcher) SetKeepLoopAlive(keep bool) {
 	w.assertOwner("SetKeepLoopAlive")
-	w.setState(excused, !keep)
+	w.setState(unref, !keep)
 }
 
 // Clear cancels the watcher's queued callback, and reports whether there was one. An active
@@ -103,7 +103,7 @@ func (w *watcher) assertOwner(call string) {
 // assertUsable guards the calls that start or feed.
 func (w *watcher) assertUsable(call string) {
 	if l := w.loop; l == nil || l.closed || l.config.Debug {
-		w.checkUsable(call) // apart, so that the test above is inlined
+		w.checkUsable(call) // a separate function, so that this one is inlined
 	}
 }
 
@@ -126,30 +126,37 @@ func (w *watcher) usable(call string) error {
 	return nil
 }
 
-// setState sets or clears a flag, and keeps the loop's counts of active watchers.
+// setState sets or clears a flag, and updates the loop's counts of active watchers.
 func (w *watcher) setState(flag watcherState, on bool) {
 	w.count(-1)
-	if w.state &^= flag; on {
+	w.state &^= flag
+	if on {
 		w.state |= flag
 	}
 	w.count(1)
 }
 
 func (w *watcher) count(n int) {
-	switch w.state & (active | excused) {
+	switch w.state & (active | unref) {
 	case active:
 		w.loop.alive += n
-	case active | excused:
-		w.loop.excused += n
+	case active | unref:
+		w.loop.unrefs += n
 	}
 }
 
-// queue makes the watcher pending because of something that the loop saw.
-func (w *watcher) queue(self firer, events Events) { w.loop.pending.push(w, self, events, false) }
+// queue makes the watcher pending because of an event.
+func (w *watcher) queue(self anyWatcher, events Events) { w.loop.pending.push(w, self, events, false) }
 
-// feed makes the watcher pending by hand.
-func (w *watcher) feed(call string, self firer, events Events) {
+// feed makes the watcher pending at the program's request.
+func (w *watcher) feed(call string, self anyWatcher, events Events) {
 	w.assertUsable(call)
+	w.loop.pending.push(w, self, events, true)
+}
+
+// queueFailure is queue for a failure. It counts as fed, which bounds it in one iteration, because the
+// callback may cause another failure.
+func (w *watcher) queueFailure(self anyWatcher, events Events) {
 	w.loop.pending.push(w, self, events, true)
 }
 
@@ -170,23 +177,25 @@ func (w *watcher) stop(call string) bool {
 	return wasActive
 }
 
-// A member is an active watcher that neither the file table nor the wheel knows of.
-type member interface {
-	firer
+// An activeWatcher is a watcher in the loop's activeSet, which holds every active one except IO and Timer
+// watchers. Those are found through the descriptor table and the wheel.
+type activeWatcher interface {
+	anyWatcher
 	Stop()
 }
 
-// enlist makes the watcher active, and has the loop stop it on closing.
-func (w *watcher) enlist(self member) {
-	w.loop.roster.Put(w, self)
+// activate makes the watcher active and adds it to the activeSet, so that the loop lists it, and stops it
+// on closing.
+func (w *watcher) activate(self activeWatcher) {
+	w.loop.activeSet.Put(w, self)
 	w.setState(active, true)
 }
 
-// delist is stop for a watcher that was enlisted.
-func (w *watcher) delist(call string) bool {
+// deactivate is stop for a watcher in the activeSet.
+func (w *watcher) deactivate(call string) bool {
 	if !w.stop(call) {
 		return false
 	}
-	w.loop.roster.Delete(w)
+	w.loop.activeSet.Delete(w)
 	return true
 }

@@ -13,7 +13,7 @@ import (
 func TestCallbackMayRestartItsWatcher(t *testing.T) {
 	r := newRig(t)
 	var w *eddy.Timer
-	w = r.After(time.Second, r.stamp("timer", func() {
+	w = r.After(time.Second, r.logsTime("timer", func() {
 		wantState(t, w, "stopped")
 		if len(r.log) < 2 {
 			w.Start(time.Second)
@@ -24,8 +24,8 @@ func TestCallbackMayRestartItsWatcher(t *testing.T) {
 
 func TestStopCancelsAQueuedCallback(t *testing.T) {
 	r := newRig(t)
-	w, expired := r.watch("io", r.readable(), eddy.Read), r.After(0, r.say("expired"))
-	r.timer(0, r.say("stopper", func() {
+	w, expired := r.watch("io", r.readable(), eddy.Read), r.After(0, r.logs("expired"))
+	r.timer(0, r.logs("stopper", func() {
 		wantState(t, w, "active and pending")
 		wantState(t, expired, "stopped and pending")
 	}, w.Stop, expired.Stop)).Feed()
@@ -34,7 +34,7 @@ func TestStopCancelsAQueuedCallback(t *testing.T) {
 
 func TestStopAndClearAreAlwaysHarmless(t *testing.T) {
 	r := newRig(t)
-	r.After(time.Second, r.say("bystander"))
+	r.After(time.Second, r.logs("bystander"))
 	for _, w := range []*eddy.Timer{{}, r.timer(0, nothing), r.After(0, nothing)} {
 		w.Stop()
 		w.Stop()
@@ -61,7 +61,7 @@ func TestCausesMergeAndKeepTheFirstPlace(t *testing.T) {
 func TestFeedNeitherStartsNorCallsNorWaits(t *testing.T) {
 	r := newRig(t)
 	r.After(time.Hour, nothing)
-	w := r.timer(0, r.stamp("fed"))
+	w := r.timer(0, r.logsTime("fed"))
 	w.Feed()
 	r.expect("")
 	wantState(t, w, "stopped and pending")
@@ -73,7 +73,7 @@ func TestFeedNeitherStartsNorCallsNorWaits(t *testing.T) {
 func TestClearCancelsTheCallbackAndLeavesTheWatcherActive(t *testing.T) {
 	r := newRig(t)
 	near, _ := socketPair(t)
-	w, timer := r.watch("io", near, eddy.Read), r.After(time.Second, r.say("timer"))
+	w, timer := r.watch("io", near, eddy.Read), r.After(time.Second, r.logs("timer"))
 	w.Feed(eddy.Read | eddy.Write)
 	timer.Feed()
 	assert.Equal(t, "the events", w.Clear(), eddy.Read|eddy.Write)
@@ -95,12 +95,12 @@ func TestPriorityOrdersButDoesNotStarve(t *testing.T) {
 
 func TestUrgentFeedOvertakesTheRestOfTheLevel(t *testing.T) {
 	r := newRig(t)
-	urgent, peer := r.timer(1, r.say("urgent")), r.timer(0, r.say("peer"))
-	r.After(0, r.say("a", peer.Feed, urgent.Feed))
-	r.After(0, r.say("b"))
+	urgent, peer := r.timer(1, r.logs("urgent")), r.timer(0, r.logs("peer"))
+	r.After(0, r.logs("a", peer.Feed, urgent.Feed))
+	r.After(0, r.logs("b"))
 	r.step("a urgent b peer")
-	r.post(r.say("a", peer.Feed, urgent.Feed))
-	r.post(r.say("b"))
+	r.post(r.logs("a", peer.Feed, urgent.Feed))
+	r.post(r.logs("b"))
 	r.step("a urgent b peer")
 }
 
@@ -116,10 +116,10 @@ func TestBadPriorityChangesPanic(t *testing.T) {
 func TestWatcherThatFeedsItselfStarvesNobody(t *testing.T) {
 	r := newRigWith(t, eddy.Config{MaxBatch: 2})
 	var greedy *eddy.Timer
-	greedy = r.timer(1, r.say("greedy", func() { greedy.Feed() }))
+	greedy = r.timer(1, r.logs("greedy", func() { greedy.Feed() }))
 	greedy.Feed()
 	r.watch("io", r.readable(), eddy.Read).SetPriority(1)
-	r.timer(0, r.say("low")).Feed()
+	r.timer(0, r.logs("low")).Feed()
 	r.step("greedy io:Read greedy low")
 	r.step("greedy io:Read greedy")
 }
@@ -127,7 +127,7 @@ func TestWatcherThatFeedsItselfStarvesNobody(t *testing.T) {
 func TestExcessFeedsCarryOverInOrder(t *testing.T) {
 	r := newRigWith(t, eddy.Config{MaxBatch: 2})
 	for _, name := range []string{"a", "b", "c", "d", "e"} {
-		r.timer(0, r.say(name)).Feed()
+		r.timer(0, r.logs(name)).Feed()
 	}
 	r.step("a b")
 	r.run("c d e")
@@ -156,6 +156,6 @@ func TestQueueKeepsItsOrderThroughManyCancellations(t *testing.T) {
 			queue = slices.Delete(queue, place, place+1)
 		}
 	}
-	assert.OK(t, loop.Run(patient(t)))
+	assert.OK(t, loop.Run(timeoutContext(t)))
 	assert.Equal(t, "the number left", len(queue), 0)
 }
