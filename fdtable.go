@@ -284,7 +284,10 @@ func (s *sharedFD) interest() (sum Events) {
 func (t *fdTable) link(f *fdEntry, w *IO) {
 	if last := f.last; last != nil {
 		if last.shared == nil {
-			t.newShared().add(last)
+			if t.spare.Len() == 0 {
+				t.spare.Push(new(sharedFD))
+			}
+			t.spare.Pop().add(last)
 		}
 		last.shared.add(w)
 	}
@@ -305,13 +308,6 @@ func (t *fdTable) unlink(f *fdEntry, w *IO) {
 	case t.spare.Len() < maxSpareShared:
 		t.spare.Push(s)
 	}
-}
-
-func (t *fdTable) newShared() *sharedFD {
-	if t.spare.Len() == 0 {
-		return new(sharedFD)
-	}
-	return t.spare.Pop()
 }
 
 // watchers yields the watchers of f in start order. They must not be started or stopped meanwhile.

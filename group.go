@@ -1,6 +1,7 @@
 package eddy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,8 @@ func NewGroup(n int, config Config) (*Group, error) {
 	if n < 0 {
 		return nil, fmt.Errorf("eddy: a group cannot have %d loops", n)
 	}
-	if n == 0 {
-		n = runtime.GOMAXPROCS(0)
-	}
 	g := &Group{done: make(chan struct{})}
-	for range n {
+	for range cmp.Or(n, runtime.GOMAXPROCS(0)) {
 		l, err := New(config)
 		if err != nil {
 			return nil, errors.Join(err, g.Close())

@@ -72,7 +72,7 @@ func New(config Config) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop{config: config, epoch: poller.Epoch, accounted: config.Budget.limits()}
+	l := &Loop{config: config, epoch: poller.Epoch, accounted: config.Budget.Callbacks > 0 || config.Budget.Time > 0}
 	if err := l.openBackend(); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
 	}
@@ -174,7 +174,9 @@ func (l *Loop) iterate(mode runMode) error {
 		l.queueOthers()
 	}
 	l.setActivity(working)
-	l.runChecks()
+	if l.hooks.checksDue || l.hooks.has(checkHook) {
+		l.runChecks()
+	}
 	l.dispatch()
 	return nil
 }
@@ -332,7 +334,9 @@ func (l *Loop) stopWatchers() {
 		_, w := l.activeSet.First()
 		w.Stop()
 	}
-	l.pending.clear()
+	for e := range l.pending.all() {
+		e.cancel()
+	}
 }
 
 // Hold keeps the loop alive, as an active watcher does, until release is called on the loop. It is

@@ -184,12 +184,6 @@ func (q *pendingQueue) all() iter.Seq[queued] {
 	}
 }
 
-func (q *pendingQueue) clear() {
-	for e := range q.all() {
-		q.remove(e.watcher)
-	}
-}
-
 // dispatch runs the pending callbacks.
 func (l *Loop) dispatch() {
 	l.pending.resetLimits(l.config.MaxBatch)
@@ -249,8 +243,6 @@ type Budget struct {
 	// and check watchers, always run and are not counted, though the time they take is.
 	UpTo Priority
 }
-
-func (b Budget) limits() bool { return b.Callbacks > 0 || b.Time > 0 }
 
 // budgetUse is what one iteration has used of the budget.
 type budgetUse struct {

@@ -138,9 +138,9 @@ func (p *Pool) add(j *job) bool {
 
 func (p *Pool) withdraw(j *job) {
 	p.mu.Lock()
-	waiting := p.waiting.Delete(j)
+	wasWaiting := p.waiting.Delete(j)
 	p.mu.Unlock()
-	if waiting {
+	if wasWaiting {
 		j.report(j.ctx.Err())
 	}
 }

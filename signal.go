@@ -62,7 +62,11 @@ func (w *Signal) Start(sig os.Signal) error {
 	sub := all[sig]
 	if sub == nil {
 		sub = new(subscription)
-		sub.unsubscribe = signals.Subscribe(sig, taskQueues.Get(w.loop).post, sub.queueAll)
+		sub.unsubscribe = signals.Subscribe(sig, taskQueues.Get(w.loop).post, func() {
+			for subscriber := range sub.watchers.All() {
+				subscriber.queue(subscriber, 0)
+			}
+		})
 		all[sig] = sub
 	}
 	sub.watchers.Add(w)
@@ -92,9 +96,3 @@ func (w *Signal) Feed() { w.feed("Signal.Feed", w, 0) }
 func (w *Signal) fire(Events)        { w.callback(w.signal) }
 func (w *Signal) callbackPC() funcPC { return pcOf(w.callback) }
 func (w *Signal) describe() string   { return "signal " + w.signal.String() }
-
-func (sub *subscription) queueAll() {
-	for w := range sub.watchers.All() {
-		w.queue(w, 0)
-	}
-}
