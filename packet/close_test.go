@@ -10,6 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
@@ -21,7 +22,7 @@ func (r *rig) expectUnsent(err error, datagrams int, cause error) {
 }
 
 func TestCloseSendsWhatIsQueued(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, sink := r.listen(packet.Config{MaxWrite: 7}), r.conn("127.0.0.1:0")
 		l := record(s)
 		r.send(s.LocalAddr(), "never shown")
@@ -31,9 +32,9 @@ func TestCloseSendsWhatIsQueued(t *testing.T) {
 		if _, err := s.WriteTo(nil, peerAt(sink)); !errors.Is(err, net.ErrClosed) || len(l.closed) > 0 {
 			r.Errorf("after Close, WriteTo fails with %v and Closed was told %v", err, l.closed)
 		}
-		r.must(r.loop.Run(r.Context())) // returns once nothing is open
-		r.conn(s.LocalAddr().String())  // the port is free
-		r.must(r.closedWith(l))
+		assert.OK(r, r.loop.Run(r.Context())) // returns once nothing is open
+		r.conn(s.LocalAddr().String())        // the port is free
+		assert.OK(r, r.closedWith(l))
 		r.read(sink, numbers(50)...)
 		if len(l.texts) > 0 || l.drained > 0 {
 			r.Errorf("after Close, Data was told %q and Drained ran %d times", l.texts, l.drained)
@@ -42,7 +43,7 @@ func TestCloseSendsWhatIsQueued(t *testing.T) {
 }
 
 func TestCloseInDataEndsTheBatch(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		l := record(s)
 		l.after = func() {
@@ -51,14 +52,14 @@ func TestCloseInDataEndsTheBatch(t *testing.T) {
 		}
 		conn := r.send(s.LocalAddr(), "a", "b", "c")
 		r.expect(l, "a")
-		r.must(r.closedWith(l))
+		assert.OK(r, r.closedWith(l))
 		r.read(conn, "bye")
 	})
 }
 
 func TestCloseGivesUpWhenNothingMoves(t *testing.T) {
 	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
-	r := newRig(t, sock.NewCarrier(), loop)
+	r := newRig(t, sock.NewDatagramIO(), loop)
 	s := r.listen(packet.Config{})
 	l := record(s)
 	r.write(s, peer(s), numbers(5)...)
@@ -80,7 +81,7 @@ func TestCloseGivesUpWhenNothingMoves(t *testing.T) {
 }
 
 func TestClosedIsToldWhatErrorWasNot(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, sink, good, bad := r.unsendable()
 		r.write(s, bad, "with no Error callback")
 		r.write(s, good, "a")
@@ -100,14 +101,14 @@ func TestClosedIsToldWhatErrorWasNot(t *testing.T) {
 }
 
 func TestClosingTheLoopClosesItsSockets(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		open, closing := r.listen(packet.Config{MaxWrite: 1}), r.listen(packet.Config{})
 		openLog, closingLog, sink := record(open), record(closing), r.conn("127.0.0.1:0")
 		r.write(open, peerAt(sink), numbers(40)...)
 		closing.Close()
-		r.must(r.loop.Close())
+		assert.OK(r, r.loop.Close())
 		r.read(sink, numbers(40)...)
-		r.must(r.closedWith(closingLog))
+		assert.OK(r, r.closedWith(closingLog))
 		if err := r.closedWith(openLog); !errors.Is(err, eddy.ErrClosed) || errors.As(err, new(*packet.UnsentError)) {
 			r.Errorf("closed with %v, want ErrClosed alone", err)
 		}
@@ -127,19 +128,19 @@ func TestClosingTheLoopClosesItsSockets(t *testing.T) {
 }
 
 func TestClosingTheLoopSaysWhatWasLost(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		l := record(s)
 		r.write(s, peer(s), numbers(5)...)
 		s.Close()
 		r.gate.room = 2
-		r.must(r.loop.Close())
+		assert.OK(r, r.loop.Close())
 		r.expectUnsent(r.closedWith(l), 3, eddy.ErrClosed)
 	})
 }
 
 func TestPanicInClosedLeavesNoSocketOpen(t *testing.T) {
-	r := newRig(t, sock.NewCarrier(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}}))
+	r := newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}}))
 	closed := 0
 	for range 3 {
 		r.listen(packet.Config{}).SetHandler(&packet.Handler{Closed: func(*packet.Socket, error) {
@@ -147,7 +148,7 @@ func TestPanicInClosedLeavesNoSocketOpen(t *testing.T) {
 			panic("in Closed")
 		}})
 	}
-	if r.must(r.loop.Close()); closed != 3 {
+	if assert.OK(r, r.loop.Close()); closed != 3 {
 		t.Errorf("Closed ran %d times, want 3", closed)
 	}
 }

@@ -32,8 +32,8 @@ func plainLoop(t testing.TB) *eddy.Loop {
 
 var echo = &packet.Handler{Data: func(s *packet.Socket, d packet.Datagram) { _, _ = s.WriteTo(d.Bytes, d.From) }}
 
-// volley returns a function that sends n datagrams of 64 bytes to server, and waits for the answers.
-func volley(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
+// burst returns a function that sends n datagrams of 64 bytes to server, and waits for the answers.
+func burst(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
 	client, p, waiting := open(t, loop, "127.0.0.1:0"), make([]byte, 64), 0
 	client.SetHandler(&packet.Handler{Data: func(*packet.Socket, packet.Datagram) { waiting-- }})
 	return func() {
@@ -52,8 +52,8 @@ func volley(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
 
 func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
 	const echoes = 50
-	for name, carrier := range map[string]func() sock.Carrier{"best": sock.NewCarrier, "plain": sock.NewPlainCarrier} {
-		packet.UseCarrier(t, carrier)
+	for name, impl := range map[string]func() sock.DatagramIO{"best": sock.NewDatagramIO, "plain": sock.NewPortableIO} {
+		packet.UseDatagramIO(t, impl)
 		for _, address := range []string{"127.0.0.1:0", ":0"} {
 			loop := plainLoop(t)
 			server := open(t, loop, address)
@@ -65,8 +65,8 @@ func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
 			if loop.Backend().Name != "epoll" {
 				allowed += echoes / 2 // for each wait, not each datagram, other system calls' wrappers may too
 			}
-			if n := testing.AllocsPerRun(20, volley(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, echoes)); n > allowed {
-				t.Errorf("%s carrier on %s: %d echoes allocate %v times, want at most %v", name, address, echoes, n, allowed)
+			if n := testing.AllocsPerRun(20, burst(t, loop, packet.Peer{Addr: at("127.0.0.1", server)}, echoes)); n > allowed {
+				t.Errorf("%s impl on %s: %d echoes allocate %v times, want at most %v", name, address, echoes, n, allowed)
 			}
 		}
 	}
@@ -98,12 +98,12 @@ func TestIdleSocketHoldsNoBuffer(t *testing.T) {
 	}
 }
 
-// BenchmarkEcho measures volleys of 64 datagrams, with the client's share, against a server on a
+// BenchmarkEcho measures bursts of 64 datagrams, with the client's share, against a server on a
 // goroutine of its own.
 func BenchmarkEcho(b *testing.B) {
 	measure := func(b *testing.B, server packet.Peer) {
 		b.ReportAllocs()
-		for run := volley(b, plainLoop(b), server, 64); b.Loop(); {
+		for run := burst(b, plainLoop(b), server, 64); b.Loop(); {
 			run()
 		}
 	}

@@ -17,7 +17,7 @@
 // # Loss
 //
 // The network may drop any datagram, and so does the system when they arrive faster than they are
-// read. A socket itself drops none unannounced. What is written is refused at once, or is handed to
+// read. A socket itself drops none silently. What is written is refused at once, or is handed to
 // the system in order, or is reported: to the Error callback if that can run, and otherwise to Closed.
 //
 // # Memory

@@ -8,8 +8,8 @@ import (
 )
 
 var (
-	// ErrFull refuses a write because [Config.MaxOutput] is waiting. The socket carries on, and
-	// Drained says when there is room.
+	// ErrFull means that a write would exceed [Config.MaxOutput]. The socket stays open, and
+	// Drained runs when there is room.
 	ErrFull = errors.New("packet: unsent output has reached Config.MaxOutput")
 
 	// ErrCloseTimeout matches [os.ErrDeadlineExceeded].
@@ -39,7 +39,7 @@ func (e *SendError) Unwrap() error { return e.Err }
 
 // An UnsentError says that a socket ended without having sent all that was written to it.
 type UnsentError struct {
-	// Datagrams is how many were still queued, or had failed with no Error callback to hear of it.
+	// Datagrams is how many were still queued, or had failed with no Error callback to report it to.
 	Datagrams int
 	Err       error
 }

@@ -10,12 +10,13 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
 func newVirtualRig(t *testing.T) (*rig, *eddytest.Clock) {
 	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
-	return newRig(t, sock.NewCarrier(), loop), clock
+	return newRig(t, sock.NewDatagramIO(), loop), clock
 }
 
 func TestClosingTheLoopClosesTheOldestSocketFirst(t *testing.T) {
@@ -29,14 +30,14 @@ func TestClosingTheLoopClosesTheOldestSocketFirst(t *testing.T) {
 	}
 	sockets[7].Close()
 	r.spin()
-	r.must(r.loop.Close())
+	assert.OK(r, r.loop.Close())
 	if want := slices.Concat([]string{"7"}, slices.Delete(numbers(20), 7, 8)); !slices.Equal(got, want) {
 		t.Errorf("the order was %v, want %v", got, want)
 	}
 }
 
 func TestClosedGoesOnceToTheFirstHandlerThatHasOne(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, _, _, bad := r.unsendable()
 		r.write(s, bad, "lost")
 		s.Close()
@@ -62,7 +63,7 @@ func TestClosingTheLoopTellsAHandlerThatCameLate(t *testing.T) {
 	s.Close()
 	r.spin()
 	l := record(s)
-	if r.must(r.loop.Close()); len(l.closed) != 1 || l.closed[0] != nil {
+	if assert.OK(r, r.loop.Close()); len(l.closed) != 1 || l.closed[0] != nil {
 		t.Errorf("Closed was told %v, want nil once", l.closed)
 	}
 }
@@ -78,7 +79,7 @@ func TestCloseTriesAgainBeforeItGivesUp(t *testing.T) {
 	r.spin()
 	clock.Advance(time.Minute)
 	r.gate.room = 1
-	r.must(r.closedWith(l))
+	assert.OK(r, r.closedWith(l))
 	r.read(sink, "a")
 }
 

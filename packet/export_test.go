@@ -6,9 +6,9 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
-// UseCarrier gives loops another carrier until the test ends.
-func UseCarrier(t testing.TB, open func() sock.Carrier) {
-	usual := newCarrier
-	newCarrier = open
-	t.Cleanup(func() { newCarrier = usual })
+// UseDatagramIO gives loops another DatagramIO until the test ends.
+func UseDatagramIO(t testing.TB, open func() sock.DatagramIO) {
+	usual := newDatagramIO
+	newDatagramIO = open
+	t.Cleanup(func() { newDatagramIO = usual })
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // A Handler holds a socket's callbacks, any of which may be nil. Many sockets can share one. For
-// state of its own, give a socket closures or method values.
+// per-socket state, use closures or method values.
 type Handler struct {
 	// Data runs for each datagram that arrives. Without it the socket does not read.
 	Data func(s *Socket, d Datagram)
@@ -18,14 +18,14 @@ type Handler struct {
 	// Error runs for a failure that leaves the socket open. A *SendError is a queued datagram that
 	// the system refused.
 	//
-	// Any other is a *net.OpError. On a connected socket that is mostly the network's answer to an
-	// earlier datagram, such as syscall.ECONNREFUSED for a closed port. Such answers show when the
-	// socket next reads or sends, and not every one does.
+	// Any other is a *net.OpError. On a connected socket that is usually an ICMP error for an
+	// earlier datagram, such as syscall.ECONNREFUSED for a closed port. Such errors appear when the
+	// socket next reads or sends, and some are never reported.
 	Error func(s *Socket, err error)
 
 	// Closed runs exactly once, last, when the port is free again. The error is nil after Close,
 	// and eddy.ErrClosed if the loop closed first. It is an *UnsentError if output was lost. If the
-	// socket ends while its handler has no Closed, the first later handler that has one is told.
+	// socket ends while its handler has no Closed, the first later handler with a Closed gets the call.
 	Closed func(s *Socket, err error)
 }
 

@@ -14,10 +14,11 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
-const patience = 20 * time.Second
+const testTimeout = 20 * time.Second
 
 // A rig is a test with a loop, which runs on the test's goroutine.
 type rig struct {
@@ -28,7 +29,7 @@ type rig struct {
 
 // A gate stands in for a network that is slow, which loopback never is.
 type gate struct {
-	sock.Carrier
+	sock.DatagramIO
 	room int // how many more datagrams it lets out
 }
 
@@ -36,39 +37,32 @@ func (g *gate) Send(u *sock.UDP, batch []sock.Datagram) (int, error) {
 	if g.room == 0 {
 		return 0, sock.ErrAgain
 	}
-	n, err := g.Carrier.Send(u, batch[:min(len(batch), g.room)])
+	n, err := g.DatagramIO.Send(u, batch[:min(len(batch), g.room)])
 	g.room -= n
 	return n, err
 }
 
-func newRig(t *testing.T, carrier sock.Carrier, loop *eddy.Loop) *rig {
-	r := &rig{t, loop, &gate{carrier, math.MaxInt}}
-	packet.UseCarrier(t, func() sock.Carrier { return r.gate })
+func newRig(t *testing.T, impl sock.DatagramIO, loop *eddy.Loop) *rig {
+	r := &rig{t, loop, &gate{impl, math.MaxInt}}
+	packet.UseDatagramIO(t, func() sock.DatagramIO { return r.gate })
 	return r
 }
 
-// eachCarrier runs a test on the system's best calls, and on Linux also on those of the other systems.
-func eachCarrier(t *testing.T, test func(*rig)) {
-	t.Run("best", func(t *testing.T) { test(newRig(t, sock.NewCarrier(), eddytest.NewLoop(t, eddy.Config{}))) })
+// eachDatagramIO runs a test on the system's best calls, and on Linux also on those of the other systems.
+func eachDatagramIO(t *testing.T, test func(*rig)) {
+	t.Run("best", func(t *testing.T) { test(newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{}))) })
 	if runtime.GOOS == "linux" {
-		t.Run("plain", func(t *testing.T) { test(newRig(t, sock.NewPlainCarrier(), eddytest.NewLoop(t, eddy.Config{}))) })
-	}
-}
-
-func (r *rig) must(err error) {
-	if err != nil {
-		r.Helper()
-		r.Fatal(err)
+		t.Run("plain", func(t *testing.T) { test(newRig(t, sock.NewPortableIO(), eddytest.NewLoop(t, eddy.Config{}))) })
 	}
 }
 
 // until runs the loop until done.
 func (r *rig) until(done func() bool) {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.Context(), testTimeout)
 	defer cancel()
 	for !done() {
-		r.must(r.loop.RunOnce(ctx))
+		assert.OK(r, r.loop.RunOnce(ctx))
 	}
 }
 
@@ -76,14 +70,14 @@ func (r *rig) until(done func() bool) {
 func (r *rig) spin() {
 	r.Helper()
 	for range 5 {
-		r.must(r.loop.RunNoWait())
+		assert.OK(r, r.loop.RunNoWait())
 	}
 }
 
 func (r *rig) listenOn(network, address string, config packet.Config) *packet.Socket {
 	r.Helper()
 	s, err := packet.Listen(r.loop, network, address, config)
-	r.must(err)
+	assert.OK(r, err)
 	return s
 }
 
@@ -95,7 +89,7 @@ func (r *rig) listen(config packet.Config) *packet.Socket {
 func (r *rig) dial(peer netip.AddrPort) *packet.Socket {
 	r.Helper()
 	s, err := packet.Dial(r.loop, peer, packet.Config{})
-	r.must(err)
+	assert.OK(r, err)
 	return s
 }
 
@@ -164,7 +158,7 @@ func (r *rig) expect(l *log, want ...string) {
 func (r *rig) closedWith(l *log) error {
 	r.Helper()
 	r.until(func() bool { return len(l.closed) > 0 })
-	r.must(r.loop.Close())
+	assert.OK(r, r.loop.Close())
 	if len(l.closed) != 1 {
 		r.Fatalf("Closed ran with %v, want once", l.closed)
 	}
@@ -175,9 +169,9 @@ func (r *rig) closedWith(l *log) error {
 func (r *rig) conn(address string) *net.UDPConn {
 	r.Helper()
 	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.MustParseAddrPort(address)))
-	r.must(err)
+	assert.OK(r, err)
 	r.Cleanup(func() { conn.Close() })
-	r.must(conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(r, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn
 }
 
@@ -187,7 +181,7 @@ func (r *rig) send(to netip.AddrPort, texts ...string) *net.UDPConn {
 	conn := r.conn(netip.AddrPortFrom(to.Addr(), 0).String())
 	for _, text := range texts {
 		_, err := conn.WriteToUDPAddrPort([]byte(text), to)
-		r.must(err)
+		assert.OK(r, err)
 	}
 	return conn
 }
@@ -197,7 +191,7 @@ func (r *rig) read(conn *net.UDPConn, want ...string) {
 	p := make([]byte, 1<<16)
 	for _, text := range want {
 		n, err := conn.Read(p)
-		if r.must(err); string(p[:n]) != text {
+		if assert.OK(r, err); string(p[:n]) != text {
 			r.Fatalf("read %.20q, want %.20q", p[:n], text)
 		}
 	}

@@ -1,9 +1,12 @@
 package packet
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
@@ -27,8 +30,8 @@ func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, e
 	return Adopt(loop, conn, config)
 }
 
-// Dial returns a socket that is connected to one peer: it hears no other, and learns of errors
-// from the network. Nothing is sent, and Dial never blocks. To dial a name, pass [net.Dial] to
+// Dial returns a socket that is connected to one peer: it receives from no other, and gets
+// ICMP errors. Nothing is sent, and Dial never blocks. To dial a name, pass [net.Dial] to
 // [eddy.Submit], and [Adopt] the result.
 func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) {
 	loop.AssertOwner("Dial")
@@ -46,8 +49,8 @@ func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) 
 // Adopt takes over the socket of original, connected or not, and closes original. If it fails,
 // original stays open.
 //
-// The socket keeps its unread datagrams, its groups and its options, so this is the way to
-// multicast, larger buffers and a shared port. Only IP_RECVERR and UDP_GRO are turned off, and on
+// The socket keeps its unread datagrams, its multicast groups and its options, so use Adopt for
+// multicast, larger buffers or a shared port. Only IP_RECVERR and UDP_GRO are turned off, and on
 // macOS and the BSDs a buffer too small for the largest datagram is enlarged.
 func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, error) {
 	loop.AssertOwner("Adopt")
@@ -55,8 +58,8 @@ func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &Socket{hub: hubs.Get(loop), config: config, handler: &noHandler}
-	if s.hub.closed {
+	s := &Socket{shared: loopStates.Get(loop), config: config, handler: &noHandler}
+	if s.shared.closed {
 		return nil, eddy.ErrClosed
 	}
 	if s.udp, err = sock.OpenUDP(original); err != nil {
@@ -68,15 +71,47 @@ func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, erro
 		return nil, err
 	}
 	s.local, s.remote = addrPortOf(original.LocalAddr()), addrPortOf(original.RemoteAddr())
-	s.renewAllowance()
-	s.hub.add(s)
+	s.resetBudget()
+	s.shared.sockets.Add(s)
 	_ = original.Close()
 	return s, nil
 }
 
-// addrPortOf spells an address as a received Peer does, so that the two can be compared.
+// addrPortOf normalises an address as in a received Peer, so that the two can be compared.
 func addrPortOf(addr net.Addr) netip.AddrPort {
 	udp, _ := addr.(*net.UDPAddr)
 	plain, _ := sock.AddrOf(udp.AddrPort()) // fails only if the interface has just gone
 	return plain.AddrPort()
+}
+
+// Config holds a socket's limits. A field left zero takes its default, and the zero value is the
+// right one for most programs.
+type Config struct {
+	// MaxSize is how many bytes of a datagram are received. A longer one is cut, and marked as
+	// Truncated. By default every datagram fits.
+	MaxSize int
+
+	// MaxOutput is how much may wait to be sent, with each datagram counting 64 bytes more than its
+	// length. Past it a write fails with ErrFull, though an empty queue takes any one datagram. The
+	// default is 4 MiB.
+	MaxOutput int
+
+	// MaxRead and MaxWrite are how many datagrams move in one iteration of the loop. The defaults
+	// are 64 and 256.
+	MaxRead, MaxWrite int
+
+	// CloseTimeout is how long Close waits while no output moves. The default is 30 s.
+	CloseTimeout time.Duration
+}
+
+func (c Config) withDefaults() (Config, error) {
+	if min(c.MaxSize, c.MaxOutput, c.MaxRead, c.MaxWrite) < 0 || c.CloseTimeout < 0 {
+		return c, errors.New("packet: the fields of Config must not be negative")
+	}
+	c.MaxSize = min(cmp.Or(c.MaxSize, sock.MaxDatagram), sock.MaxDatagram)
+	c.MaxOutput = cmp.Or(c.MaxOutput, 4<<20)
+	c.MaxRead = cmp.Or(c.MaxRead, 64)
+	c.MaxWrite = cmp.Or(c.MaxWrite, 256)
+	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
+	return c, nil
 }

@@ -8,15 +8,16 @@ import (
 	"strings"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
 func TestAdoptKeepsWhatWasUnread(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		conn := r.conn("127.0.0.1:0")
 		sender := r.send(peerAt(conn).Addr, "early")
 		s, err := packet.Adopt(r.loop, conn, packet.Config{})
-		r.must(err)
+		assert.OK(r, err)
 		if err := conn.Close(); !errors.Is(err, net.ErrClosed) {
 			r.Errorf("the original was left open: %v", err)
 		}
@@ -29,12 +30,12 @@ func TestAdoptKeepsWhatWasUnread(t *testing.T) {
 }
 
 func TestFailedAdoptLeavesTheOriginalOpen(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		conn := r.conn("127.0.0.1:0")
 		if _, err := packet.Adopt(r.loop, conn, packet.Config{MaxOutput: -1}); err == nil || !strings.Contains(err.Error(), "negative") {
 			r.Errorf("a negative limit fails with %v", err)
 		}
-		r.must(conn.Close())
+		assert.OK(r, conn.Close())
 		if _, err := packet.Adopt(r.loop, conn, packet.Config{}); !errors.Is(err, net.ErrClosed) {
 			r.Errorf("a closed original fails with %v", err)
 		}
@@ -42,7 +43,7 @@ func TestFailedAdoptLeavesTheOriginalOpen(t *testing.T) {
 }
 
 func TestBadAddressesFail(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		taken := r.listen(packet.Config{}).LocalAddr().String()
 		for _, c := range [][2]string{{"tcp", "127.0.0.1:0"}, {"udp", "127.0.0.1"}, {"udp4", "[::1]:0"}, {"udp", taken}} {
 			if _, err := packet.Listen(r.loop, c[0], c[1], packet.Config{}); !errors.As(err, new(*net.OpError)) {
@@ -58,7 +59,7 @@ func TestBadAddressesFail(t *testing.T) {
 }
 
 func TestDebugCatchesOtherGoroutines(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		calls := map[string]func(){
 			"Listen":             func() { _, _ = packet.Listen(r.loop, "udp", "127.0.0.1:0", packet.Config{}) },
@@ -86,6 +87,6 @@ func TestDebugCatchesOtherGoroutines(t *testing.T) {
 			}
 			s.Close()
 		})
-		r.must(r.loop.Run(r.Context()))
+		assert.OK(r, r.loop.Run(r.Context()))
 	})
 }

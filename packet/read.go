@@ -12,11 +12,11 @@ func (s *Socket) reading() bool { return !s.paused && !s.closing && s.handler.Da
 
 // receive delivers one batch, and reports whether there may be another.
 func (s *Socket) receive() bool {
-	batch, err := s.hub.carrier.Receive(&s.udp, min(s.reads, sock.MaxBatch), s.config.MaxSize)
+	batch, err := s.shared.io.Receive(&s.udp, min(s.reads, sock.MaxBatch), s.config.MaxSize)
 	s.reads -= len(batch)
-	defer func() { // the next socket will use the same memory
+	defer func() { // copy what was not delivered, since the next socket will use the same memory
 		for i := range batch {
-			s.hub.push(&s.held, &batch[i])
+			s.shared.push(&s.undelivered, &batch[i])
 		}
 	}()
 	for len(batch) > 0 && s.reading() {
@@ -31,8 +31,8 @@ func (s *Socket) receive() bool {
 }
 
 func (s *Socket) deliverHeld() {
-	for s.held.len() > 0 && s.reading() {
-		d := s.held.pop()
+	for s.undelivered.len() > 0 && s.reading() {
+		d := s.undelivered.pop()
 		s.deliver(&d)
 	}
 }
@@ -45,7 +45,7 @@ func (s *Socket) deliver(d *sock.Datagram) {
 
 func (s *Socket) reportsErrors() bool { return !s.closing && s.handler.Error != nil }
 
-// reportError tells of a failure that cost no datagram.
+// reportError reports a failure in which no datagram was lost.
 func (s *Socket) reportError(op string, err error) {
 	if !s.reportsErrors() {
 		return

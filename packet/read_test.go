@@ -10,6 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/packet"
 )
@@ -24,7 +25,7 @@ func TestEcho(t *testing.T) {
 		{"dual stack by IPv6", "udp", ":0", "::1"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			eachCarrier(t, func(r *rig) {
+			eachDatagramIO(t, func(r *rig) {
 				r.needs(c.host)
 				server := r.listenOn(c.network, c.address, packet.Config{})
 				if c.host == "::1" && server.LocalAddr().Addr().Is4() {
@@ -46,7 +47,7 @@ func TestEcho(t *testing.T) {
 }
 
 func TestConnectedSocketHearsOnlyItsPeer(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		server := r.listen(packet.Config{})
 		client := r.dial(server.LocalAddr())
 		l := record(client)
@@ -57,7 +58,7 @@ func TestConnectedSocketHearsOnlyItsPeer(t *testing.T) {
 }
 
 func TestTruncationIsReported(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{MaxSize: 4})
 		l := new(log)
 		s.SetHandler(&packet.Handler{Data: func(s *packet.Socket, d packet.Datagram) {
@@ -72,7 +73,7 @@ func TestTruncationIsReported(t *testing.T) {
 
 func TestKeptSendersAreAnsweredLater(t *testing.T) {
 	const clients, rounds = 200, 50
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		server := r.listenOn("udp", ":0", packet.Config{})
 		asked := record(server)
 		var sockets [clients]*packet.Socket
@@ -86,7 +87,7 @@ func TestKeptSendersAreAnsweredLater(t *testing.T) {
 			i, text := n%clients, strconv.Itoa(n)
 			want[i] = append(want[i], text)
 			_, err := sockets[i].Write([]byte(text))
-			if r.must(err); n%50 == 49 { // before the system's buffer overflows
+			if assert.OK(r, err); n%50 == 49 { // before the system's buffer overflows
 				r.until(func() bool { return len(asked.texts) > n })
 			}
 		}
@@ -100,7 +101,7 @@ func TestKeptSendersAreAnsweredLater(t *testing.T) {
 }
 
 func TestPauseActsAtOnceAndLosesNothing(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, other := r.listen(packet.Config{}), r.listen(packet.Config{})
 		l, others := record(s), record(other)
 		l.after = s.Pause
@@ -126,7 +127,7 @@ func TestPauseActsAtOnceAndLosesNothing(t *testing.T) {
 }
 
 func TestDatagramsWaitForAHandler(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		r.send(s.LocalAddr(), "a", "b", "c")
 		r.spin()
@@ -138,7 +139,7 @@ func TestDatagramsWaitForAHandler(t *testing.T) {
 }
 
 func TestAppendingDoesNotReachTheNextDatagram(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		l := new(log)
 		s.SetHandler(&packet.Handler{Data: func(s *packet.Socket, d packet.Datagram) {
@@ -153,7 +154,7 @@ func TestAppendingDoesNotReachTheNextDatagram(t *testing.T) {
 
 func TestPanicCostsNoOtherDatagram(t *testing.T) {
 	panics := 0
-	r := newRig(t, sock.NewCarrier(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) { panics++ }}))
+	r := newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) { panics++ }}))
 	s := r.listen(packet.Config{})
 	l := record(s)
 	l.after = func() {
@@ -170,7 +171,7 @@ func TestPanicCostsNoOtherDatagram(t *testing.T) {
 }
 
 func TestReadingIsBoundedInEachIteration(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{MaxRead: 35})
 		l, counts := record(s), map[uint64]int{}
 		l.after = func() { counts[r.loop.Iterations()]++ }
@@ -185,7 +186,7 @@ func TestReadingIsBoundedInEachIteration(t *testing.T) {
 }
 
 func TestPriorityOrdersSockets(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		var order []eddy.Priority
 		sink := peerAt(r.conn("127.0.0.1:0"))
 		for _, p := range []eddy.Priority{0, eddy.MinPriority, eddy.MaxPriority} {
@@ -205,7 +206,7 @@ func TestAnswerLeavesFromTheAddressAsked(t *testing.T) {
 	hosts := []string{"127.0.0.2", "127.0.0.1", "127.0.0.3"}
 	for _, network := range []string{"udp4", "udp"} {
 		t.Run(network, func(t *testing.T) {
-			eachCarrier(t, func(r *rig) {
+			eachDatagramIO(t, func(r *rig) {
 				r.needs("127.0.0.2")
 				server, client := r.listenOn(network, ":0", packet.Config{}), r.listen(packet.Config{})
 				asked, answered := record(server), record(client)

@@ -2,6 +2,7 @@ package packet
 
 import (
 	"cmp"
+	"math"
 	"net/netip"
 
 	"example.com/eddy"
@@ -12,24 +13,23 @@ import (
 type Socket struct {
 	// A socket is open, then closing while it sends what is queued, and then ended. The program's
 	// calls only change these fields and ask for a step. Steps make the system calls and run the
-	// callbacks, and settle derives from the fields what to wait for.
+	// callbacks, and finishStep derives from the fields what to wait for.
 
 	io            eddy.IO // active until the socket has ended
-	hub           *hub
-	older, newer  *Socket // in the hub's list
+	shared        *loopState
 	handler       *Handler
 	config        Config
 	udp           sock.UDP
 	local, remote netip.AddrPort
 
-	output *queue
-	held   *queue // the rest of a batch that was interrupted, as by Pause
+	output      *datagramQueue
+	undelivered *datagramQueue // the rest of a batch that was interrupted, as by Pause
 
-	iteration     uint64 // the one that the allowance is for
-	reads, writes int    // how many more datagrams may move in it
+	iteration     uint64 // the loop iteration that the budget is for
+	reads, writes int    // the budget: how many more datagrams may move
 
 	closeTimer *eddy.Timer // while closing waits for room
-	unsent     int         // failures that Error could not be told of
+	unsent     int         // failed sends that could not be reported to Error
 	err        error       // the first thing that went wrong, for Closed
 
 	stepping bool
@@ -43,13 +43,14 @@ type Socket struct {
 
 // SetHandler replaces the socket's handler. The handler must not be changed while a socket has it.
 //
-// If the socket has ended and no Closed has run, that of h does, unless the loop has begun to close.
+// If the socket has ended and no Closed callback has run yet, h.Closed runs, unless the loop has begun
+// to close.
 func (s *Socket) SetHandler(h *Handler) {
 	s.assertOwner("Socket.SetHandler")
 	s.handler = cmp.Or(h, &noHandler)
-	s.touch()
-	if s.ended && !s.reported && !s.hub.closed && !s.io.Pending() {
-		s.hub.add(s)
+	s.schedule()
+	if s.ended && !s.reported && !s.shared.closed && !s.io.Pending() {
+		s.shared.sockets.Add(s)
 		s.io.Feed(0)
 	}
 }
@@ -59,14 +60,14 @@ func (s *Socket) SetHandler(h *Handler) {
 func (s *Socket) Pause() {
 	s.assertOwner("Socket.Pause")
 	s.paused = true
-	s.touch()
+	s.schedule()
 }
 
 // Resume undoes Pause.
 func (s *Socket) Resume() {
 	s.assertOwner("Socket.Resume")
 	s.paused = false
-	s.touch()
+	s.schedule()
 }
 
 // SetPriority changes the priority of the socket's callbacks.
@@ -90,8 +91,8 @@ func (s *Socket) Loop() *eddy.Loop { return s.io.Loop() }
 
 func (s *Socket) assertOwner(call string) { s.Loop().AssertOwner(call) }
 
-// touch asks for a step, which comes before the loop next waits.
-func (s *Socket) touch() {
+// schedule asks for a step, which comes before the loop next waits.
+func (s *Socket) schedule() {
 	if !s.stepping && !s.ended && !s.io.Pending() {
 		s.io.Feed(0)
 	}
@@ -107,37 +108,37 @@ func (s *Socket) step(events eddy.Events) {
 		return
 	}
 	s.stepping = true
-	defer s.settle() // also if a callback panics
+	defer s.finishStep() // also if a callback panics
 	if s.iteration != s.Loop().Iterations() {
-		s.renewAllowance()
+		s.resetBudget()
 	}
 	if events&eddy.Write != 0 {
 		s.blocked = false
 	}
 	s.deliverHeld()
 	s.send()
-	for more := events&eddy.Read != 0; more && s.reading() && s.held.len() == 0 && s.reads > 0; {
+	for more := events&eddy.Read != 0; more && s.reading() && s.undelivered.len() == 0 && s.reads > 0; {
 		more = s.receive()
 		s.send()
 	}
 	s.reportDrained()
 	if s.closing {
-		s.carryOnClosing()
+		s.continueClose()
 	}
 }
 
-func (s *Socket) renewAllowance() {
+func (s *Socket) resetBudget() {
 	s.iteration, s.reads, s.writes = s.Loop().Iterations(), s.config.MaxRead, s.config.MaxWrite
 }
 
-// settle ends a step, and arranges the next.
-func (s *Socket) settle() {
+// finishStep updates the interest in the descriptor, and schedules another step if work remains.
+func (s *Socket) finishStep() {
 	s.stepping = false
 	if s.ended {
 		return
 	}
-	s.hub.reclaim(&s.output)
-	s.hub.reclaim(&s.held)
+	s.shared.reclaim(&s.output)
+	s.shared.reclaim(&s.undelivered)
 	var interest eddy.Events
 	if s.reading() {
 		interest |= eddy.Read
@@ -146,7 +147,80 @@ func (s *Socket) settle() {
 		interest |= eddy.Write
 	}
 	s.io.Modify(interest)
-	if s.held != nil && s.reading() || s.drained || s.closing && s.closeTimer == nil {
-		s.touch()
+	if s.undelivered != nil && s.reading() || s.drained || s.closing && s.closeTimer == nil {
+		s.schedule()
+	}
+}
+
+// Close sends what is queued, closes the socket, and calls Closed. It returns at once, and from then
+// on only Closed runs. It gives up after [Config.CloseTimeout] in which no output moved. Closing
+// again does nothing.
+//
+// Closing the loop closes its sockets too, the oldest first. Each sends what it can without
+// waiting, and then its Closed runs.
+func (s *Socket) Close() {
+	s.assertOwner("Socket.Close")
+	s.closing = true
+	s.schedule()
+}
+
+func (s *Socket) continueClose() {
+	switch {
+	case s.output.len() == 0:
+		s.end(nil)
+	case s.closeTimer == nil:
+		s.closeTimer = s.Loop().After(s.config.CloseTimeout, s.closeTimedOut)
+	}
+}
+
+// closeTimedOut tries to send once more, since the loop may not have seen that there is room.
+func (s *Socket) closeTimedOut() {
+	s.step(eddy.Write)
+	if !s.ended && !s.closeTimer.Active() {
+		s.end(ErrCloseTimeout)
+	}
+}
+
+func (s *Socket) closeWithLoop() {
+	if s.ended {
+		s.io.Stop()
+		s.reportClosed()
+		return
+	}
+	wasClosing := s.closing
+	s.closing, s.blocked, s.writes = true, false, math.MaxInt
+	s.send()
+	if wasClosing && s.output.len() == 0 {
+		s.end(nil)
+	} else {
+		s.end(eddy.ErrClosed)
+	}
+}
+
+// end releases all that the socket holds, and calls Closed.
+func (s *Socket) end(cause error) {
+	s.closing, s.ended = true, true
+	s.io.Stop()
+	if s.closeTimer != nil {
+		s.closeTimer.Stop()
+	}
+	closeErr := sock.Close(s.udp.FD)
+	s.err = cmp.Or(s.err, cause, closeErr)
+	if lost := s.unsent + s.output.len(); lost > 0 {
+		s.err = &UnsentError{lost, s.err}
+	}
+	s.shared.reclaim(&s.output)
+	s.output, s.undelivered = nil, nil
+	s.reportClosed()
+}
+
+func (s *Socket) reportClosed() {
+	s.shared.sockets.Delete(s)
+	closed := s.handler.Closed
+	s.handler = &noHandler
+	if closed != nil {
+		s.reported = true
+		eddy.Attribute(s.Loop(), closed)
+		closed(s, s.err)
 	}
 }

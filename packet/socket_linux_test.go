@@ -10,29 +10,30 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
 func (r *rig) setOption(conn *net.UDPConn, level, option, value int) {
 	r.Helper()
 	raw, err := conn.SyscallConn()
-	r.must(err)
-	r.must(raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), level, option, value) }))
+	assert.OK(r, err)
+	assert.OK(r, raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), level, option, value) }))
 	if errors.Is(err, unix.ENOPROTOOPT) {
 		r.Skipf("this kernel or emulator lacks socket option %d at level %d", option, level)
 	}
-	r.must(err)
+	assert.OK(r, err)
 }
 
 func (r *rig) adopt(conn *net.UDPConn) *packet.Socket {
 	r.Helper()
 	s, err := packet.Adopt(r.loop, conn, packet.Config{})
-	r.must(err)
+	assert.OK(r, err)
 	return s
 }
 
 func TestLargestDatagramsFit(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		r.needs("::1")
 		server := r.listenOn("udp", ":0", packet.Config{})
 		r.echo(server)
@@ -50,7 +51,7 @@ func TestLargestDatagramsFit(t *testing.T) {
 
 // A socket that does not read learns of a closed port only when the next send fails.
 func TestOldRefusalDoesNotCostTheNextDatagram(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.closedPort()
 		l, to := record(s), packet.Peer{Addr: s.RemoteAddr()}
 		s.Pause()
@@ -66,11 +67,11 @@ func TestOldRefusalDoesNotCostTheNextDatagram(t *testing.T) {
 }
 
 func TestConnectedSocketPassesOverWhatThePathCannotCarry(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		r.needs("::1")
 		sink := r.listenOn("udp", "[::1]:0", packet.Config{})
 		conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(sink.LocalAddr()))
-		r.must(err)
+		assert.OK(r, err)
 		defer conn.Close()
 		r.setOption(conn, unix.IPPROTO_IPV6, unix.IPV6_MTU, 1280)
 		r.setOption(conn, unix.IPPROTO_IPV6, unix.IPV6_DONTFRAG, 1)
@@ -89,9 +90,9 @@ func TestConnectedSocketPassesOverWhatThePathCannotCarry(t *testing.T) {
 func TestBroadcastIsAnswered(t *testing.T) {
 	for _, network := range []string{"udp4", "udp"} {
 		t.Run(network, func(t *testing.T) {
-			eachCarrier(t, func(r *rig) {
+			eachDatagramIO(t, func(r *rig) {
 				conn, err := net.ListenUDP(network, nil)
-				r.must(err)
+				assert.OK(r, err)
 				client := r.listen(packet.Config{})
 				l := record(client)
 				to := packet.Peer{Addr: netip.AddrPortFrom(netip.MustParseAddr("127.255.255.255"), peerAt(conn).Addr.Port())}
@@ -106,15 +107,15 @@ func TestBroadcastIsAnswered(t *testing.T) {
 }
 
 func TestAdoptedMulticastSocketAnswers(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		loopback, err := net.InterfaceByName("lo")
-		r.must(err)
+		assert.OK(r, err)
 		group := netip.MustParseAddr("239.255.77.77")
 		conn, err := net.ListenMulticastUDP("udp4", loopback, &net.UDPAddr{IP: group.AsSlice()})
 		if errors.Is(err, unix.ENOPROTOOPT) {
 			r.Skipf("this kernel or emulator lacks the socket options for multicast: %v", err)
 		}
-		r.must(err)
+		assert.OK(r, err)
 		server := r.adopt(conn)
 		r.echo(server)
 		client := r.listen(packet.Config{}) // being bound to loopback keeps its multicasts there
@@ -124,9 +125,9 @@ func TestAdoptedMulticastSocketAnswers(t *testing.T) {
 }
 
 func TestOptionsOfAnAdoptedSocketDoNoHarm(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		conn, err := net.ListenUDP("udp4", nil)
-		r.must(err)
+		assert.OK(r, err)
 		defer conn.Close()
 		r.setOption(conn, unix.SOL_SOCKET, unix.SO_TIMESTAMP, 1)
 		r.setOption(conn, unix.IPPROTO_IP, unix.IP_RECVTTL, 1)

@@ -11,7 +11,7 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
-// The most that a datagram carries. The length field of IPv4 counts that protocol's header too.
+// The largest payloads. The length field of IPv4 counts that protocol's header too.
 const (
 	maxPayload6 = 1<<16 - 1 - 8
 	maxPayload4 = maxPayload6 - 20
@@ -46,19 +46,19 @@ func (s *Socket) write(p []byte, to Peer) (int, error) {
 		return 0, errClosed
 	}
 	d := sock.Datagram{Bytes: p}
-	if err := s.address(&d, to); err != nil {
+	if err := s.setRoute(&d, to); err != nil {
 		return 0, &SendError{to, len(p), err}
 	}
 	if s.output.len() > 0 && len(p)+overhead > s.config.MaxOutput-s.output.size() {
 		return 0, ErrFull
 	}
-	s.hub.push(&s.output, &d)
-	s.touch()
+	s.shared.push(&s.output, &d)
+	s.schedule()
 	return len(p), nil
 }
 
-// address gives d its route, or says why it could never be sent.
-func (s *Socket) address(d *sock.Datagram, to Peer) (err error) {
+// setRoute sets the addresses of d, or says why it could never be sent.
+func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 	ipv4 := to.Addr.Addr().Unmap().Is4()
 	switch {
 	case !to.Addr.IsValid() || to.Addr.Port() == 0:
@@ -86,22 +86,22 @@ func (s *Socket) address(d *sock.Datagram, to Peer) (err error) {
 	return err
 }
 
-// send hands the system as much as it and the allowance take.
+// send sends queued datagrams until the system would block or the budget is used up.
 func (s *Socket) send() {
 	for s.output.len() > 0 && !s.blocked && s.writes > 0 {
 		if err := s.transmit(min(s.writes, sock.MaxBatch)); err != nil {
-			s.refused(err)
+			s.sendFailed(err)
 		}
 	}
 }
 
-// transmit sends up to limit datagrams. An error is about the one that is then first.
+// transmit sends up to limit datagrams. An error is about the first one left in the queue.
 func (s *Socket) transmit(limit int) error {
-	batch := s.output.peek(s.hub.batch[:limit])
-	n, err := s.hub.carrier.Send(&s.udp, batch)
+	batch := s.output.peek(s.shared.batch[:limit])
+	n, err := s.shared.io.Send(&s.udp, batch)
 	clear(batch)
 	s.output.discard(n)
-	s.moved(n)
+	s.noteDequeued(n)
 	if err != nil && errors.Is(err, sock.ErrAgain) {
 		s.blocked = true
 		return nil
@@ -109,11 +109,11 @@ func (s *Socket) transmit(limit int) error {
 	return err
 }
 
-// refused deals with a failure to send the first datagram.
-func (s *Socket) refused(err error) {
+// sendFailed deals with a failure to send the first datagram.
+func (s *Socket) sendFailed(err error) {
 	if s.udp.Connected {
-		// The network's answer to an earlier datagram fails the next call, once. Only another try
-		// tells that from a fault of this one.
+		// An ICMP error for an earlier datagram fails the next call, once. Only a retry tells
+		// that apart from a failure of this datagram.
 		again := s.transmit(1)
 		if again == nil {
 			s.reportError("write", err)
@@ -122,7 +122,7 @@ func (s *Socket) refused(err error) {
 		err = again
 	}
 	d := s.output.pop()
-	s.moved(1)
+	s.noteDequeued(1)
 	err = &SendError{peerOf(&d.Route), len(d.Bytes), err}
 	if s.reportsErrors() {
 		s.callError(err)
@@ -132,8 +132,8 @@ func (s *Socket) refused(err error) {
 	s.err = cmp.Or(s.err, err)
 }
 
-// moved notes that n datagrams have left the queue.
-func (s *Socket) moved(n int) {
+// noteDequeued records that n datagrams have left the queue.
+func (s *Socket) noteDequeued(n int) {
 	s.writes -= n
 	s.drained = s.output.len() == 0
 	if n > 0 && s.closeTimer != nil {

@@ -10,12 +10,13 @@ import (
 	"syscall"
 	"testing"
 
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/packet"
 )
 
 func TestFullQueueRefusesAndThenDrains(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		const limit = 10 * (1 + 64)
 		s, sink := r.listen(packet.Config{MaxOutput: limit}), r.listen(packet.Config{})
 		l, got := record(s), record(sink)
@@ -40,7 +41,7 @@ func TestFullQueueRefusesAndThenDrains(t *testing.T) {
 }
 
 func TestQueueThatNeverEmptiesKeepsItsOrder(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, sink := r.listen(packet.Config{}), r.listen(packet.Config{})
 		got, want := record(sink), numbers(500)
 		r.write(s, peer(sink), want[:10]...)
@@ -55,13 +56,13 @@ func TestQueueThatNeverEmptiesKeepsItsOrder(t *testing.T) {
 }
 
 func TestWritingIsBoundedInEachIteration(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, sink := r.listen(packet.Config{MaxWrite: 10}), peerAt(r.conn("127.0.0.1:0"))
 		s.SetHandler(&packet.Handler{Drained: func(s *packet.Socket) { r.write(s, sink, "for", "ever", "more") }})
 		r.write(s, sink, "x")
 		for range 5 {
 			before := r.gate.room
-			r.must(r.loop.RunOnce(r.Context()))
+			assert.OK(r, r.loop.RunOnce(r.Context()))
 			if sent := before - r.gate.room; sent != 10 {
 				r.Fatalf("%d datagrams in one iteration, want 10", sent)
 			}
@@ -70,18 +71,18 @@ func TestWritingIsBoundedInEachIteration(t *testing.T) {
 }
 
 func TestWriteCopies(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		l, p := record(s), []byte("before")
 		_, err := s.WriteTo(p, peer(s))
-		r.must(err)
+		assert.OK(r, err)
 		copy(p, "after!")
 		r.expect(l, "before")
 	})
 }
 
 func TestHopelessDatagramIsRefusedAtOnce(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		l, connected := record(s), r.dial(s.LocalAddr())
 		from := func(local string) packet.Peer {
@@ -123,7 +124,7 @@ func (r *rig) unsendable() (s *packet.Socket, sink *log, good, bad packet.Peer) 
 }
 
 func TestRefusedDatagramDoesNotHoldUpTheRest(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, sink, good, bad := r.unsendable()
 		l, want := record(s), numbers(40)
 		for i, text := range want {
@@ -139,7 +140,7 @@ func TestRefusedDatagramDoesNotHoldUpTheRest(t *testing.T) {
 			}
 		}
 		s.Close()
-		r.must(r.closedWith(l))
+		assert.OK(r, r.closedWith(l))
 	})
 }
 
@@ -166,7 +167,7 @@ func TestClosedPortIsReportedAndNotFatal(t *testing.T) {
 	if streamtest.UnderWine {
 		t.Skip("Wine lacks ICMP errors for a UDP socket that is being polled: its server takes them")
 	}
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s := r.closedPort()
 		l, to := record(s), packet.Peer{Addr: s.RemoteAddr()}
 		r.write(s, to, "nobody there")
@@ -180,7 +181,7 @@ func TestClosedPortIsReportedAndNotFatal(t *testing.T) {
 }
 
 func TestClosedPortIsNoNewsWithoutAConnection(t *testing.T) {
-	eachCarrier(t, func(r *rig) {
+	eachDatagramIO(t, func(r *rig) {
 		s, nobody := r.listen(packet.Config{}), packet.Peer{Addr: r.closedPort().RemoteAddr()}
 		l := record(s)
 		for i := range 3 {

@@ -2,26 +2,25 @@ package sock
 
 import (
 	"net"
-	"net/netip"
 )
 
 const (
 	// MaxDatagram is more than any UDP datagram carries.
 	MaxDatagram = 1<<16 - 1
 
-	// MaxBatch is how many datagrams a Carrier moves at once.
+	// MaxBatch is how many datagrams a DatagramIO moves at once.
 	MaxBatch = 32
 )
 
-// A UDP is a non-blocking UDP socket, with what the calls on it must know.
+// A UDP is a non-blocking UDP socket, with the properties that sending and receiving depend on.
 type UDP struct {
 	FD        int
-	IPv6      bool // its addresses are IPv6 ones, among which those of IPv4 are mapped
+	IPv6      bool // it uses IPv6 addresses, with IPv4 ones mapped into them
 	Connected bool
 	Wildcard  bool // it is bound to every local address
 }
 
-// OpenUDP returns a descriptor of its own for the socket of c, set up for a Carrier.
+// OpenUDP duplicates the socket of c, and sets it up for a DatagramIO.
 func OpenUDP(c *net.UDPConn) (UDP, error) {
 	fd, err := Duplicate(c)
 	if err != nil {
@@ -31,13 +30,13 @@ func OpenUDP(c *net.UDPConn) (UDP, error) {
 	u := UDP{FD: fd, IPv6: local.Is6(), Connected: c.RemoteAddr() != nil, Wildcard: local.Unmap().IsUnspecified()}
 	err = SetBlocking(fd, false)
 	if err == nil && u.Wildcard {
-		err = u.askForLocal()
+		err = u.enableLocalAddr()
 	}
 	if err != nil {
 		_ = Close(fd)
 		return UDP{}, err
 	}
-	u.tune()
+	u.configure()
 	return u, nil
 }
 
@@ -54,35 +53,36 @@ type Datagram struct {
 	Truncated bool
 }
 
-// A Carrier moves the datagrams of any number of sockets, for one goroutine at a time.
-type Carrier interface {
+// A DatagramIO sends and receives for any number of sockets. One goroutine at a time may use it.
+type DatagramIO interface {
 	// Receive returns up to limit datagrams, at most MaxBatch, each cut to size bytes, at most
 	// MaxDatagram. They are valid until the next Receive. ErrAgain may come with datagrams, and
 	// then says that there are no more.
 	Receive(u *UDP, limit, size int) ([]Datagram, error)
 
-	// Send sends the first n of batch, which holds between one and MaxBatch. An error is about the
-	// next, which was not sent; on a connected socket it may be the answer to an earlier one.
+	// Send sends the first n datagrams of batch, which holds between one and MaxBatch. An error is
+	// about batch[n], which was not sent. On a connected socket it may instead be the ICMP error
+	// for an earlier datagram.
 	Send(u *UDP, batch []Datagram) (n int, err error)
 }
 
-// NewPlainCarrier returns the Carrier that every system has, which makes a call for each datagram.
-func NewPlainCarrier() Carrier { return new(plainCarrier) }
+// NewPortableIO returns the DatagramIO that works everywhere. It makes a system call per datagram.
+func NewPortableIO() DatagramIO { return new(portableIO) }
 
-type plainCarrier struct {
+type portableIO struct {
 	control    controlBuffer
-	to         destination
-	broadcasts broadcasts
+	to         sendAddr
+	broadcasts broadcastCache
 	received   [1]Datagram
 	memory     []byte
 }
 
-func (c *plainCarrier) Receive(u *UDP, _, size int) ([]Datagram, error) {
+func (c *portableIO) Receive(u *UDP, _, size int) ([]Datagram, error) {
 	if c.memory == nil {
 		c.memory = make([]byte, MaxDatagram+1)
 	}
 	// The extra byte reveals truncation, which the flags do not on every system.
-	n, peer, messages, err := receiveOne(u, c.memory[:size+1], c.control.room(u))
+	n, peer, messages, err := receiveOne(u, c.memory[:size+1], c.control.receiveSpace(u))
 	if err != nil {
 		return nil, err
 	}
@@ -90,18 +90,12 @@ func (c *plainCarrier) Receive(u *UDP, _, size int) ([]Datagram, error) {
 	return c.received[:], nil
 }
 
-func (c *plainCarrier) Send(u *UDP, batch []Datagram) (int, error) {
+func (c *portableIO) Send(u *UDP, batch []Datagram) (int, error) {
 	for i := range batch {
 		d := &batch[i]
-		if err := c.to.send(u, d.Bytes, d.Peer, c.control.from(u, d.Local)); err != nil {
+		if err := c.to.send(u, d.Bytes, d.Peer, c.control.sourceMessage(u, d.Local)); err != nil {
 			return i, err
 		}
 	}
 	return len(batch), nil
-}
-
-func (a Addr) is4() bool { return netip.AddrFrom16(a.ip).Is4In6() }
-
-func addrOf4(ip []byte, port uint16) Addr {
-	return Addr{ip: netip.AddrFrom4([4]byte(ip)).As16(), port: port, valid: true}
 }

@@ -5,4 +5,4 @@ package sock
 import "golang.org/x/sys/unix"
 
 // The message is a bare address. For sending it is called IP_SENDSRCADDR, and has the same number.
-var form4 = controlForm{level: unix.IPPROTO_IP, option: unix.IP_RECVDSTADDR, kind: unix.IP_RECVDSTADDR, size: 4}
+var format4 = controlFormat{level: unix.IPPROTO_IP, option: unix.IP_RECVDSTADDR, kind: unix.IP_RECVDSTADDR, size: 4}

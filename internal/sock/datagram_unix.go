@@ -10,10 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var form6 = controlForm{level: unix.IPPROTO_IPV6, option: unix.IPV6_RECVPKTINFO, kind: unix.IPV6_PKTINFO, size: size6}
+var format6 = controlFormat{level: unix.IPPROTO_IPV6, option: unix.IPV6_RECVPKTINFO, kind: unix.IPV6_PKTINFO, size: size6}
 
 // fitLargestDatagram enlarges buffers that are too small for one. macOS and the BSDs refuse to send
-// more than the send buffer holds, which is 9,216 bytes at first, and drop what exceeds the other.
+// more than the send buffer holds, which is 9,216 bytes at first, and drop what exceeds the receive
+// buffer.
 func (u *UDP) fitLargestDatagram() {
 	const enough = MaxDatagram + 1<<10 // for its address and control messages too
 	for _, option := range [...]int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
@@ -23,8 +24,8 @@ func (u *UDP) fitLargestDatagram() {
 	}
 }
 
-// put begins a message of the given form, and returns it and its zeroed data.
-func (b *controlBuffer) put(f *controlForm) (message, data []byte) {
+// put begins a message in the given format, and returns it and its zeroed data.
+func (b *controlBuffer) put(f *controlFormat) (message, data []byte) {
 	message = b.bytes[:unix.CmsgSpace(f.size)]
 	clear(message)
 	header := (*unix.Cmsghdr)(unsafe.Pointer(&b.bytes))
@@ -43,12 +44,12 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 }
 
 // receiveOne and send use package syscall, because on Solaris the wrappers of package unix pass
-// the length of the control messages without their address. Either allocates the sender's name.
-func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err error) {
+// the length of the control messages without their address. Both packages allocate the sender's address.
+func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, err error) {
 	var from syscall.Sockaddr
 	var used int
 	n, err = retry("recvmsg", func() (n int, err error) {
-		n, used, _, from, err = syscall.Recvmsg(u.FD, p, room, unix.MSG_DONTWAIT)
+		n, used, _, from, err = syscall.Recvmsg(u.FD, p, control, unix.MSG_DONTWAIT)
 		return n, err
 	})
 	switch from := from.(type) {
@@ -57,18 +58,18 @@ func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err 
 	case *syscall.SockaddrInet6:
 		peer = Addr{from.Addr, from.ZoneId, uint16(from.Port), true}
 	}
-	return n, peer, room[:used], err
+	return n, peer, control[:used], err
 }
 
-// A destination is the memory for a peer's name, which each send would otherwise allocate.
-type destination struct {
+// A sendAddr holds the peer's address, which each send would otherwise allocate.
+type sendAddr struct {
 	v4 syscall.SockaddrInet4
 	v6 syscall.SockaddrInet6
 }
 
-func (d *destination) send(u *UDP, p []byte, peer Addr, messages []byte) error {
+func (d *sendAddr) send(u *UDP, p []byte, peer Addr, messages []byte) error {
 	if len(p) == 0 && runtime.GOOS != "linux" {
-		messages = nil // beside them the wrapper would add a byte to the datagram
+		messages = nil // with control messages, the wrapper would add a byte to the datagram
 	}
 	var to syscall.Sockaddr
 	switch {

@@ -10,16 +10,13 @@ import (
 
 // The IPv4 message is an address, and then an interface's index.
 var (
-	form4 = controlForm{level: windows.IPPROTO_IP, option: windows.IP_PKTINFO, kind: windows.IP_PKTINFO, size: 4 + 4}
-	form6 = controlForm{level: windows.IPPROTO_IPV6, option: windows.IPV6_PKTINFO, kind: windows.IPV6_PKTINFO, size: size6}
+	format4 = controlFormat{level: windows.IPPROTO_IP, option: windows.IP_PKTINFO, kind: windows.IP_PKTINFO, size: 4 + 4}
+	format6 = controlFormat{level: windows.IPPROTO_IPV6, option: windows.IPV6_PKTINFO, kind: windows.IPV6_PKTINFO, size: size6}
 )
 
-// NewCarrier returns the system's fastest Carrier.
-func NewCarrier() Carrier { return NewPlainCarrier() }
-
-// tune has errors from the network reach connected sockets, and only those, as on Unix. Windows by
-// itself reports them to all, and package net to none.
-func (u *UDP) tune() {
+// configure makes ICMP errors reach only connected sockets, as on Unix. By default Windows reports
+// them to all sockets, and package net turns them off for all.
+func (u *UDP) configure() {
 	var report uint32
 	if u.Connected {
 		report = 1
@@ -43,8 +40,8 @@ func padControl(n int) int {
 	return (n + word - 1) &^ (word - 1)
 }
 
-// put begins a message of the given form, and returns it and its zeroed data.
-func (b *controlBuffer) put(f *controlForm) (message, data []byte) {
+// put begins a message in the given format, and returns it and its zeroed data.
+func (b *controlBuffer) put(f *controlFormat) (message, data []byte) {
 	message = b.bytes[:padControl(controlHeaderSize+f.size)]
 	clear(message)
 	*(*controlHeader)(unsafe.Pointer(&b.bytes)) = controlHeader{uintptr(controlHeaderSize + f.size), int32(f.level), int32(f.kind)}
@@ -64,43 +61,39 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 	return int(header.level), int(header.kind), messages[controlHeaderSize:length], messages[min(padControl(length), len(messages)):]
 }
 
-func winsockBuffer(p []byte) windows.WSABuf {
-	return windows.WSABuf{Len: uint32(len(p)), Buf: unsafe.SliceData(p)}
-}
-
-func receiveOne(u *UDP, p, room []byte) (n int, peer Addr, messages []byte, err error) {
+func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, err error) {
 	var name syscall.RawSockaddrAny
 	var moved uint32
-	data := winsockBuffer(p)
-	message := windows.WSAMsg{Name: &name, Namelen: int32(unsafe.Sizeof(name)), Buffers: &data, BufferCount: 1, Control: winsockBuffer(room)}
+	data := wsaBuf(p)
+	message := windows.WSAMsg{Name: &name, Namelen: int32(unsafe.Sizeof(name)), Buffers: &data, BufferCount: 1, Control: wsaBuf(control)}
 	switch err := windows.WSARecvMsg(windows.Handle(u.FD), &message, &moved, nil, nil); {
 	case errors.Is(err, windows.WSAEMSGSIZE): // p is full, and the rest is gone
 		moved = uint32(len(p))
 	case !u.Connected && (errors.Is(err, windows.WSAECONNRESET) || errors.Is(err, windows.WSAENETRESET)):
-		return 0, Addr{}, nil, ErrAgain // from before tune; the socket stays ready if there is more
+		return 0, Addr{}, nil, ErrAgain // from before configure; the socket stays ready if there is more
 	case err != nil:
 		return 0, Addr{}, nil, datagramError("wsarecvmsg", err)
 	}
-	return int(moved), (*socketName)(unsafe.Pointer(&name)).addr(), room[:min(int(message.Control.Len), len(room))], nil
+	return int(moved), (*rawSockaddr)(unsafe.Pointer(&name)).addr(), control[:min(int(message.Control.Len), len(control))], nil
 }
 
-// A destination is the memory for a peer's name.
-type destination struct {
-	_    [0]uint32 // aligns it as a socketName
+// A sendAddr holds the peer's address during a send.
+type sendAddr struct {
+	_    [0]uint32 // aligns it as a rawSockaddr
 	name syscall.RawSockaddrAny
 }
 
-func (d *destination) send(u *UDP, p []byte, peer Addr, messages []byte) error {
+func (d *sendAddr) send(u *UDP, p []byte, peer Addr, messages []byte) error {
 	var moved uint32
-	data := winsockBuffer(p)
-	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: winsockBuffer(messages)}
+	data := wsaBuf(p)
+	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: wsaBuf(messages)}
 	if !u.Connected {
-		message.Name, message.Namelen = &d.name, int32((*socketName)(unsafe.Pointer(&d.name)).set(u, peer))
+		message.Name, message.Namelen = &d.name, int32((*rawSockaddr)(unsafe.Pointer(&d.name)).set(u, peer))
 	}
 	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(u.FD), &message, 0, &moved, nil, nil))
 }
 
-// datagramError calls a closed port what other systems call it.
+// datagramError reports a closed port as ECONNREFUSED, as other systems do.
 func datagramError(call string, err error) error {
 	if errors.Is(err, windows.WSAECONNRESET) {
 		err = windows.WSAECONNREFUSED

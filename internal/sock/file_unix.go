@@ -6,7 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"runtime"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -67,4 +70,80 @@ func fileType(fd int) int {
 	var stat unix.Stat_t
 	_ = unix.Fstat(fd, &stat)
 	return int(stat.Mode & unix.S_IFMT)
+}
+
+// SetBlocking changes fd and all its duplicates.
+func SetBlocking(fd int, blocking bool) error {
+	return os.NewSyscallError("fcntl", unix.SetNonblock(fd, !blocking))
+}
+
+// withoutBlocking is retry for a call that has no flag to keep it from blocking. A blocking descriptor
+// is made non-blocking for the duration of the call.
+func withoutBlocking(fd int, name string, call func() (int, error)) (int, error) {
+	if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_NONBLOCK == 0 {
+		// A device that refuses the mode, such as the null device of some systems, never waits.
+		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags|unix.O_NONBLOCK)
+		defer func() { _, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags) }()
+	}
+	return retry(name, call)
+}
+
+// Isolate readies an adopted descriptor for Read and Write, and returns the one to use from then on.
+// Where possible it reopens a pipe or a terminal and closes fd, to get a non-blocking open file whose
+// mode nobody shares. Standard says that fd is a duplicate of standard input, output or error.
+func Isolate(fd int, standard bool) (int, error) {
+	var stat unix.Stat_t
+	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
+	if err != nil || unix.Fstat(fd, &stat) != nil {
+		return fd, nil
+	}
+	path := reopenPath(fd, &stat, standard)
+	if path == "" {
+		return fd, nil
+	}
+	private, err := unix.Open(path, flags&unix.O_ACCMODE|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fd, nil
+	}
+	_, err = unix.FcntlInt(uintptr(private), unix.F_SETFL, flags|unix.O_NONBLOCK)
+	// A named pipe that is opened after its writer has left does not report that as a hang-up.
+	if err != nil || pollNow(fd, unix.POLLIN)&unix.POLLHUP != 0 {
+		_ = unix.Close(private)
+		return fd, nil
+	}
+	_ = unix.Close(fd)
+	return private, nil
+}
+
+// reopenPath returns a path that opens the same pipe or terminal as fd, or "". There is none for the
+// master side of a pseudo-terminal, whose path makes a new one. Other devices are left alone
+// unless they are standard files, since closing their open file would give up a lock on it.
+func reopenPath(fd int, stat *unix.Stat_t, standard bool) string {
+	const firstPTS, lastPTS = 136, 143 // the major numbers of /dev/pts/N on Linux
+	device := stat.Mode&unix.S_IFMT == unix.S_IFCHR
+	if device && standard {
+		if path := terminalPath(stat); path != "" {
+			return path
+		}
+	}
+	major := unix.Major(uint64(stat.Rdev)) //nolint:unconvert,nolintlint // its type differs among systems
+	if runtime.GOOS == "linux" && (stat.Mode&unix.S_IFMT == unix.S_IFIFO || device && firstPTS <= major && major <= lastPTS) {
+		return "/proc/self/fd/" + strconv.Itoa(fd)
+	}
+	return ""
+}
+
+// terminalPath searches the usual places, as ttyname does. It skips /dev/tty and /dev/tty0,
+// which stand for whichever terminal is current.
+func terminalPath(want *unix.Stat_t) string {
+	for _, pattern := range [...]string{"/dev/pts/[0-9]*", "/dev/tty[^0]*"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			var stat unix.Stat_t
+			if unix.Stat(path, &stat) == nil && stat.Dev == want.Dev && stat.Ino == want.Ino && stat.Rdev == want.Rdev {
+				return path
+			}
+		}
+	}
+	return ""
 }

@@ -13,10 +13,10 @@ import (
 // The three calls of the hot path are raw: they skip the scheduler's bookkeeping, which costs a
 // quarter of an echo's time. That is safe only because MSG_DONTWAIT keeps them from blocking.
 // O_NONBLOCK would not do, since any holder of a duplicate can clear it. The kernel keeps none of the
-// pointers. Linux does not interrupt such a call, but a sandbox that stands in for it may.
+// pointers. Linux does not interrupt such a call, but a sandbox that emulates it may.
 //
-// They are also shallow. A kernel that guards against speculation leaves every return after a
-// system call mispredicted, so each frame between here and the loop can be measured.
+// They also keep the call stack shallow. A kernel that guards against speculation mispredicts every
+// return after a system call, so each frame between here and the loop has a measurable cost.
 
 const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 

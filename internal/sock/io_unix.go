@@ -14,7 +14,7 @@ import (
 	"example.com/eddy/internal/fault"
 )
 
-// receive and send are the socket calls that any Unix has.
+// receive and send are the portable socket calls.
 
 func receive(fd int, p []byte) (int, error) {
 	n, err := retry("read", func() (int, error) {
@@ -36,8 +36,8 @@ func send(fd int, views [][]byte) (n int, err error) {
 		}
 		return unix.SendmsgBuffers(fd, views, nil, nil, unix.MSG_DONTWAIT)
 	}
-	// macOS says EPROTOTYPE while it tears a socket down, and the real error next. Under some VPNs it
-	// says so for good.
+	// macOS returns EPROTOTYPE while it tears a socket down, and the real error next. Under some VPNs it
+	// keeps returning EPROTOTYPE.
 	const tries = 4
 	for range tries {
 		if runtime.GOOS == "darwin" { // whose sends wait for room despite MSG_DONTWAIT
@@ -83,11 +83,11 @@ func CloseWrite(fd int) error {
 		err = unix.Shutdown(fd, unix.SHUT_WR)
 	}
 	if errors.Is(err, unix.ENOTCONN) {
-		// The connection is gone already. Say why, if that has not been said.
+		// The connection is gone already. Report the cause, if it is still pending.
 		if cause := PendingError(fd); cause != nil {
 			err = cause
 		} else if isUnixSocket(fd) && Failure(fd, Unix) != nil {
-			return nil // macOS says so once the peer has closed, which is an orderly end
+			return nil // macOS returns ENOTCONN once the peer has closed, which is an orderly end
 		}
 	}
 	return os.NewSyscallError("shutdown", err)
@@ -115,4 +115,29 @@ func PendingError(fd int) error {
 		return unix.Errno(errno)
 	}
 	return err
+}
+
+var errNoReader = os.NewSyscallError("write", unix.EPIPE)
+
+// Failure returns why nothing can be written to fd any more, or nil. It moves no bytes and does not
+// block. A socket reports an error only once, to this call or to another.
+//
+// A TCP socket fails only by a reset or a timeout. A Unix socket that has been shut down for writing
+// may look as if its peer had closed.
+func Failure(fd int, kind Kind) error {
+	if kind.IsSocket() {
+		return socketFailure(fd, kind)
+	}
+	// A pipe's reading end hangs up too, but that is its end of file.
+	if pollNow(fd, unix.POLLOUT)&(unix.POLLERR|unix.POLLHUP) != 0 && (kind == WriteOnly || isDevice(fd)) {
+		return errNoReader
+	}
+	return nil
+}
+
+// pollNow returns which of the events fd is ready for, with any error or hang-up.
+func pollNow(fd int, events int16) int16 {
+	fds := [1]unix.PollFd{{Fd: int32(fd), Events: events}}
+	_, _ = retry("poll", func() (int, error) { return unix.Poll(fds[:], 0) })
+	return fds[0].Revents
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -16,7 +17,7 @@ import (
 func Read(fd int, kind Kind, p []byte) (int, error) {
 	var n, flags uint32
 	var err error
-	if view := viewOf(p); kind.IsSocket() {
+	if view := wsaBuf(p); kind.IsSocket() {
 		err = windows.WSARecv(windows.Handle(fd), &view, 1, &n, &flags, nil, nil)
 	} else {
 		err = windows.ReadFile(windows.Handle(fd), p[:view.Len], &n, nil)
@@ -30,14 +31,11 @@ func Read(fd int, kind Kind, p []byte) (int, error) {
 	return int(n), nil
 }
 
-// Write sends a prefix of p.
-func Write(fd int, kind Kind, p []byte) (int, error) { return WriteViews(fd, kind, [][]byte{p}) }
-
 // WriteViews sends a prefix of the views, of which there are between one and MaxViews.
 func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	var vector [MaxViews]windows.WSABuf
 	for i, p := range views {
-		vector[i] = viewOf(p)
+		vector[i] = wsaBuf(p)
 		if int(vector[i].Len) < len(p) {
 			views = views[:i+1]
 			break
@@ -56,8 +54,8 @@ func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	return int(n), nil
 }
 
-// viewOf returns as much of p as keeps the sum of MaxViews lengths within 31 bits.
-func viewOf(p []byte) windows.WSABuf {
+// wsaBuf returns as much of p as keeps the sum of MaxViews lengths within 31 bits.
+func wsaBuf(p []byte) windows.WSABuf {
 	return windows.WSABuf{Len: uint32(min(len(p), 1<<30/MaxViews)), Buf: unsafe.SliceData(p)}
 }
 
@@ -86,7 +84,7 @@ func PendingError(fd int) error {
 	if err == nil && errno != 0 {
 		err = windows.Errno(errno)
 	}
-	return portable(err)
+	return portableError(err)
 }
 
 // Undelivered says that the system cannot tell how many bytes the peer has not acknowledged.
@@ -108,4 +106,43 @@ func Failure(fd int, kind Kind) error {
 		}
 	}
 	return nil
+}
+
+// posixErrnos maps Winsock errors to their POSIX equivalents.
+var posixErrnos = map[syscall.Errno]syscall.Errno{
+	windows.WSAEACCES:        syscall.EACCES,
+	windows.WSAEADDRINUSE:    syscall.EADDRINUSE,
+	windows.WSAEADDRNOTAVAIL: syscall.EADDRNOTAVAIL,
+	windows.WSAEAFNOSUPPORT:  syscall.EAFNOSUPPORT,
+	windows.WSAECONNABORTED:  syscall.ECONNRESET, // what a write gets once the peer has answered one with a reset
+	windows.WSAECONNREFUSED:  syscall.ECONNREFUSED,
+	windows.WSAECONNRESET:    syscall.ECONNRESET,
+	windows.WSAEHOSTUNREACH:  syscall.EHOSTUNREACH,
+	windows.WSAEINVAL:        syscall.EINVAL,
+	windows.WSAEMFILE:        syscall.EMFILE,
+	windows.WSAEMSGSIZE:      syscall.EMSGSIZE,
+	windows.WSAENETUNREACH:   syscall.ENETUNREACH,
+	windows.WSAENOBUFS:       syscall.ENOBUFS,
+	windows.WSAENOTCONN:      syscall.ENOTCONN,
+	windows.WSAESHUTDOWN:     syscall.EPIPE,
+	windows.WSAETIMEDOUT:     syscall.ETIMEDOUT,
+}
+
+// A winsockError matches its own number and the POSIX one, so that programs need only one test.
+type winsockError struct{ syscall.Errno }
+
+func (e winsockError) Unwrap() []error { return []error{e.Errno, posixErrnos[e.Errno]} }
+
+func portableError(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && posixErrnos[errno] != 0 {
+		return winsockError{errno}
+	}
+	return err
+}
+
+func callError(call string, err error) error {
+	if errors.Is(err, windows.WSAEWOULDBLOCK) {
+		return ErrAgain
+	}
+	return os.NewSyscallError(call, portableError(err))
 }

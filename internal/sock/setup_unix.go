@@ -4,9 +4,7 @@ package sock
 
 import (
 	"errors"
-	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"runtime"
 
@@ -15,27 +13,21 @@ import (
 	"example.com/eddy/internal/fault"
 )
 
-// Accept takes a connection from a listener. One that died in the queue is passed over.
+// The socket addresses of package unix, for the code that all systems share.
+type (
+	sockaddr      = unix.Sockaddr
+	sockaddrInet4 = unix.SockaddrInet4
+	sockaddrInet6 = unix.SockaddrInet6
+	sockaddrUnix  = unix.SockaddrUnix
+)
+
+// Accept takes a connection from a listener. It skips those that were aborted in the backlog.
 func Accept(listener int) (fd int, peer Addr, err error) {
 	for again := true; again; again = interrupted(err) || errors.Is(err, unix.ECONNABORTED) {
 		fd, peer, err = accept(listener)
 	}
 	fd, err = result("accept", fd, err)
 	return fd, peer, err
-}
-
-// Connect begins a TCP connection. The socket turns writable when that has ended either way, and
-// PendingError says which.
-func Connect(to Addr) (int, error) {
-	if ip := netip.AddrFrom16(to.ip); ip.Is4In6() {
-		return connect(unix.AF_INET, &unix.SockaddrInet4{Addr: ip.As4(), Port: int(to.port)})
-	}
-	return connect(unix.AF_INET6, &unix.SockaddrInet6{Addr: to.ip, Port: int(to.port), ZoneId: to.zone})
-}
-
-// ConnectUnix is Connect for a Unix socket. It returns ErrAgain if the listener's backlog is full.
-func ConnectUnix(path string) (int, error) {
-	return connect(unix.AF_UNIX, &unix.SockaddrUnix{Name: path})
 }
 
 func connect(family int, to unix.Sockaddr) (int, error) {
@@ -70,7 +62,7 @@ func faultyConnect(fd int, to unix.Sockaddr) error {
 	return injected
 }
 
-// NoReuseAddr makes binding fail while connections of an earlier listener are still winding down.
+// NoReuseAddr makes binding fail while connections of an earlier listener are still closing.
 func NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) }
 
 // SetBacklog changes the length of a listener's queue.
@@ -116,18 +108,15 @@ func Inspect(fd int) (kind Kind, blocking bool, err error) {
 		return 0, false, os.NewSyscallError("fcntl", err)
 	}
 	blocking = flags&unix.O_NONBLOCK == 0
-	switch style, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); {
+	switch socketType, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE); {
 	case err != nil && flags&unix.O_ACCMODE == unix.O_WRONLY:
 		return WriteOnly, blocking, nil
 	case err != nil:
 		return File, blocking, nil
-	case style != unix.SOCK_STREAM:
-		return 0, false, fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
+	case socketType != unix.SOCK_STREAM:
+		return 0, false, errNotStream
 	}
-	if _, ok := LocalAddr(fd).(*net.TCPAddr); ok {
-		return TCP, blocking, nil
-	}
-	return Unix, blocking, nil
+	return streamKind(fd), blocking, nil
 }
 
 // LocalAddr returns nil if fd has no address.
@@ -135,20 +124,3 @@ func LocalAddr(fd int) net.Addr { return netAddr(unix.Getsockname(fd)) }
 
 // RemoteAddr returns nil if fd has no peer.
 func RemoteAddr(fd int) net.Addr { return netAddr(unix.Getpeername(fd)) }
-
-func netAddr(sa unix.Sockaddr, _ error) net.Addr {
-	if sa, ok := sa.(*unix.SockaddrUnix); ok {
-		return &net.UnixAddr{Name: sa.Name, Net: "unix"}
-	}
-	return peerOf(sa).tcpAddr()
-}
-
-func peerOf(sa unix.Sockaddr) Addr {
-	switch sa := sa.(type) {
-	case *unix.SockaddrInet4:
-		return Addr{netip.AddrFrom4(sa.Addr).As16(), 0, uint16(sa.Port), true}
-	case *unix.SockaddrInet6:
-		return Addr{sa.Addr, sa.ZoneId, uint16(sa.Port), true}
-	}
-	return Addr{}
-}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"os"
 	"unsafe"
 
@@ -24,7 +23,15 @@ const (
 
 var acceptCall = windows.NewLazySystemDLL("ws2_32.dll").NewProc("accept")
 
-// Accept takes a connection from a listener. One that died in the queue is passed over.
+// The socket addresses of package windows, for the code that all systems share.
+type (
+	sockaddr      = windows.Sockaddr
+	sockaddrInet4 = windows.SockaddrInet4
+	sockaddrInet6 = windows.SockaddrInet6
+	sockaddrUnix  = windows.SockaddrUnix
+)
+
+// Accept takes a connection from a listener. It skips those that were aborted in the backlog.
 func Accept(listener int) (int, Addr, error) {
 	for {
 		var raw windows.RawSockaddrAny
@@ -34,35 +41,20 @@ func Accept(listener int) (int, Addr, error) {
 		case socket != windows.InvalidHandle: // and non-blocking, like its listener
 			_ = windows.SetHandleInformation(socket, windows.HANDLE_FLAG_INHERIT, 0)
 			sa, _ := raw.Sockaddr()
-			return int(fd), peerOf(sa), nil
+			return int(fd), addrOfSockaddr(sa), nil
 		case !errors.Is(err, windows.WSAECONNRESET):
 			return 0, Addr{}, callError("accept", err)
 		}
 	}
 }
 
-// Connect begins a TCP connection. The socket turns writable when that has ended either way, and
-// PendingError says which.
-func Connect(to Addr) (int, error) {
-	ip := netip.AddrFrom16(to.ip)
-	if ip.Is4In6() {
-		return connect(windows.AF_INET, &windows.SockaddrInet4{Addr: ip.As4(), Port: int(to.port)})
-	}
-	return connect(windows.AF_INET6, &windows.SockaddrInet6{Addr: to.ip, Port: int(to.port), ZoneId: to.zone})
-}
-
-// ConnectUnix is Connect for a Unix socket.
-func ConnectUnix(path string) (int, error) {
-	return connect(windows.AF_UNIX, &windows.SockaddrUnix{Name: path})
-}
-
-func connect(family int32, to windows.Sockaddr) (int, error) {
-	socket, err := windows.WSASocket(family, windows.SOCK_STREAM, 0, nil, 0, socketFlags)
+func connect(family int, to windows.Sockaddr) (int, error) {
+	socket, err := windows.WSASocket(int32(family), windows.SOCK_STREAM, 0, nil, 0, socketFlags)
 	if err != nil {
 		return 0, callError("socket", err)
 	}
-	if peerOf(to).AddrPort().Addr().IsLoopback() {
-		failFast(int(socket))
+	if addrOfSockaddr(to).AddrPort().Addr().IsLoopback() {
+		disableSYNRetries(int(socket))
 	}
 	if err = SetBlocking(int(socket), false); err == nil {
 		err = callError("connect", windows.Connect(socket, to))
@@ -74,9 +66,9 @@ func connect(family int32, to windows.Sockaddr) (int, error) {
 	return int(socket), nil
 }
 
-// failFast has a refused connect fail at once. Windows would send its SYN again for 2 s. A system
-// that lacks the option is only slower.
-func failFast(fd int) {
+// disableSYNRetries makes a refused connect fail at once. Windows would resend its SYN for 2 s.
+// A system that lacks the option is only slower.
+func disableSYNRetries(fd int) {
 	const defaultRTT, noRetransmissions, firstBuildWithNone = 0xffff, 0xfe, 16299
 	parameters := struct {
 		rtt             uint16
@@ -101,7 +93,7 @@ func ioctl[T any](fd int, code uint32, in *T) error {
 // ReusePort fails: the nearest option here lets one listener steal another's port.
 func ReusePort(int) error { return errReusePort }
 
-// NoReuseAddr makes binding fail while connections of an earlier listener are still winding down.
+// NoReuseAddr makes binding fail while connections of an earlier listener are still closing.
 func NoReuseAddr(fd int) error { return setOption(fd, windows.SOL_SOCKET, soExclusiveAddrUse, 1) }
 
 // SetBacklog fails: listening again would succeed, and change nothing.
@@ -114,16 +106,16 @@ func setOption(fd, level, option, value int) error {
 }
 
 func duplicate(fd int) (int, error) {
-	var twin windows.Handle
+	var dup windows.Handle
 	var info windows.WSAProtocolInfo
 	var err error
 	if self := windows.CurrentProcess(); !isSocket(fd) {
-		err = windows.DuplicateHandle(self, windows.Handle(fd), self, &twin, 0, false, windows.DUPLICATE_SAME_ACCESS)
+		err = windows.DuplicateHandle(self, windows.Handle(fd), self, &dup, 0, false, windows.DUPLICATE_SAME_ACCESS)
 	} else if err = windows.WSADuplicateSocket(windows.Handle(fd), windows.GetCurrentProcessId(), &info); err == nil {
 		const fromInfo = -1
-		twin, err = windows.WSASocket(fromInfo, fromInfo, fromInfo, &info, 0, socketFlags)
+		dup, err = windows.WSASocket(fromInfo, fromInfo, fromInfo, &info, 0, socketFlags)
 	}
-	return int(twin), callError("duplicate", err)
+	return int(dup), callError("duplicate", err)
 }
 
 func isSocket(fd int) bool {
@@ -139,18 +131,15 @@ func Export(int, string) (*os.File, error) {
 // Inspect returns the kind of a descriptor. Windows cannot say whether it is blocking, and nobody
 // shares that mode with a shell. It refuses a socket that does not carry a stream of bytes.
 func Inspect(fd int) (kind Kind, blocking bool, err error) {
-	switch style, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); {
+	switch socketType, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); {
 	case err != nil && isWriteOnlyFile(windows.Handle(fd)):
 		return WriteOnly, false, nil
 	case err != nil:
 		return File, false, nil
-	case style != windows.SOCK_STREAM:
-		return 0, false, fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
+	case socketType != windows.SOCK_STREAM:
+		return 0, false, errNotStream
 	}
-	if _, ok := LocalAddr(fd).(*net.TCPAddr); ok {
-		return TCP, false, nil
-	}
-	return Unix, false, nil
+	return streamKind(fd), false, nil
 }
 
 func isWriteOnlyFile(h windows.Handle) bool {
@@ -159,7 +148,7 @@ func isWriteOnlyFile(h windows.Handle) bool {
 }
 
 // Isolate readies an adopted descriptor for Read and Write, and returns it. These calls have no flag
-// to keep them from blocking, so a socket's mode must do.
+// to keep them from blocking, so the socket is made non-blocking.
 func Isolate(fd int, _ bool) (int, error) { return fd, SetBlocking(fd, false) }
 
 // SetBlocking changes a socket and all its duplicates. Other handles have no such mode.
@@ -179,20 +168,3 @@ func LocalAddr(fd int) net.Addr { return netAddr(windows.Getsockname(windows.Han
 
 // RemoteAddr returns nil if fd has no peer.
 func RemoteAddr(fd int) net.Addr { return netAddr(windows.Getpeername(windows.Handle(fd))) }
-
-func netAddr(sa windows.Sockaddr, _ error) net.Addr {
-	if sa, ok := sa.(*windows.SockaddrUnix); ok {
-		return &net.UnixAddr{Name: sa.Name, Net: "unix"}
-	}
-	return peerOf(sa).tcpAddr()
-}
-
-func peerOf(sa windows.Sockaddr) Addr {
-	switch sa := sa.(type) {
-	case *windows.SockaddrInet4:
-		return Addr{netip.AddrFrom4(sa.Addr).As16(), 0, uint16(sa.Port), true}
-	case *windows.SockaddrInet6:
-		return Addr{sa.Addr, sa.ZoneId, uint16(sa.Port), true}
-	}
-	return Addr{}
-}

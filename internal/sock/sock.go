@@ -9,10 +9,15 @@
 package sock
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
+	"runtime"
 	"strconv"
+	"syscall"
+	"time"
 )
 
 // ErrAgain says that a call would block.
@@ -20,6 +25,20 @@ var ErrAgain = errors.New("would block")
 
 // MaxViews is how many slices one gathering write takes.
 const MaxViews = 64
+
+// What differs among systems.
+const (
+	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
+	AcceptInherits = isLinux
+
+	// CountsUnacknowledged says that Undelivered can tell, outside a sandbox.
+	CountsUnacknowledged = isLinux || runtime.GOOS == "darwin" || runtime.GOOS == "freebsd" || runtime.GOOS == "netbsd"
+
+	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
+	CountsFIN = isLinux
+
+	isLinux = runtime.GOOS == "linux" || runtime.GOOS == "android" // as the build tag has it
+)
 
 // A Kind says which calls a descriptor takes.
 type Kind uint8
@@ -77,9 +96,91 @@ func (a Addr) AddrPort() netip.AddrPort {
 // IsValid reports whether a is an address.
 func (a Addr) IsValid() bool { return a.valid }
 
-func (a Addr) tcpAddr() net.Addr {
-	if !a.valid {
-		return nil
+func (a Addr) is4() bool { return netip.AddrFrom16(a.ip).Is4In6() }
+
+func addrOf4(ip []byte, port uint16) Addr {
+	return Addr{ip: netip.AddrFrom4([4]byte(ip)).As16(), port: port, valid: true}
+}
+
+func addrOfSockaddr(sa sockaddr) Addr {
+	switch sa := sa.(type) {
+	case *sockaddrInet4:
+		return addrOf4(sa.Addr[:], uint16(sa.Port))
+	case *sockaddrInet6:
+		return Addr{sa.Addr, sa.ZoneId, uint16(sa.Port), true}
 	}
-	return net.TCPAddrFromAddrPort(a.AddrPort())
+	return Addr{}
+}
+
+// netAddr converts the result of getsockname or getpeername. It returns nil for no address.
+func netAddr(sa sockaddr, _ error) net.Addr {
+	if sa, ok := sa.(*sockaddrUnix); ok {
+		return &net.UnixAddr{Name: sa.Name, Net: "unix"}
+	}
+	if a := addrOfSockaddr(sa); a.valid {
+		return net.TCPAddrFromAddrPort(a.AddrPort())
+	}
+	return nil
+}
+
+// Connect begins a TCP connection. The socket turns writable when that has succeeded or failed, and
+// PendingError says which.
+func Connect(to Addr) (int, error) {
+	if to.is4() {
+		return connect(syscall.AF_INET, &sockaddrInet4{Addr: [4]byte(to.ip[12:]), Port: int(to.port)})
+	}
+	return connect(syscall.AF_INET6, &sockaddrInet6{Addr: to.ip, Port: int(to.port), ZoneId: to.zone})
+}
+
+// ConnectUnix is Connect for a Unix socket. On Unix it returns ErrAgain if the listener's backlog is full.
+func ConnectUnix(path string) (int, error) {
+	return connect(syscall.AF_UNIX, &sockaddrUnix{Name: path})
+}
+
+var errNotStream = fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
+
+// streamKind returns the kind of a stream socket.
+func streamKind(fd int) Kind {
+	if _, ok := LocalAddr(fd).(*net.TCPAddr); ok {
+		return TCP
+	}
+	return Unix
+}
+
+// Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
+// negative. It sets every option that it can, and the socket works without the others: a multipath
+// one may refuse them.
+func Tune(fd int, keepAlive time.Duration) error {
+	err, on := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1), 0
+	if keepAlive >= 0 {
+		err, on = cmp.Or(err, setKeepAlive(fd, wholeSeconds(keepAlive))), 1
+	}
+	return cmp.Or(err, setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, on))
+}
+
+func wholeSeconds(d time.Duration) int {
+	return int((min(d, 9*time.Hour) + time.Second - 1) / time.Second)
+}
+
+// Abandon closes a socket that no stream will take over. If it is connected by TCP the peer is reset,
+// and so does not take the failure for an empty message.
+func Abandon(fd int) {
+	ResetOnClose(fd)
+	_ = Close(fd)
+}
+
+// Duplicate returns a duplicate of the descriptor of c. It is non-blocking only if c is.
+func Duplicate(c syscall.Conn) (fd int, err error) {
+	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
+		return 0, controlErr
+	}
+	return fd, err
+}
+
+func control(c syscall.Conn, f func(fd int)) error {
+	raw, err := c.SyscallConn()
+	if err != nil {
+		return err
+	}
+	return raw.Control(func(fd uintptr) { f(int(fd)) })
 }

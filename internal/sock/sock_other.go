@@ -6,20 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"time"
 )
 
-const (
-	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
-	AcceptInherits = false
+// Write sends a prefix of p. On Unix, Go ignores SIGPIPE for all but the standard descriptors.
+func Write(fd int, kind Kind, p []byte) (int, error) { return WriteViews(fd, kind, [][]byte{p}) }
 
-	// CountsUnacknowledged says that Undelivered can tell, outside a sandbox.
-	CountsUnacknowledged = runtime.GOOS == "darwin" || runtime.GOOS == "freebsd" || runtime.GOOS == "netbsd"
-
-	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
-	CountsFIN = false
-)
+// NewDatagramIO returns the system's fastest DatagramIO.
+func NewDatagramIO() DatagramIO { return NewPortableIO() }
 
 // DeferAccept needs Linux.
 func DeferAccept(int, time.Duration) error {
@@ -29,7 +23,7 @@ func DeferAccept(int, time.Duration) error {
 // SendFile tells the caller to read and write instead.
 func SendFile(int, *os.File, int64, int) (int, error) { return 0, errors.ErrUnsupported }
 
-// A Pipe needs Linux. Here it never takes any bytes.
+// A Pipe needs Linux. Elsewhere it never takes any bytes.
 type Pipe struct{}
 
 // Fill tells the caller to make an ordinary read.

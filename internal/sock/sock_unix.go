@@ -13,7 +13,7 @@ import (
 	"example.com/eddy/internal/fault"
 )
 
-const solarish = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
+const isSolaris = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
 
 // options holds the numbers of the socket options that these systems do not agree on, or zero where
 // one has no such option.
@@ -27,7 +27,7 @@ var options = map[string]struct{ keepIdle, keepInterval, reusePort int }{
 func setKeepAlive(fd, seconds int) error {
 	const threshold = 0x16 // TCP_KEEPALIVE_THRESHOLD, in milliseconds and at least 10 s
 	switch {
-	case solarish:
+	case isSolaris:
 		return setOption(fd, unix.IPPROTO_TCP, threshold, max(seconds, 10)*1000)
 	case options.keepIdle == 0:
 		return nil // OpenBSD has one period for the whole system
@@ -82,10 +82,10 @@ func socket(family int) (int, error) {
 func accept(listener int) (fd int, peer Addr, err error) {
 	fd, err = create(func() (int, error) {
 		fd, sa, err := unix.Accept(listener)
-		peer = peerOf(sa)
+		peer = addrOfSockaddr(sa)
 		return fd, err
 	})
-	if errors.Is(err, unix.EPROTO) { // System V's word for it
+	if errors.Is(err, unix.EPROTO) { // System V's error for an aborted connection
 		err = unix.ECONNABORTED
 	}
 	return fd, peer, err
@@ -116,16 +116,16 @@ func Read(fd int, kind Kind, p []byte) (int, error) {
 	return receive(fd, p)
 }
 
-// Write sends a prefix of p. Go ignores SIGPIPE for all but the standard descriptors.
-func Write(fd int, kind Kind, p []byte) (int, error) { return WriteViews(fd, kind, [][]byte{p}) }
-
 // WriteViews sends a prefix of the views, of which there are between one and MaxViews.
 func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	if !kind.IsSocket() {
 		return writeFile(fd, kind, func() (int, error) { return unix.Write(fd, views[0]) })
 	}
-	if solarish {
+	if isSolaris {
 		views = views[:min(len(views), 16)] // IOV_MAX
 	}
 	return send(fd, views)
 }
+
+// configure need not change how ICMP errors are reported: they already reach only connected sockets.
+func (u *UDP) configure() { u.fitLargestDatagram() }

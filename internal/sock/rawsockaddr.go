@@ -7,8 +7,8 @@ import (
 	"syscall"
 )
 
-// A socketName is a sockaddr_in6, or the shorter sockaddr_in, as Linux and Windows lay them out.
-type socketName struct {
+// A rawSockaddr is a sockaddr_in6, or the shorter sockaddr_in, as Linux and Windows lay them out.
+type rawSockaddr struct {
 	family uint16
 	port   [2]byte
 	ip4    [4]byte // for IPv6, the flow label
@@ -16,10 +16,10 @@ type socketName struct {
 	zone   uint32
 }
 
-// set stores a as the socket u spells it, and returns the length.
-func (n *socketName) set(u *UDP, a Addr) int {
+// set stores a in the address family of u, and returns the length.
+func (n *rawSockaddr) set(u *UDP, a Addr) int {
 	const length4, length6 = 16, 28
-	*n = socketName{}
+	*n = rawSockaddr{}
 	binary.BigEndian.PutUint16(n.port[:], a.port)
 	if u.IPv6 {
 		n.family, n.ip6, n.zone = syscall.AF_INET6, a.ip, a.zone
@@ -29,10 +29,13 @@ func (n *socketName) set(u *UDP, a Addr) int {
 	return length4
 }
 
-func (n *socketName) addr() Addr {
+func (n *rawSockaddr) addr() Addr {
 	port := binary.BigEndian.Uint16(n.port[:])
-	if n.family == syscall.AF_INET {
+	switch n.family {
+	case syscall.AF_INET:
 		return addrOf4(n.ip4[:], port)
+	case syscall.AF_INET6:
+		return Addr{n.ip6, n.zone, port, true}
 	}
-	return Addr{n.ip6, n.zone, port, true}
+	return Addr{}
 }

@@ -23,7 +23,10 @@ func (p *Pipe) Fill(from, n int) (int, error) {
 		return 0, nil
 	}
 	if !p.open {
-		if fault.Enabled && fault.Fail(fault.Pipe, -1) != nil || unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) != nil {
+		if fault.Enabled && fault.Fail(fault.Pipe, -1) != nil {
+			return 0, nil
+		}
+		if err := unix.Pipe2(p.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC); err != nil {
 			return 0, nil
 		}
 		p.open = true
@@ -75,4 +78,33 @@ func splice(call fault.Call, from, to, n int) (int, error) {
 		}
 		return move(n)
 	})
+}
+
+// isBlocking is checked before sendfile and splice, which have no flag to keep a socket from blocking.
+// The call is raw because it never waits, and takes no pointer.
+func isBlocking(fd int) bool {
+	flags, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(fd), unix.F_GETFL, 0)
+	return errno == 0 && flags&unix.O_NONBLOCK == 0
+}
+
+// SendFile sends up to n bytes of f from offset, and returns zero at the end of the file. It may
+// wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
+func SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
+	if isBlocking(fd) {
+		return 0, errors.ErrUnsupported
+	}
+	if controlErr := control(f, func(file int) {
+		sent, err = retry("sendfile", func() (int, error) {
+			if fault.Enabled {
+				return fault.Move(fault.SendFile, fd, n, func(n int) (int, error) { return unix.Sendfile(fd, file, &offset, n) })
+			}
+			return unix.Sendfile(fd, file, &offset, n)
+		})
+	}); controlErr != nil {
+		return 0, controlErr
+	}
+	if errors.Is(err, unix.EINVAL) {
+		return 0, errors.ErrUnsupported // sendfile does not support this pair of descriptors
+	}
+	return sent, err
 }
