@@ -1,8 +1,8 @@
 // Package child collects the statuses of child processes, for all the loops of a process. No call
 // blocks, and any goroutine may use it.
 //
-// A system tells of an exit in up to three ways: through a descriptor ([Open]), through a call
-// ([Await]), or through [Signal]. After any of them, [Collect] finds out what happened and tells
+// A system reports an exit in up to three ways: through a descriptor ([Open]), through a call
+// ([Await]), or through [Signal]. After any of them, [Collect] finds out what happened and notifies
 // each [Claim] on that child. A status can be taken from the system only once, which is why the
 // claims are kept in one place.
 package child
@@ -26,7 +26,7 @@ var Open = openPidfd
 // Any stands for every child.
 const Any = 0
 
-// A State is what has become of a child.
+// A State is the kind of change in a child.
 type State uint8
 
 // The states.
@@ -39,7 +39,7 @@ const (
 	Lost // reaped by other code
 )
 
-// Final reports whether the child is no more.
+// Final reports whether the child has ended.
 func (s State) Final() bool { return s == Exited || s == Killed || s == Lost }
 
 // A Status is a change in a child.
@@ -50,21 +50,22 @@ type Status struct {
 	CoreDumped bool
 }
 
-// options say what wait looks for, and whether it uses it up.
+// options say what wait looks for, and whether it consumes the status.
 type options uint8
 
 const (
-	exits options = 1 << iota
-	stops         // and continues
-	keep          // leave the status for a later wait; without this, an exit is reaped
+	exits  options = 1 << iota
+	stops          // and continues
+	noWait         // leave the status for a later wait; without this, an exit is reaped
 )
 
-// A Claim is an interest in one child, which ends with that child, or in [Any].
+// A Claim is a subscription to the status changes of one child, or of [Any]. A claim on one child ends
+// when that child does.
 type Claim struct {
 	Pid   int
 	Reap  bool
-	Trace bool         // tell of stops and continues too
-	Tell  func(Status) // runs under the package's lock, so it must only pass the news on
+	Trace bool         // report stops and continues too
+	Tell  func(Status) // runs under the package's lock, so it must only hand the status on
 }
 
 var (
@@ -81,7 +82,7 @@ type claimSet struct {
 func (s *claimSet) reaps() bool  { return s != nil && s.reaping > 0 }
 func (s *claimSet) traces() bool { return s != nil && s.tracing > 0 }
 
-func (s *claimSet) tally(c *Claim, n int) {
+func (s *claimSet) count(c *Claim, n int) {
 	if c.Reap {
 		s.reaping += n
 	}
@@ -90,7 +91,7 @@ func (s *claimSet) tally(c *Claim, n int) {
 	}
 }
 
-func (s *claimSet) tell(status Status) {
+func (s *claimSet) notify(status Status) {
 	if s == nil {
 		return
 	}
@@ -101,7 +102,7 @@ func (s *claimSet) tell(status Status) {
 	}
 }
 
-// Add registers c. It fails if there is no such child, or the system cannot tell what c asks.
+// Add registers c. It fails if there is no such child, or the system cannot report what c asks for.
 func Add(c *Claim) error {
 	mu.Lock()
 	defer mu.Unlock()
@@ -114,8 +115,8 @@ func Add(c *Claim) error {
 		claims[c.Pid] = s
 	}
 	s.all.Add(c)
-	s.tally(c, 1)
-	announce(s)
+	s.count(c, 1)
+	ensureSignal(s)
 	return nil
 }
 
@@ -124,10 +125,12 @@ func Remove(c *Claim) {
 	mu.Lock()
 	defer mu.Unlock()
 	s := claims[c.Pid]
-	if s == nil || !s.all.Delete(c) {
+	if s == nil {
 		return
 	}
-	s.tally(c, -1)
+	if removed := s.all.Delete(c); removed {
+		s.count(c, -1)
+	}
 	if s.all.Len() == 0 {
 		delete(claims, c.Pid)
 	}
@@ -148,9 +151,9 @@ func collect(pid int) bool {
 	if status.State == unchanged {
 		return false
 	}
-	claims[status.Pid].tell(status)
+	claims[status.Pid].notify(status)
 	if status.State != Lost {
-		claims[Any].tell(status)
+		claims[Any].notify(status)
 	}
 	if status.State.Final() {
 		delete(claims, status.Pid) // the id may soon be another process's
@@ -159,7 +162,7 @@ func collect(pid int) bool {
 }
 
 func next(pid int) Status {
-	how, trace := exits|keep, claims[pid].traces() || claims[Any].traces()
+	how, trace := exits|noWait, claims[pid].traces() || claims[Any].traces()
 	if claims[pid].reaps() || claims[Any].reaps() {
 		how = exits
 	}
@@ -167,13 +170,13 @@ func next(pid int) Status {
 	switch {
 	case err != nil && pid != Any:
 		return Status{Pid: pid, State: Lost}
-	case status.State.Final(), status.State != unchanged && how&keep == 0:
+	case status.State.Final(), status.State != unchanged && how&noWait == 0:
 		return status
 	case !trace:
 		return Status{}
 	}
-	// A stop is always used up, or it would be found for ever; os.Process.Wait has no use for it.
-	// This fails if the child has just ended, of which there will be word.
+	// A stop is always consumed, or it would be found for ever; os.Process.Wait has no use for it.
+	// This fails if the child has just ended, which will be reported separately.
 	status, _ = wait(pid, stops)
 	return status
 }

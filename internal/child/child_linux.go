@@ -16,7 +16,7 @@ const (
 	wStopped, wContinued = unix.WSTOPPED, unix.WCONTINUED
 )
 
-var at = func() layout {
+var offsets = func() layout {
 	if strings.HasPrefix(runtime.GOARCH, "mips") {
 		return layout{1, unionAt, unionAt + 2}
 	}

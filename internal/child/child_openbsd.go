@@ -15,14 +15,14 @@ const (
 )
 
 // The user id and two 64-bit times lie between si_pid and si_status.
-var at = func() layout {
+var offsets = func() layout {
 	if runtime.GOARCH == "386" {
 		return layout{1, 3, 9}
 	}
 	return layout{1, 4, 10}
 }()
 
-// OpenBSD takes system calls only from libc, so this goes the way that package unix does.
+// OpenBSD takes system calls only from libc, so this calls it as package unix would.
 
 //go:cgo_import_dynamic libc_waitid waitid "libc.so"
 

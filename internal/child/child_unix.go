@@ -5,7 +5,9 @@ package child
 import (
 	"errors"
 	"os"
+	"runtime"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -41,12 +43,12 @@ func check(c *Claim) error {
 	if c.Pid == Any {
 		return nil
 	}
-	_, err := wait(c.Pid, exits|keep)
+	_, err := wait(c.Pid, exits|noWait)
 	return err
 }
 
 // wait returns the status of the child with the given id, or of Any. It is unchanged if there is
-// nothing to tell. A system may report a stop that was not asked for.
+// nothing to report. A system may report a stop that was not asked for.
 func wait(pid int, how options) (Status, error) {
 	idType, flags := idPid, wNoHang
 	if pid == Any {
@@ -58,11 +60,11 @@ func wait(pid int, how options) (Status, error) {
 	if how&stops != 0 {
 		flags |= wStopped | wContinued
 	}
-	if how&keep != 0 {
+	if how&noWait != 0 {
 		flags |= wNoWait
 	}
 	for {
-		var info siginfo // zeroed, because not every system writes it when there is nothing to tell
+		var info siginfo // zeroed, because not every system writes it when there is nothing to report
 		switch errno := waitid(idType, pid, &info, flags); errno {
 		case 0:
 			return info.status(), nil
@@ -76,11 +78,11 @@ func wait(pid int, how options) (Status, error) {
 }
 
 func (info *siginfo) status() Status {
-	s := Status{Pid: int(info.words[at.pid]), Value: int(info.words[at.status])}
+	s := Status{Pid: int(info.words[offsets.pid]), Value: int(info.words[offsets.status])}
 	if s.Pid == 0 {
 		return Status{}
 	}
-	switch code := info.words[at.code]; code {
+	switch code := info.words[offsets.code]; code {
 	case cldExited:
 		s.State, s.Value = Exited, s.Value&0xff // as os.Process.Wait will have it
 	case cldKilled, cldDumped:
@@ -95,3 +97,49 @@ func (info *siginfo) status() Status {
 
 // Await is only for Windows.
 func Await(int, func()) (cancel func(), err error) { return nil, errors.ErrUnsupported }
+
+// Some changes bring no SIGCHLD. While one of those is awaited, a timer polls for it and sends the
+// signal that the system did not.
+const pollInterval = 100 * time.Millisecond
+
+var (
+	// On Solaris and illumos, Go starts its children with FORK_NOSIGCHLD.
+	silentExits = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
+
+	// macOS signals a stop but not a continue, and only Linux is relied on for both.
+	silentContinues = runtime.GOOS != "linux"
+
+	polling bool // the timer is set
+)
+
+func (s *claimSet) awaitsSilentChange() bool { return silentExits || s.traces() && silentContinues }
+
+// ensureSignal ensures that each change that s awaits is followed by Signal. The caller holds mu.
+func ensureSignal(s *claimSet) {
+	if !polling && s.awaitsSilentChange() {
+		polling = true
+		time.AfterFunc(pollInterval, pollSilentChanges)
+	}
+}
+
+func pollSilentChanges() {
+	mu.Lock()
+	defer mu.Unlock()
+	polling = false
+	changed := false
+	for pid, s := range claims {
+		if !s.awaitsSilentChange() {
+			continue
+		}
+		ensureSignal(s)
+		how := exits | noWait
+		if s.traces() {
+			how |= stops
+		}
+		status, err := wait(pid, how)
+		changed = changed || status.State != unchanged || err != nil && pid != Any
+	}
+	if changed {
+		_ = syscall.Kill(syscall.Getpid(), syscall.SIGCHLD) // a process may always signal itself
+	}
+}

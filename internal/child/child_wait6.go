@@ -17,7 +17,7 @@ const (
 	wStopped, wContinued = unix.WSTOPPED, unix.WCONTINUED
 )
 
-var at = layout{2, 3, 5}
+var offsets = layout{2, 3, 5}
 
 // The system call behind waitid is wait6. Its id has 64 bits, which on arm take an even pair of
 // arguments. The kernel writes to info only during the call.
@@ -31,7 +31,7 @@ func waitid(idType, id int, info *siginfo, flags int) (errno syscall.Errno) {
 	default:
 		pid, _, errno = syscall.Syscall6(unix.SYS_WAIT6, uintptr(idType), uintptr(id), 0, uintptr(flags), 0, uintptr(unsafe.Pointer(info)))
 	}
-	// Only the result says whether there is news: FreeBSD describes even a running child as exited.
-	info.words[at.pid] = int32(pid)
+	// Only the result says whether a child has changed: FreeBSD describes even a running child as exited.
+	info.words[offsets.pid] = int32(pid)
 	return errno
 }

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Signal is nil: Windows tells neither of stops nor of children in general.
+// Signal is nil: Windows has no signal for a change in a child, and does not report stops.
 var Signal os.Signal
 
 func check(c *Claim) error {
@@ -20,11 +20,11 @@ func check(c *Claim) error {
 	return err
 }
 
-// announce has nothing to do: Await hears of every exit.
-func announce(*claimSet) {}
+// ensureSignal has nothing to do: Await sees every exit.
+func ensureSignal(*claimSet) {}
 
 // wait returns the status of the child with the given id, which is unchanged while it runs. There
-// is nothing to reap: the id stays good for as long as anyone has a handle to the process.
+// is nothing to reap: the id stays valid for as long as anyone has a handle to the process.
 func wait(pid int, _ options) (Status, error) {
 	process, err := open(pid)
 	if err != nil {
@@ -43,7 +43,7 @@ func wait(pid int, _ options) (Status, error) {
 }
 
 // Await calls exited, on another goroutine, once the child has ended. It holds a thread until then,
-// and keeps the id good until cancel is called, which must happen exactly once.
+// and keeps the id valid until cancel is called, which must happen exactly once.
 func Await(pid int, exited func()) (cancel func(), err error) {
 	process, err := open(pid)
 	if err != nil {
@@ -80,7 +80,8 @@ func open(pid int) (windows.Handle, error) {
 	}
 	var info windows.PROCESS_BASIC_INFORMATION // written only during the call, and up to its size
 	err = windows.NtQueryInformationProcess(process, windows.ProcessBasicInformation, unsafe.Pointer(&info), uint32(unsafe.Sizeof(info)), nil)
-	if err = os.NewSyscallError("NtQueryInformationProcess", err); err == nil && int(info.InheritedFromUniqueProcessId) != os.Getpid() {
+	err = os.NewSyscallError("NtQueryInformationProcess", err)
+	if err == nil && int(info.InheritedFromUniqueProcessId) != os.Getpid() {
 		err = ErrNotChild
 	}
 	if err != nil {

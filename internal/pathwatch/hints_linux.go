@@ -4,8 +4,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -28,15 +31,15 @@ type Hints struct {
 
 type subjectSet map[*Subject]struct{}
 
-// A mark is a name in a watched directory or, without a name, the watched file itself.
-type mark struct {
+// A watchKey is a name in a watched directory or, without a name, the watched file itself.
+type watchKey struct {
 	watch int32
 	name  string
 }
 
-// marks is the part of a Subject that Hints.mu guards.
-type marks struct {
-	held    []mark
+// subjectWatches is the part of a Subject that Hints.mu guards.
+type subjectWatches struct {
+	keys    []watchKey
 	dropped bool
 }
 
@@ -58,24 +61,24 @@ func openHints() (*Hints, error) {
 // FD returns the descriptor that is readable when Read has work.
 func (h *Hints) FD() int { return h.fd }
 
-// Watch asks for hints of the file that s leads to now, of its entry in the nearest directory that
-// exists, and of each symbolic link on the way. It is to be called again after each change, and
+// Watch asks for hints about the file that s leads to now, its entry in the nearest directory that
+// exists, and each symbolic link on the way. It must be called again after each change, and
 // before the path is examined.
 func (h *Hints) Watch(s *Subject) {
 	h.mu.Lock()
-	if h.closed || s.marks.dropped {
+	if h.closed || s.watches.dropped {
 		h.mu.Unlock()
 		return
 	}
 	h.adding++
 	h.mu.Unlock()
 
-	var fresh []mark
+	var fresh []watchKey
 	add := func(path, name string, events uint32) error {
 		watch, err := unix.InotifyAddWatch(h.fd, path, events)
 		if err == nil {
-			fresh = append(fresh, mark{int32(watch), name})
-			h.hold(s, mark{int32(watch), name})
+			fresh = append(fresh, watchKey{int32(watch), name})
+			h.subscribe(s, watchKey{int32(watch), name})
 		}
 		return err
 	}
@@ -90,7 +93,8 @@ func (h *Hints) Watch(s *Subject) {
 		for _, path := range route {
 			watchEntry(path, add)
 		}
-		if file := route[len(route)-1]; errors.Is(add(file, "", dirEvents|unix.IN_DONT_FOLLOW), unix.ENOTDIR) {
+		file := route[len(route)-1]
+		if err := add(file, "", dirEvents|unix.IN_DONT_FOLLOW); errors.Is(err, unix.ENOTDIR) {
 			_ = add(file, "", fileEvents|unix.IN_DONT_FOLLOW)
 		}
 	}
@@ -101,8 +105,8 @@ func (h *Hints) Watch(s *Subject) {
 	h.keepOnly(s, fresh)
 }
 
-// watchEntry watches for path's name in its directory. If that is out of reach it watches for the
-// directory, and then tries again, since the directory may have come in between.
+// watchEntry watches for path's name in its directory. If that is missing or unreadable it watches for the
+// directory, and then tries again, since the directory may have appeared meanwhile.
 func watchEntry(path string, add func(path, name string, events uint32) error) {
 	dir, name := split(path)
 	if name == "" {
@@ -115,10 +119,10 @@ func watchEntry(path string, add func(path, name string, events uint32) error) {
 	}
 }
 
-func (h *Hints) hold(s *Subject, m mark) {
+func (h *Hints) subscribe(s *Subject, m watchKey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if slices.Contains(s.marks.held, m) {
+	if slices.Contains(s.watches.keys, m) {
 		return
 	}
 	if h.subjects[m.watch] == nil {
@@ -130,24 +134,25 @@ func (h *Hints) hold(s *Subject, m mark) {
 		names[m.name] = make(subjectSet)
 	}
 	names[m.name][s] = struct{}{}
-	s.marks.held = append(s.marks.held, m)
+	s.watches.keys = append(s.watches.keys, m)
 }
 
 // Drop ends the hints for s, for good.
 func (h *Hints) Drop(s *Subject) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	s.marks.dropped = true
+	s.watches.dropped = true
 	h.keepOnly(s, nil)
 }
 
-func (h *Hints) keepOnly(s *Subject, keep []mark) {
-	s.marks.held = slices.DeleteFunc(s.marks.held, func(m mark) bool {
-		if !s.marks.dropped && slices.Contains(keep, m) {
+func (h *Hints) keepOnly(s *Subject, keep []watchKey) {
+	s.watches.keys = slices.DeleteFunc(s.watches.keys, func(m watchKey) bool {
+		if !s.watches.dropped && slices.Contains(keep, m) {
 			return false
 		}
 		names := h.subjects[m.watch]
-		if delete(names[m.name], s); len(names[m.name]) == 0 {
+		delete(names[m.name], s)
+		if len(names[m.name]) == 0 {
 			delete(names, m.name)
 		}
 		if len(names) == 0 {
@@ -156,11 +161,12 @@ func (h *Hints) keepOnly(s *Subject, keep []mark) {
 		}
 		return true
 	})
-	h.tidy()
+	h.releaseUnused()
 }
 
-// tidy gives back to the kernel what is no longer needed, unless a watch is being added.
-func (h *Hints) tidy() {
+// releaseUnused removes unused watches, or closes the descriptor after Close. It does nothing while a
+// watch is being added.
+func (h *Hints) releaseUnused() {
 	switch {
 	case h.adding > 0 || h.fd < 0:
 	case h.closed:
@@ -180,31 +186,31 @@ func (h *Hints) Close() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.closed = true
-	h.tidy()
+	h.releaseUnused()
 }
 
 // Read takes a batch of events, and calls Hint once on each subject that they concern.
 func (h *Hints) Read() {
 	var events [16 << 10]byte
 	n, _ := unix.Read(h.fd, events[:])
-	for s := range h.concerned(events[:max(n, 0)]) {
+	for s := range h.affectedSubjects(events[:max(n, 0)]) {
 		s.Hint()
 	}
 }
 
-func (h *Hints) concerned(events []byte) subjectSet {
+func (h *Hints) affectedSubjects(events []byte) subjectSet {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	found, seen := make(subjectSet), make(map[mark]bool)
-	add := func(m mark) {
-		if !seen[m] { // a batch repeats itself, and many subjects may share a mark
+	found, seen := make(subjectSet), make(map[watchKey]bool)
+	add := func(m watchKey) {
+		if !seen[m] { // a batch repeats itself, and many subjects may share a key
 			seen[m] = true
 			maps.Copy(found, h.subjects[m.watch][m.name])
 		}
 	}
 	addAll := func(watch int32) {
 		for name := range h.subjects[watch] {
-			add(mark{watch, name})
+			add(watchKey{watch, name})
 		}
 	}
 	for len(events) >= unix.SizeofInotifyEvent {
@@ -220,12 +226,36 @@ func (h *Hints) concerned(events []byte) subjectSet {
 		case name == "": // what happens to a directory happens to all that is in it
 			addAll(watch)
 		default:
-			add(mark{watch, name})
+			add(watchKey{watch, name})
 			if mask&entryEvents != 0 {
-				add(mark{watch, ""})
+				add(watchKey{watch, ""})
 			}
 		}
 		events = events[end:]
 	}
 	return found
+}
+
+// maxLinks is how many symbolic links Linux follows in one path.
+const maxLinks = 40
+
+// resolve follows an absolute path as far as it can. It returns the symbolic links on the way, and
+// last the path that they lead to, which need not exist.
+func resolve(path string) (route []string) {
+	for dir, rest := "/", path; ; {
+		rest = strings.TrimLeft(rest, "/")
+		name, after, _ := strings.Cut(rest, "/")
+		switch to, err := os.Readlink(dir + name); {
+		case err == nil && len(route) < maxLinks:
+			route = append(route, dir+name)
+			rest = to + rest[len(name):]
+			if strings.HasPrefix(to, "/") {
+				dir = "/"
+			}
+		case errors.Is(err, syscall.EINVAL) && after != "": // not a link
+			dir, rest = dir+name+"/", after
+		default:
+			return append(route, dir+rest)
+		}
+	}
 }

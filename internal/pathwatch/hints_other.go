@@ -4,10 +4,10 @@ package pathwatch
 
 import "errors"
 
-// Hints are only to be had on Linux, so no method is ever called.
+// Hints exist only on Linux, so no method is ever called.
 type Hints struct{}
 
-type marks struct{} //nolint:unused // a Subject has this field on every system
+type subjectWatches struct{} //nolint:unused // a Subject has this field on every system
 
 func openHints() (*Hints, error) { return nil, errors.ErrUnsupported }
 

@@ -1,11 +1,12 @@
 // Package pathwatch holds what differs among systems in watching a path: how attributes compare,
-// which file systems are remote, and the kernel's hints that a path is worth another look. It also
-// has the goroutines on which the looking is done.
+// which file systems are remote, and the kernel's hints that a path may have changed. It also has
+// the goroutines that examine paths.
 package pathwatch
 
 import (
 	"io/fs"
 	"os"
+	"sync"
 )
 
 // A Volume is the file system that holds what a path leads to, or would if the path existed.
@@ -14,7 +15,7 @@ type Volume struct {
 	Remote bool
 }
 
-// A FileSystem is the calls that a test may want to be slow, to lie or to fail.
+// A FileSystem holds the calls that a test can replace with slow, false or failing ones.
 type FileSystem struct {
 	Lstat     func(path string) (fs.FileInfo, error)
 	Stat      func(path string) (fs.FileInfo, error)
@@ -25,7 +26,7 @@ type FileSystem struct {
 // System is the real file system. Its paths come from [Anchor].
 var System = FileSystem{identified(os.Lstat), identified(os.Stat), locate, openHints}
 
-// identified makes stat settle which file it saw. Windows looks that up, by name, on first use.
+// identified makes stat record the file's identity at once. Windows would look it up later, by name.
 func identified(stat func(string) (fs.FileInfo, error)) func(string) (fs.FileInfo, error) {
 	return func(path string) (fs.FileInfo, error) {
 		info, err := stat(path)
@@ -41,5 +42,46 @@ type Subject struct {
 	Path string
 	Hint func() // called by [Hints.Read]
 
-	marks marks //nolint:unused,nolintlint // only Linux has hints
+	watches subjectWatches //nolint:unused,nolintlint // only Linux has hints
+}
+
+// Lanes is a set of work queues, one for each volume, for jobs that may block. Each runs its jobs in
+// order, on a goroutine that ends when the queue is empty. So a file system that hangs holds one
+// thread, and delays no other. The zero value is ready, and any goroutine may use it.
+type Lanes struct {
+	mu      sync.Mutex
+	waiting map[Volume][]func() // has a key for each goroutine
+}
+
+// Go queues job. It does not block.
+func (l *Lanes) Go(v Volume, job func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.waiting == nil {
+		l.waiting = make(map[Volume][]func())
+	}
+	jobs, running := l.waiting[v]
+	l.waiting[v] = append(jobs, job)
+	if !running {
+		go l.work(v)
+	}
+}
+
+func (l *Lanes) work(v Volume) {
+	for jobs := l.take(v); len(jobs) > 0; jobs = l.take(v) {
+		for _, job := range jobs {
+			job()
+		}
+	}
+}
+
+func (l *Lanes) take(v Volume) []func() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	jobs := l.waiting[v]
+	l.waiting[v] = nil
+	if len(jobs) == 0 {
+		delete(l.waiting, v)
+	}
+	return jobs
 }

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// AFD is the driver beneath Winsock. Its poll request is what select and WSAPoll are made of. Though
-// Microsoft does not document it, libuv, mio and libevent rest on it too.
+// AFD is the driver beneath Winsock. Its poll request underlies select and WSAPoll. Though
+// Microsoft does not document it, libuv, mio and libevent rely on it too.
 const (
 	afdPoll = 0x12024
 
@@ -45,7 +45,7 @@ type afdPollInfo struct {
 	_         [8 - unsafe.Sizeof(uintptr(0))]byte
 }
 
-func afdQuestion(socket windows.Handle, interest Events) afdPollInfo {
+func newAFDPollInfo(socket windows.Handle, interest Events) afdPollInfo {
 	info := afdPollInfo{timeout: math.MaxInt64, count: 1, socket: socket, events: afdBroken | afdLocalClose}
 	if interest&Read != 0 {
 		info.events |= afdReadable
@@ -56,7 +56,7 @@ func afdQuestion(socket windows.Handle, interest Events) afdPollInfo {
 	return info
 }
 
-func (info *afdPollInfo) answer() (ready Events) {
+func (info *afdPollInfo) ready() (ready Events) {
 	switch {
 	case info.count == 0:
 		return 0
@@ -92,7 +92,7 @@ func openAFD(port windows.Handle) (afd windows.Handle, err error) {
 
 // baseSocket returns the handle by which AFD knows a socket, beneath any layered provider.
 func baseSocket(fd int) (windows.Handle, error) {
-	// Wine answers the second call for any number at all.
+	// Check that it is a socket first: under Wine, unwrapSocket succeeds for any number.
 	if _, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); err == nil {
 		return unwrapSocket(windows.Handle(fd))
 	}
@@ -105,12 +105,12 @@ func baseSocket(fd int) (windows.Handle, error) {
 	return 0, fmt.Errorf("iocp watches sockets and files, not pipes or consoles: %w", errors.ErrUnsupported)
 }
 
-// unwrapSocket asks for the base handle. Providers are told to let that question through, but some
-// refuse it, and can only be passed one at a time.
+// unwrapSocket asks for the base handle. Providers are told to pass that ioctl down, but some
+// refuse it, and must be unwrapped one at a time.
 func unwrapSocket(socket windows.Handle) (base windows.Handle, err error) {
-	const mostProviders = 16 // ends a chain that runs in a circle
-	for range mostProviders {
-		if base, err = askForHandle(socket, sioBaseHandle); err == nil {
+	const maxProviders = 16 // ends a circular chain
+	for range maxProviders {
+		if base, err = queryHandle(socket, sioBaseHandle); err == nil {
 			return base, nil
 		}
 		next := handleBeneath(socket)
@@ -122,18 +122,18 @@ func unwrapSocket(socket windows.Handle) (base windows.Handle, err error) {
 	return 0, err
 }
 
-// handleBeneath returns the handle of the next provider down, or socket if there is none to be had.
+// handleBeneath returns the handle of the next provider down, or socket if there is none.
 func handleBeneath(socket windows.Handle) windows.Handle {
 	for _, ioctl := range [...]uint32{sioBSPHandleSelect, sioBSPHandlePoll, sioBSPHandle} {
-		if next, err := askForHandle(socket, ioctl); err == nil && next != socket {
+		if next, err := queryHandle(socket, ioctl); err == nil && next != socket {
 			return next
 		}
 	}
 	return socket
 }
 
-// askForHandle is a variable so that a test can play a layered provider.
-var askForHandle = func(socket windows.Handle, ioctl uint32) (handle windows.Handle, err error) {
+// queryHandle is a variable so that a test can imitate a layered provider.
+var queryHandle = func(socket windows.Handle, ioctl uint32) (handle windows.Handle, err error) {
 	// The call is synchronous, and writes no more than the size of the handle.
 	err = windows.WSAIoctl(socket, ioctl, nil, 0, (*byte)(unsafe.Pointer(&handle)), uint32(unsafe.Sizeof(handle)), new(uint32), nil, 0)
 	return handle, os.NewSyscallError("WSAIoctl", err)

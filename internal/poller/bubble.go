@@ -7,8 +7,8 @@ import (
 )
 
 // Bubble is the driver for a bubble of testing/synctest. The time there passes only while every
-// goroutine waits for another of the bubble, so this backend waits on a channel, and has no way to
-// hear of a descriptor. Its deadlines count from [BubbleEpoch].
+// goroutine waits for another of the bubble, so this backend waits on a channel, and cannot
+// watch descriptors. Its deadlines count from [BubbleEpoch].
 var Bubble = Driver{Name: "synctest", Open: func() (Backend, error) { return NewBubble(), nil }}
 
 // NewBubble returns a backend of [Bubble], which needs no closing.
@@ -17,7 +17,7 @@ func NewBubble() Backend { return make(bubble, 1) }
 // BubbleEpoch is a second before every bubble's time begins.
 var BubbleEpoch = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC).Add(-time.Second)
 
-// ErrBubble refuses what would have to wake a loop from outside its bubble.
+// ErrBubble is the error for anything that would have to wake a loop from outside its bubble.
 var ErrBubble = fmt.Errorf("in a testing/synctest bubble a loop cannot wait for the system, "+
 	"because the bubble's time would stand still; see eddytest.NewVirtualLoop: %w", errors.ErrUnsupported)
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // This is the conformance suite: the contract of the package comment, tested on every backend.
@@ -18,7 +19,7 @@ import (
 func TestReadinessRepeatsWhileItHolds(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1<<31+7, Read))
+		assert.OK(r, r.Add(a, 1<<31+7, Read))
 		r.sleeps()
 		r.send(b)
 		for range 4 {
@@ -32,7 +33,7 @@ func TestReadinessRepeatsWhileItHolds(t *testing.T) {
 func TestPollWithoutWaitingFindsWhatIsReady(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, _ := r.pair()
-		r.must(r.Add(a, 1, Write))
+		assert.OK(r, r.Add(a, 1, Write))
 		for i := range 100 {
 			if events, err := r.Wait(NoWait); err != nil || len(events) != 1 || events[0] != (Event{a, 1, Write}) {
 				r.Fatalf("poll %d returned %+v, %v", i, events, err)
@@ -44,17 +45,17 @@ func TestPollWithoutWaitingFindsWhatIsReady(t *testing.T) {
 func TestModifyAndAddReplaceInterestAndGeneration(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1, Read))
+		assert.OK(r, r.Add(a, 1, Read))
 		r.sleeps()
-		r.must(r.Modify(a, 2, Read|Write))
+		assert.OK(r, r.Modify(a, 2, Read|Write))
 		r.expect(a, 2, Write)
-		r.must(r.Modify(a, 3, Read))
+		assert.OK(r, r.Modify(a, 3, Read))
 		r.sleeps()
 		r.send(b)
-		r.must(r.Add(a, 4, Read))
+		assert.OK(r, r.Add(a, 4, Read))
 		r.expect(a, 4, Read)
 		r.fill(a)
-		r.must(r.Modify(a, 5, Write))
+		assert.OK(r, r.Modify(a, 5, Write))
 		r.sleeps()
 		r.drain(b)
 		r.expect(a, 5, Write)
@@ -65,7 +66,7 @@ func TestRemoveSilencesAtOnce(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, b := r.pair()
 		for gen, reported := range []bool{false, true, false} {
-			r.must(r.Add(a, uint32(gen), Read))
+			assert.OK(r, r.Add(a, uint32(gen), Read))
 			r.sleeps()
 			if r.send(b); reported {
 				r.expect(a, uint32(gen), Read)
@@ -96,14 +97,14 @@ func TestDescriptorClosedTooEarlyIsDroppedOrInvalid(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		for _, reported := range []bool{false, true} {
 			a, b := r.pair()
-			r.must(r.Add(a, 1, Read))
+			assert.OK(r, r.Add(a, 1, Read))
 			if r.sleeps(); reported {
 				r.send(b)
 				r.expect(a, 1, Read)
 			}
 			r.close(a)
 			events, err := r.Wait(after(30 * time.Millisecond))
-			r.must(err)
+			assert.OK(r, err)
 			if len(events) > 1 || len(events) == 1 && events[0] != (Event{a, 1, Invalid}) {
 				r.Fatalf("got %+v", events)
 			}
@@ -117,14 +118,14 @@ func TestHalfCloseWakesOnlyTheReader(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, b := r.pair()
 		r.fill(a)
-		r.must(r.Add(a, 1, Read|Write))
-		r.must(sock.CloseWrite(b))
+		assert.OK(r, r.Add(a, 1, Read|Write))
+		assert.OK(r, sock.CloseWrite(b))
 		for range 3 {
 			if r.expect(a, 1, Read)&Write != 0 {
 				r.Fatal("a full socket is writable")
 			}
 		}
-		r.must(r.Modify(a, 2, Write))
+		assert.OK(r, r.Modify(a, 2, Write))
 		r.sleeps()
 	})
 }
@@ -134,7 +135,7 @@ func TestResetWakesReadersAndWriters(t *testing.T) {
 		for _, interest := range []Events{Read, Write, Read | Write} {
 			a, b := r.pair()
 			r.fill(a)
-			r.must(r.Add(a, 1, interest))
+			assert.OK(r, r.Add(a, 1, interest))
 			r.sleeps()
 			sock.ResetOnClose(b)
 			r.close(b)
@@ -149,26 +150,26 @@ func TestListenerIsReadableAndConnectIsWritable(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		ln := r.listen()
 		to, err := sock.AddrOf(ln.Addr().(*net.TCPAddr).AddrPort())
-		r.must(err)
+		assert.OK(r, err)
 		listener := r.own(ln)
 		ln.Close()
-		r.must(r.Add(listener, 1, Read))
+		assert.OK(r, r.Add(listener, 1, Read))
 		r.sleeps()
 		good, err := sock.Connect(to)
-		r.must(err)
+		assert.OK(r, err)
 		r.open[good] = true
 		r.expect(listener, 1, Read)
 		r.Remove(listener)
-		r.must(r.Add(good, 2, Write))
+		assert.OK(r, r.Add(good, 2, Write))
 		r.expect(good, 2, Write)
-		r.must(sock.PendingError(good))
+		assert.OK(r, sock.PendingError(good))
 		r.Remove(good)
 
 		r.close(listener)
 		bad, err := sock.Connect(to)
 		if err == nil {
 			r.open[bad] = true
-			r.must(r.Add(bad, 3, Write))
+			assert.OK(r, r.Add(bad, 3, Write))
 			r.expect(bad, 3, Write)
 			err = sock.PendingError(bad)
 		}
@@ -181,7 +182,7 @@ func TestListenerIsReadableAndConnectIsWritable(t *testing.T) {
 func TestFileAtItsEndIsReady(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		f, err := os.Create(filepath.Join(r.TempDir(), "empty"))
-		r.must(err)
+		assert.OK(r, err)
 		defer f.Close()
 		r.alwaysReady(r.own(f))
 	})
@@ -190,7 +191,7 @@ func TestFileAtItsEndIsReady(t *testing.T) {
 func (r *rig) alwaysReady(fd int) {
 	r.Helper()
 	if err := r.Add(fd, 1, Read|Write); !errors.Is(err, ErrAlwaysReady) {
-		r.must(err)
+		assert.OK(r, err)
 		r.expect(fd, 1, Read|Write)
 		r.expect(fd, 1, Read|Write)
 		r.Remove(fd)
@@ -203,20 +204,20 @@ func TestMoreReadyThanFitInABatch(t *testing.T) {
 		fds := make(map[int]bool)
 		for range 700 {
 			c, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-			r.must(err)
+			assert.OK(r, err)
 			fd := r.own(c)
 			c.Close()
 			err = r.Add(fd, uint32(fd), Write)
 			if errors.Is(err, errors.ErrUnsupported) && len(fds) > 100 {
 				break // the end of select's set
 			}
-			r.must(err)
+			assert.OK(r, err)
 			fds[fd] = true
 		}
 		r.expectAll(fds)
 		for fd := range fds {
 			if r.Remove(fd); fd%3 == 0 {
-				r.must(r.Add(fd, uint32(fd), Write))
+				assert.OK(r, r.Add(fd, uint32(fd), Write))
 			} else {
 				delete(fds, fd)
 			}
@@ -242,7 +243,7 @@ func TestWakeEndsAWaitOrTheNext(t *testing.T) {
 		for range 3 {
 			r.Wake()
 			_, err := r.Wait(Never)
-			r.must(err)
+			assert.OK(r, err)
 			r.sleeps()
 
 			woke := make(chan struct{})
@@ -264,14 +265,14 @@ func TestWakeEndsAWaitOrTheNext(t *testing.T) {
 func TestEdgeFiresOncePerChange(t *testing.T) {
 	eachBackend(t, EdgeTriggering, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1, Read))
-		r.must(r.Modify(a, 2, Read|Edge))
+		assert.OK(r, r.Add(a, 1, Read))
+		assert.OK(r, r.Modify(a, 2, Read|Edge))
 		for range 2 {
 			r.send(b)
 			r.expect(a, 2, Read)
 			r.sleeps()
 		}
-		r.must(r.Modify(a, 3, Read))
+		assert.OK(r, r.Modify(a, 3, Read))
 		r.expect(a, 3, Read)
 		r.expect(a, 3, Read)
 	})
@@ -280,10 +281,10 @@ func TestEdgeFiresOncePerChange(t *testing.T) {
 func TestEarlyCloseNeedsNoRead(t *testing.T) {
 	eachBackend(t, EarlyClose, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1, PeerClosed))
+		assert.OK(r, r.Add(a, 1, PeerClosed))
 		r.send(b)
 		r.sleeps()
-		r.must(sock.CloseWrite(b))
+		assert.OK(r, sock.CloseWrite(b))
 		r.expect(a, 1, PeerClosed)
 	})
 }
@@ -291,9 +292,9 @@ func TestEarlyCloseNeedsNoRead(t *testing.T) {
 func TestHangUpAloneHearsOnlyOfAReset(t *testing.T) {
 	eachBackend(t, HangUpAlone, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1, HangUp))
+		assert.OK(r, r.Add(a, 1, HangUp))
 		r.send(b)
-		r.must(sock.CloseWrite(b))
+		assert.OK(r, sock.CloseWrite(b))
 		r.sleeps()
 		sock.ResetOnClose(b)
 		r.close(b)
@@ -305,12 +306,12 @@ func TestHangUpAloneHearsOnlyOfAReset(t *testing.T) {
 func TestShutdownInBothDirectionsIsAHangUp(t *testing.T) {
 	eachBackend(t, HangUpAlone, func(r *rig) {
 		a, b := r.pair()
-		r.must(r.Add(a, 1, Read|HangUp))
-		r.must(sock.CloseWrite(b))
+		assert.OK(r, r.Add(a, 1, Read|HangUp))
+		assert.OK(r, sock.CloseWrite(b))
 		if r.expect(a, 1, Read)&HangUp != 0 {
 			r.Fatal("a half-close is a hang-up")
 		}
-		r.must(sock.CloseWrite(a))
+		assert.OK(r, sock.CloseWrite(a))
 		r.expect(a, 1, Read|HangUp)
 	})
 }
@@ -318,13 +319,13 @@ func TestShutdownInBothDirectionsIsAHangUp(t *testing.T) {
 func TestEmbeddedBackendWakesTheOuterOne(t *testing.T) {
 	eachBackend(t, Embeddable, func(outer *rig) {
 		backend, err := outer.driver.Open()
-		outer.must(err)
+		assert.OK(outer, err)
 		defer backend.Close()
 		inner := &rig{outer.T, backend, outer.driver, nil}
 		a, b := outer.pair()
-		outer.must(inner.Add(a, 1, Read))
+		assert.OK(outer, inner.Add(a, 1, Read))
 		fd := backend.(Pollable).Descriptor()
-		outer.must(outer.Add(fd, 9, Read))
+		assert.OK(outer, outer.Add(fd, 9, Read))
 		defer outer.Remove(fd)
 		for range 2 {
 			outer.sleeps()

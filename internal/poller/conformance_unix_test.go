@@ -9,12 +9,14 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 func (r *rig) pipe() (from, to int) {
 	r.Helper()
 	reader, writer, err := os.Pipe()
-	r.must(err)
+	assert.OK(r, err)
 	defer reader.Close()
 	defer writer.Close()
 	return r.own(reader), r.own(writer)
@@ -23,7 +25,7 @@ func (r *rig) pipe() (from, to int) {
 func TestClosingOneEndOfAPipeWakesTheOther(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		from, to := r.pipe()
-		r.must(r.Add(from, 1, Read))
+		assert.OK(r, r.Add(from, 1, Read))
 		r.sleeps()
 		r.close(to)
 		r.expect(from, 1, Read)
@@ -33,7 +35,7 @@ func TestClosingOneEndOfAPipeWakesTheOther(t *testing.T) {
 		for err := error(nil); err == nil; {
 			_, err = unix.Write(to, make([]byte, 4096))
 		}
-		r.must(r.Add(to, 2, Write))
+		assert.OK(r, r.Add(to, 2, Write))
 		r.sleeps()
 		r.close(from)
 		r.expect(to, 2, Write)
@@ -45,7 +47,7 @@ func TestClosingOneEndOfAPipeWakesTheOther(t *testing.T) {
 func TestNullDeviceIsReady(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		f, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-		r.must(err)
+		assert.OK(r, err)
 		defer f.Close()
 		r.alwaysReady(r.own(f))
 	})
@@ -55,9 +57,9 @@ func TestModifyAddsAReusedNumber(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
 		a, _ := r.pair()
 		c, d := r.pair()
-		r.must(r.Add(a, 1, Read))
-		r.must(unix.Dup2(c, a))
-		r.must(r.Modify(a, 2, Read))
+		assert.OK(r, r.Add(a, 1, Read))
+		assert.OK(r, unix.Dup2(c, a))
+		assert.OK(r, r.Modify(a, 2, Read))
 		r.send(d)
 		r.expect(a, 2, Read)
 	})
@@ -82,7 +84,7 @@ func TestOwnDescriptorsAreOutOfReach(t *testing.T) {
 		}
 		r.Wake()
 		_, err := r.Wait(Never)
-		r.must(err)
+		assert.OK(r, err)
 	})
 }
 
@@ -95,7 +97,7 @@ func TestOnlySelectRefusesAHighDescriptor(t *testing.T) {
 		}
 		r.open[high] = true
 		if err = r.Add(high, 1, Write); r.driver.Name != "select" {
-			r.must(err)
+			assert.OK(r, err)
 			r.expect(high, 1, Write)
 		} else if !errors.Is(err, errors.ErrUnsupported) || !strings.Contains(err.Error(), "only descriptors below") {
 			r.Errorf("got %v", err)

@@ -14,9 +14,9 @@ import (
 const (
 	epollBatch = 512
 
-	// In place of a descriptor, these mark the events of the backend's own two.
+	// In place of a descriptor, these mark the events of the eventfd and the timerfd.
 	wakeToken  = -1
-	alarmToken = -2
+	timerToken = -2
 )
 
 // epoll waits by parking its goroutine on the runtime's poller, which watches the epoll
@@ -25,14 +25,14 @@ const (
 //
 // The eventfd and the timerfd are edge-triggered, so neither is ever read.
 type epoll struct {
-	fd, wake, alarm int
+	fd, wake, timer int
 
 	file    *os.File // owns fd
 	runtime syscall.RawConn
 	attempt func(uintptr) bool // tryWait, bound once
-	manners manners
+	sched   schedulerCompat
 
-	alarmAt  int64 // when the timerfd fires
+	timerAt  int64 // when the timerfd fires
 	deadline int64 // of the Wait in progress
 	parked   bool  // in that Wait
 	count    int   // of raw events
@@ -43,7 +43,7 @@ type epoll struct {
 }
 
 func openEpoll() (Backend, error) {
-	p := &epoll{wake: -1, alarm: -1, alarmAt: Never}
+	p := &epoll{wake: -1, timer: -1, timerAt: Never}
 	p.attempt = p.tryWait
 	if err := p.open(); err != nil {
 		_ = p.Close()
@@ -68,19 +68,19 @@ func (p *epoll) open() (err error) {
 	if p.wake, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK); err != nil {
 		return os.NewSyscallError("eventfd", err)
 	}
-	if p.alarm, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
+	if p.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
 		return os.NewSyscallError("timerfd_create", err)
 	}
-	own := func(fd int, token int32) error {
+	addOwn := func(fd int, token int32) error {
 		event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: token}
 		return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.fd, unix.EPOLL_CTL_ADD, fd, &event))
 	}
-	return errors.Join(own(p.wake, wakeToken), own(p.alarm, alarmToken))
+	return errors.Join(addOwn(p.wake, wakeToken), addOwn(p.timer, timerToken))
 }
 
 func (p *epoll) Close() error {
-	p.manners.close()
-	for _, fd := range []int{p.wake, p.alarm} {
+	p.sched.close()
+	for _, fd := range []int{p.wake, p.timer} {
 		if fd >= 0 {
 			_ = unix.Close(fd)
 		}
@@ -104,22 +104,14 @@ func (p *epoll) Remove(fd int) {
 	}
 }
 
-func (p *epoll) owns(fd int) bool { return fd == p.fd || fd == p.wake || fd == p.alarm }
+func (p *epoll) owns(fd int) bool { return fd == p.fd || fd == p.wake || fd == p.timer }
 
 func (p *epoll) register(op, fd int, gen uint32, interest Events) error {
 	if p.owns(fd) {
 		return unix.EBADF
 	}
-	event := unix.EpollEvent{Fd: int32(fd), Pad: int32(gen)}
-	if interest&Read != 0 {
-		event.Events |= unix.EPOLLIN
-	}
-	if interest&Write != 0 {
-		event.Events |= unix.EPOLLOUT
-	}
-	if interest&PeerClosed != 0 {
-		event.Events |= unix.EPOLLRDHUP
-	}
+	// epoll and poll have the same bits for these conditions.
+	event := unix.EpollEvent{Events: uint32(pollBits(interest)), Fd: int32(fd), Pad: int32(gen)}
 	if interest&Edge != 0 {
 		event.Events |= unix.EPOLLET
 	}
@@ -149,7 +141,7 @@ func (p *epoll) Wait(deadline int64) ([]Event, error) {
 	} else if err := p.runtime.Read(p.attempt); err != nil {
 		return nil, err
 	}
-	p.manners.resume(p.parked)
+	p.sched.resume(p.parked)
 	if p.err != nil {
 		return nil, p.err
 	}
@@ -165,36 +157,39 @@ func (p *epoll) tryWait(uintptr) bool {
 	if p.parked {
 		return false
 	}
-	if p.deadline < p.alarmAt {
+	if p.deadline < p.timerAt {
 		now := Now()
 		if p.deadline <= now {
 			return true
 		}
-		if p.err = p.setAlarm(now); p.err != nil {
+		p.err = p.setTimer(now)
+		if p.err != nil {
 			return true
 		}
 	}
-	if p.manners.mayLinger() && p.poll(lingerMillis) {
-		return true
+	if p.sched.mayBlock() {
+		if p.poll(blockMillis) {
+			return true
+		}
 	}
-	p.manners.stopLingering()
+	p.sched.stopBlocking()
 	p.parked = true
 	return false
 }
 
-// setAlarm moves the timerfd closer. It is never moved away: one early wake-up is cheaper than a
+// setTimer makes the timerfd fire earlier. It is never set later: one early wake-up is cheaper than a
 // system call for each postponed timeout.
-func (p *epoll) setAlarm(now int64) error {
+func (p *epoll) setTimer(now int64) error {
 	const longest = int64(24 * time.Hour) // fits a 32-bit timespec
 	delay := min(p.deadline-now, longest)
-	p.alarmAt = now + delay
+	p.timerAt = now + delay
 	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(delay)}
-	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(p.alarm, 0, &spec, nil))
+	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(p.timer, 0, &spec, nil))
 }
 
 // poll reports whether there are events, or an interruption or error, to return.
 func (p *epoll) poll(millis uintptr) bool {
-	// A raw call is safe because it ends within lingerMillis, and sooner if the runtime signals
+	// A raw call is safe because it ends within blockMillis, and sooner if the runtime signals
 	// the thread to preempt it. The kernel writes only to p.raw, and keeps no pointer.
 	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd),
 		uintptr(unsafe.Pointer(&p.raw)), epollBatch, millis, 0, 0)
@@ -213,8 +208,8 @@ func (p *epoll) translate() []Event {
 	for i := range p.raw[:p.count] {
 		raw := &p.raw[i]
 		if raw.Fd < 0 {
-			if raw.Fd == alarmToken {
-				p.alarmAt = Never
+			if raw.Fd == timerToken {
+				p.timerAt = Never
 			}
 			continue
 		}

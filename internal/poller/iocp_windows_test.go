@@ -6,19 +6,21 @@ import (
 	"time"
 
 	"golang.org/x/sys/windows"
+
+	"example.com/eddy/internal/testing/assert"
 )
 
 func TestDeadlineDoesNotWaitForThePortsCoarseTimeout(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
-		r.Backend.(*iocp).unit = patience
+		r.Backend.(*iocp).unit = testTimeout
 		r.Wake()
 		_, err := r.Wait(after(time.Hour))
-		r.must(err)
+		assert.OK(r, err)
 		for range 3 {
 			deadline := after(2 * time.Millisecond)
 			_, err := r.Wait(deadline)
-			r.must(err)
-			if late := time.Duration(Now() - deadline); late < 0 || late > patience/2 {
+			assert.OK(r, err)
+			if late := time.Duration(Now() - deadline); late < 0 || late > testTimeout/2 {
 				r.Fatalf("the wait ended %v late", late)
 			}
 		}
@@ -27,14 +29,14 @@ func TestDeadlineDoesNotWaitForThePortsCoarseTimeout(t *testing.T) {
 
 func TestBaseSocketIsFoundBeneathProvidersThatHideIt(t *testing.T) {
 	eachBackend(t, 0, func(r *rig) {
-		ask := askForHandle
-		defer func() { askForHandle = ask }()
+		ask := queryHandle
+		defer func() { queryHandle = ask }()
 		a, _ := r.pair()
 		base, _ := r.pair()
 		const middle = 1 << 20
 		beneath := map[windows.Handle]windows.Handle{windows.Handle(a): middle, middle: windows.Handle(base)}
 		for _, honest := range []uint32{sioBSPHandleSelect, sioBSPHandlePoll, sioBSPHandle, 0} {
-			askForHandle = func(socket windows.Handle, ioctl uint32) (windows.Handle, error) {
+			queryHandle = func(socket windows.Handle, ioctl uint32) (windows.Handle, error) {
 				switch next, layered := beneath[socket]; {
 				case !layered:
 					return ask(socket, ioctl)
@@ -52,7 +54,7 @@ func TestBaseSocketIsFoundBeneathProvidersThatHideIt(t *testing.T) {
 				r.Errorf("by %#x: got %v, %v, want %v", honest, got, err, base)
 			}
 		}
-		askForHandle = func(socket windows.Handle, ioctl uint32) (windows.Handle, error) {
+		queryHandle = func(socket windows.Handle, ioctl uint32) (windows.Handle, error) {
 			if ioctl == sioBaseHandle {
 				return 0, windows.WSAEOPNOTSUPP
 			}

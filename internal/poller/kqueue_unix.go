@@ -39,13 +39,13 @@ type kevent struct {
 // kqueue makes each change in a call of its own, so that its error comes straight back.
 //
 // Closing a descriptor removes its kevents even if a duplicate lives on. So no report is ever for an
-// older file, and generations can stay here: the field that would carry them is a pointer.
+// older file, and generations can stay in a table. The kevent field that could carry them is a pointer.
 type kqueue struct {
-	bell
-	kernel keventCalls
-	held   table[knotes]
-	raw    [kqueueBatch]kevent
-	events [kqueueBatch]Event
+	wakePipe
+	kernel     keventCalls
+	registered table[knotes]
+	raw        [kqueueBatch]kevent
+	events     [kqueueBatch]Event
 }
 
 type knotes struct {
@@ -56,18 +56,18 @@ type knotes struct {
 
 // newKqueue takes over kernel, even if it fails.
 func newKqueue(kernel keventCalls) (Backend, error) {
-	b, err := openBell()
+	wake, err := openWakePipe()
 	if err != nil {
 		return nil, errors.Join(err, kernel.close())
 	}
-	p := &kqueue{bell: b, kernel: kernel}
-	if err := kernel.change(b.ear, Read, keventAdd); err != nil {
+	p := &kqueue{wakePipe: wake, kernel: kernel}
+	if err := kernel.change(wake.readFD, Read, keventAdd); err != nil {
 		return nil, errors.Join(os.NewSyscallError("kevent", err), p.Close())
 	}
 	return p, nil
 }
 
-func (p *kqueue) Close() error { return errors.Join(p.kernel.close(), p.close()) }
+func (p *kqueue) Close() error { return errors.Join(p.kernel.close(), p.wakePipe.Close()) }
 
 func (p *kqueue) Descriptor() int { return p.kernel.descriptor() }
 
@@ -80,11 +80,11 @@ func (p *kqueue) Add(fd int, gen uint32, interest Events) error {
 	switch {
 	case kind == unix.S_IFREG || kind == unix.S_IFDIR:
 		p.Remove(fd)
-		return ErrAlwaysReady // a kqueue would say nothing at the end of the file
+		return ErrAlwaysReady // a kqueue would report nothing at the end of the file
 	case kind == unix.S_IFIFO && stat.Dev != 0 && runtime.GOOS == "darwin":
-		return onlySelect("kqueue", "named pipe") // it misses the last writer's close
+		return selectOnlyError("kqueue", "named pipe") // it misses the last writer's close
 	}
-	old := p.held.get(fd)
+	old := p.registered.get(fd)
 	if (old.interest^interest)&Edge != 0 {
 		p.Remove(fd) // adding again would not change EV_CLEAR
 		old = knotes{}
@@ -93,16 +93,17 @@ func (p *kqueue) Add(fd int, gen uint32, interest Events) error {
 	switch {
 	case err == nil:
 		p.delete(fd, old.interest&^interest)
-		p.held.set(fd, knotes{gen, interest, kind == unix.S_IFIFO})
+		p.registered.set(fd, knotes{gen, interest, kind == unix.S_IFIFO})
 		return nil
 	case kind == unix.S_IFIFO && !errors.Is(err, unix.ENOMEM):
 		err = ErrAlwaysReady // the other end has closed, for which each BSD has an errno of its own
 	case kind == unix.S_IFCHR && !errors.Is(err, unix.ENOMEM):
-		err = refusal("kqueue", fd)
+		err = unwatchableError("kqueue", fd)
 	default:
 		err = os.NewSyscallError("kevent", err)
 	}
-	if p.delete(fd, interest&^old.interest); errors.Is(err, ErrAlwaysReady) {
+	p.delete(fd, interest&^old.interest)
+	if errors.Is(err, ErrAlwaysReady) {
 		p.Remove(fd)
 	}
 	return err
@@ -111,9 +112,9 @@ func (p *kqueue) Add(fd int, gen uint32, interest Events) error {
 func (p *kqueue) Modify(fd int, gen uint32, interest Events) error { return p.Add(fd, gen, interest) }
 
 func (p *kqueue) Remove(fd int) {
-	if old := p.held.get(fd); old.interest != 0 {
+	if old := p.registered.get(fd); old.interest != 0 {
 		p.delete(fd, old.interest)
-		p.held.set(fd, knotes{})
+		p.registered.set(fd, knotes{})
 	}
 }
 
@@ -143,24 +144,24 @@ func (p *kqueue) delete(fd int, filters Events) {
 
 func (p *kqueue) Wait(deadline int64) ([]Event, error) {
 	n, err := p.kernel.wait(p.raw[:], timeUntil(deadline, time.Microsecond))
-	if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ETIMEDOUT) { // Go's runtime has met the second
+	if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ETIMEDOUT) { // Go's runtime has seen ETIMEDOUT here
 		return nil, nil
 	} else if err != nil {
 		return nil, os.NewSyscallError("kevent", err)
 	}
 	events := p.events[:0]
 	for _, e := range p.raw[:n] {
-		if e.fd == p.ear {
-			p.silence()
+		if e.fd == p.readFD {
+			p.drain()
 			continue
 		}
-		held, ready := p.held.get(e.fd), e.filter
+		registered, ready := p.registered.get(e.fd), e.filter
 		// On a socket, the read filter's end of file is only a half-close. On a pipe, some systems
 		// have no other way to tell a writer that its reader has gone.
-		if e.failed || e.eof && (e.filter == Write || held.pipe) {
+		if e.failed || e.eof && (e.filter == Write || registered.pipe) {
 			ready = Broken
 		}
-		events = append(events, Event{e.fd, held.gen, ready})
+		events = append(events, Event{e.fd, registered.gen, ready})
 	}
 	return events, nil
 }

@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 )
 
 // pollAsOnMacOS gives the answers of a poll that is built on kqueue's filters: the end of the input
@@ -34,16 +35,16 @@ func TestHalfCloseThatPollCallsAHangUpDoesNotWakeTheWriter(t *testing.T) {
 		}
 		p.call = pollAsOnMacOS
 		a, b := r.pair()
-		r.must(r.Add(a, 1, Read|Write))
-		r.must(sock.CloseWrite(b))
+		assert.OK(r, r.Add(a, 1, Read|Write))
+		assert.OK(r, sock.CloseWrite(b))
 		r.expect(a, 1, Read|Write)
 		r.fill(a)
 		if r.expect(a, 1, Read)&Write != 0 {
 			r.Fatal("a full socket is writable")
 		}
-		r.must(r.Modify(a, 2, Write))
+		assert.OK(r, r.Modify(a, 2, Write))
 		r.sleeps()
-		r.must(r.Modify(a, 3, Read|Write))
+		assert.OK(r, r.Modify(a, 3, Read|Write))
 		sock.ResetOnClose(b)
 		r.close(b)
 		r.expect(a, 3, Read|Write)

@@ -10,46 +10,44 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// poll keeps its descriptors packed in the array that the call takes, with the bell first.
+// poll keeps its descriptors packed in the array that the call takes, with the wake pipe first.
 type poll struct {
-	bell
-	fds    []unix.PollFd
-	gens   []uint32   // beside fds
-	places table[int] // in fds; zero for none
-	events []Event
-	probe  [1]unix.PollFd
-	call   func(fds []unix.PollFd, millis int) (int, error) // unix.Poll, except in tests
+	wakePipe
+	fds     []unix.PollFd
+	gens    []uint32   // parallel to fds
+	indexes table[int] // into fds; zero for none
+	events  []Event
+	probe   [1]unix.PollFd
+	call    func(fds []unix.PollFd, millis int) (int, error) // unix.Poll, except in tests
 }
 
 func openPoll() (Backend, error) {
-	b, err := openBell()
+	wake, err := openWakePipe()
 	if err != nil {
 		return nil, err
 	}
-	return &poll{bell: b, fds: []unix.PollFd{{Fd: int32(b.ear), Events: unix.POLLIN}}, gens: []uint32{0}, call: unix.Poll}, nil
+	return &poll{wakePipe: wake, fds: []unix.PollFd{{Fd: int32(wake.readFD), Events: unix.POLLIN}}, gens: []uint32{0}, call: unix.Poll}, nil
 }
-
-func (p *poll) Close() error { return p.close() }
 
 func (p *poll) Add(fd int, gen uint32, interest Events) error {
 	entry := unix.PollFd{Fd: int32(fd), Events: pollBits(interest)}
-	if p.owns(fd) || p.ask(entry)&unix.POLLNVAL != 0 {
+	if p.owns(fd) || p.pollOne(entry)&unix.POLLNVAL != 0 {
 		if p.owns(fd) || !isOpen(fd) {
 			return os.NewSyscallError("poll", unix.EBADF)
 		}
 		p.Remove(fd)
-		return refusal("poll", fd)
+		return unwatchableError("poll", fd)
 	}
-	if p.places.get(fd) == 0 {
-		p.places.set(fd, len(p.fds))
+	if p.indexes.get(fd) == 0 {
+		p.indexes.set(fd, len(p.fds))
 		p.fds, p.gens = append(p.fds, unix.PollFd{}), append(p.gens, 0)
 	}
-	p.fds[p.places[fd]], p.gens[p.places[fd]] = entry, gen
+	p.fds[p.indexes[fd]], p.gens[p.indexes[fd]] = entry, gen
 	return nil
 }
 
-// ask polls one descriptor without waiting.
-func (p *poll) ask(entry unix.PollFd) int16 {
+// pollOne polls one descriptor without waiting.
+func (p *poll) pollOne(entry unix.PollFd) int16 {
 	p.probe[0] = entry
 	_, _ = p.call(p.probe[:], 0) // after a failure nothing is ready
 	return p.probe[0].Revents
@@ -58,9 +56,9 @@ func (p *poll) ask(entry unix.PollFd) int16 {
 func (p *poll) Modify(fd int, gen uint32, interest Events) error { return p.Add(fd, gen, interest) }
 
 func (p *poll) Remove(fd int) {
-	if place, last := p.places.get(fd), len(p.fds)-1; place != 0 {
-		p.fds[place], p.gens[place] = p.fds[last], p.gens[last]
-		p.places[p.fds[last].Fd], p.places[fd] = place, 0
+	if i, last := p.indexes.get(fd), len(p.fds)-1; i != 0 {
+		p.fds[i], p.gens[i] = p.fds[last], p.gens[last]
+		p.indexes[p.fds[last].Fd], p.indexes[fd] = i, 0
 		p.fds, p.gens = p.fds[:last], p.gens[:last]
 	}
 }
@@ -73,7 +71,7 @@ func (p *poll) Wait(deadline int64) ([]Event, error) {
 		return nil, os.NewSyscallError("poll", err)
 	}
 	if p.fds[0].Revents != 0 {
-		p.silence()
+		p.drain()
 		n--
 	}
 	p.events = p.events[:0]
@@ -85,14 +83,15 @@ func (p *poll) Wait(deadline int64) ([]Event, error) {
 	return p.events, nil
 }
 
-// verify returns the entry's answer. To a reader, macOS reports a half-close as a hang-up, and then
-// says nothing of writing. A writer that believed it would spin on a full socket, so it asks alone.
+// verify returns the entry's events, corrected for macOS. If reading was requested, that reports a
+// half-close as a hang-up and omits writability. A writer that took the hang-up for writability would
+// spin on a full socket, so writability is polled separately.
 func (p *poll) verify(entry unix.PollFd) int16 {
 	const both = unix.POLLIN | unix.POLLOUT
 	if entry.Revents&unix.POLLHUP == 0 || entry.Events&both != both {
 		return entry.Revents
 	}
-	return entry.Revents&^unix.POLLHUP | unix.POLLIN | p.ask(unix.PollFd{Fd: entry.Fd, Events: unix.POLLOUT})
+	return entry.Revents&^unix.POLLHUP | unix.POLLIN | p.pollOne(unix.PollFd{Fd: entry.Fd, Events: unix.POLLOUT})
 }
 
 func pollBits(interest Events) (bits int16) {

@@ -8,7 +8,7 @@
 // begun.
 //
 // Add registers a descriptor with an interest that is not empty. It has taken effect when it
-// returns, and fails, changing nothing, if the descriptor is bad or beyond the backend's reach.
+// returns, and fails, changing nothing, if the descriptor is bad or the backend cannot watch it.
 // For a file that the kernel cannot watch because it never blocks, it returns [ErrAlwaysReady], and
 // no longer holds the descriptor. If the kernel still holds it, Add replaces that registration.
 //
@@ -85,7 +85,7 @@ type Pollable interface {
 	Descriptor() int
 }
 
-// ErrAlwaysReady is how Add declines a file that never blocks.
+// ErrAlwaysReady is what Add returns for a file that never blocks.
 var ErrAlwaysReady = errors.New("descriptor is always ready")
 
 // Features is a set of things that not every backend can do.
@@ -107,7 +107,7 @@ type Driver struct {
 	Open     func() (Backend, error)
 }
 
-// Deadlines with a meaning of their own.
+// Special deadlines.
 const (
 	NoWait = 0
 	Never  = math.MaxInt64
@@ -118,3 +118,30 @@ var Epoch = time.Now()
 
 // Now reads the monotonic clock that deadlines refer to, in nanoseconds.
 func Now() int64 { return int64(time.Since(Epoch)) }
+
+// A table holds something for each descriptor. Those are small numbers on every system.
+type table[T any] []T
+
+// get returns the zero value for a descriptor that was never set.
+func (t table[T]) get(fd int) (value T) {
+	if uint(fd) < uint(len(t)) {
+		value = t[fd]
+	}
+	return value
+}
+
+// set grows the table up to fd, so fd must be known to be valid, or be in the table already.
+func (t *table[T]) set(fd int, value T) {
+	*t = append(*t, make([]T, max(fd+1-len(*t), 0))...)
+	(*t)[fd] = value
+}
+
+// timeUntil returns the timeout for a deadline, rounded up to a whole unit. It is at most a day,
+// which every kernel takes.
+func timeUntil(deadline int64, unit time.Duration) time.Duration {
+	if deadline == NoWait {
+		return 0
+	}
+	left := min(max(time.Duration(deadline-Now()), 0), 24*time.Hour)
+	return (left + unit - 1).Truncate(unit)
+}

@@ -33,13 +33,13 @@ type portEvent struct {
 // port is the backend on event ports. Retrieving an event ends its association, so each is renewed
 // before the next wait, unless the caller has replaced or removed it by then.
 type port struct {
-	bell
-	kernel portCalls
-	held   table[association]
-	fired  []int   // since the last renewal
-	lost   []Event // associations that could not be renewed
-	raw    [portBatch]portEvent
-	events []Event
+	wakePipe
+	kernel     portCalls
+	registered table[association]
+	fired      []int   // since the last renewal
+	lost       []Event // associations that could not be renewed
+	raw        [portBatch]portEvent
+	events     []Event
 }
 
 type association struct {
@@ -50,21 +50,22 @@ type association struct {
 
 // newPort takes over kernel, even if it fails.
 func newPort(kernel portCalls) (Backend, error) {
-	b, err := openBell()
+	wake, err := openWakePipe()
 	if err != nil {
 		return nil, errors.Join(err, kernel.close())
 	}
-	p := &port{bell: b, kernel: kernel}
-	if err := p.associate(b.ear, 0, unix.POLLIN); err != nil {
+	p := &port{wakePipe: wake, kernel: kernel}
+	if err := p.associate(wake.readFD, 0, unix.POLLIN); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
 }
 
-func (p *port) Close() error { return errors.Join(p.kernel.close(), p.close()) }
+func (p *port) Close() error { return errors.Join(p.kernel.close(), p.wakePipe.Close()) }
 
 func (p *port) Descriptor() int {
-	if p.renew(); len(p.lost) > 0 {
+	p.renew()
+	if len(p.lost) > 0 {
 		p.Wake()
 	}
 	return p.kernel.descriptor()
@@ -82,27 +83,31 @@ func (p *port) Modify(fd int, gen uint32, interest Events) error { return p.Add(
 func (p *port) associate(fd int, gen uint32, bits int16) error {
 	err := p.kernel.associate(fd, bits, gen)
 	if errors.Is(err, unix.EBADFD) {
-		err = unix.EBADF // which here would blame the port
+		err = unix.EBADF // from the kernel, EBADF would mean that the port is bad
 	}
 	if err == nil {
-		p.held.set(fd, association{gen: gen, bits: bits})
+		p.registered.set(fd, association{gen: gen, bits: bits})
 	}
 	return os.NewSyscallError("port_associate", err)
 }
 
 func (p *port) Remove(fd int) {
-	if held := p.held.get(fd); held.bits != 0 && !p.owns(fd) {
-		if !held.fired {
+	if registered := p.registered.get(fd); registered.bits != 0 && !p.owns(fd) {
+		if !registered.fired {
 			_ = p.kernel.dissociate(fd) // fails if a close has ended the association already
 		}
-		p.held.set(fd, association{})
+		p.registered.set(fd, association{})
 	}
 }
 
 func (p *port) renew() {
 	for _, fd := range p.fired {
-		if held := p.held[fd]; held.fired && p.associate(fd, held.gen, held.bits) != nil {
-			p.lost = append(p.lost, Event{fd, held.gen, Invalid})
+		a := p.registered[fd]
+		if !a.fired {
+			continue
+		}
+		if err := p.associate(fd, a.gen, a.bits); err != nil {
+			p.lost = append(p.lost, Event{fd, a.gen, Invalid})
 		}
 	}
 	p.fired = p.fired[:0]
@@ -124,9 +129,9 @@ func (p *port) Wait(deadline int64) ([]Event, error) {
 	for i := 0; i < n && p.raw[0].source != 0; i++ {
 		e := &p.raw[i]
 		fd := int(e.fd)
-		p.held[fd].fired, p.fired = p.held[fd].bits != 0, append(p.fired, fd)
-		if fd == p.ear {
-			p.silence()
+		p.registered[fd].fired, p.fired = p.registered[fd].bits != 0, append(p.fired, fd)
+		if fd == p.readFD {
+			p.drain()
 		} else {
 			p.events = append(p.events, Event{fd, uint32(e.user), pollEvents(int16(e.bits))})
 		}

@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 )
 
-const patience = 20 * time.Second
+const testTimeout = 20 * time.Second
 
 // A rig is one backend under test.
 type rig struct {
@@ -34,7 +35,7 @@ func eachBackend(t *testing.T, needs Features, test func(r *rig)) {
 			}
 			r := &rig{t, b, d, make(map[int]bool)}
 			defer func() {
-				r.must(b.Close())
+				assert.OK(r, b.Close())
 				for fd := range r.open {
 					r.close(fd)
 				}
@@ -44,33 +45,26 @@ func eachBackend(t *testing.T, needs Features, test func(r *rig)) {
 	}
 }
 
-func (r *rig) must(err error) {
-	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
-}
-
 // own returns a non-blocking duplicate of c, which the rig closes.
 func (r *rig) own(c syscall.Conn) int {
 	r.Helper()
 	fd, err := sock.Duplicate(c)
-	r.must(err)
+	assert.OK(r, err)
 	r.open[fd] = true
-	r.must(sock.SetBlocking(fd, false))
+	assert.OK(r, sock.SetBlocking(fd, false))
 	return fd
 }
 
 func (r *rig) close(fd int) {
 	r.Helper()
 	delete(r.open, fd)
-	r.must(sock.Close(fd))
+	assert.OK(r, sock.Close(fd))
 }
 
 func (r *rig) listen() *net.TCPListener {
 	r.Helper()
 	ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	r.must(err)
+	assert.OK(r, err)
 	r.Cleanup(func() { ln.Close() })
 	return ln
 }
@@ -81,10 +75,10 @@ func (r *rig) pair() (a, b int) {
 	ln := r.listen()
 	defer ln.Close()
 	near, err := net.DialTCP("tcp", nil, ln.Addr().(*net.TCPAddr))
-	r.must(err)
+	assert.OK(r, err)
 	defer near.Close()
 	far, err := ln.AcceptTCP()
-	r.must(err)
+	assert.OK(r, err)
 	defer far.Close()
 	return r.own(near), r.own(far)
 }
@@ -92,7 +86,7 @@ func (r *rig) pair() (a, b int) {
 func (r *rig) send(fd int) {
 	r.Helper()
 	_, err := sock.Write(fd, sock.TCP, []byte("x"))
-	r.must(err)
+	assert.OK(r, err)
 }
 
 func (r *rig) drain(fd int) {
@@ -110,7 +104,7 @@ func (r *rig) fill(fd int) {
 			refusals++
 			time.Sleep(20 * time.Millisecond)
 		} else {
-			r.must(err)
+			assert.OK(r, err)
 			refusals = 0
 		}
 	}
@@ -122,9 +116,9 @@ func after(d time.Duration) int64 { return Now() + int64(d) }
 // with. Reports for anything else are a failure.
 func (r *rig) expect(fd int, gen uint32, want Events) (got Events) {
 	r.Helper()
-	for deadline := after(patience); got&want != want; {
+	for deadline := after(testTimeout); got&want != want; {
 		events, err := r.Wait(deadline)
-		r.must(err)
+		assert.OK(r, err)
 		for _, e := range events {
 			if e.FD != fd || e.Gen != gen {
 				r.Fatalf("got %+v, want only descriptor %d of generation %d", e, fd, gen)
@@ -143,7 +137,7 @@ func (r *rig) sleeps() {
 	r.Helper()
 	for deadline, waits := after(30*time.Millisecond), 0; Now() < deadline; waits++ {
 		events, err := r.Wait(deadline)
-		r.must(err)
+		assert.OK(r, err)
 		if len(events) > 0 || waits > 5 {
 			r.Fatalf("wait %d returned %+v", waits, events)
 		}
@@ -154,9 +148,9 @@ func (r *rig) sleeps() {
 func (r *rig) expectAll(fds map[int]bool) {
 	r.Helper()
 	left := maps.Clone(fds)
-	for deadline := after(patience); len(left) > 0; {
+	for deadline := after(testTimeout); len(left) > 0; {
 		events, err := r.Wait(deadline)
-		r.must(err)
+		assert.OK(r, err)
 		for _, e := range events {
 			if !fds[e.FD] || e.Gen != uint32(e.FD) {
 				r.Fatalf("got %+v, which is not registered", e)

@@ -15,7 +15,7 @@ const selectLimit = len(unix.FdSet{}.Bits) * unix.NFDBITS
 
 // selector is the backend on select. The call overwrites its sets, so it is given copies.
 type selector struct {
-	bell
+	wakePipe
 	read, write unix.FdSet
 	gens        table[uint32]
 	end         int // above every descriptor in the sets
@@ -25,21 +25,19 @@ type selector struct {
 }
 
 func openSelect() (Backend, error) {
-	b, err := openBell()
+	wake, err := openWakePipe()
 	if err != nil {
 		return nil, err
 	}
-	if b.ear >= selectLimit {
-		return nil, errors.Join(errBeyondSelect, b.close())
+	if wake.readFD >= selectLimit {
+		return nil, errors.Join(errBeyondSelect, wake.Close())
 	}
-	p := &selector{bell: b, end: b.ear + 1}
-	p.read.Set(b.ear)
+	p := &selector{wakePipe: wake, end: wake.readFD + 1}
+	p.read.Set(wake.readFD)
 	return p, nil
 }
 
 var errBeyondSelect = fmt.Errorf("select takes only descriptors below %d: %w", selectLimit, errors.ErrUnsupported)
-
-func (p *selector) Close() error { return p.close() }
 
 func (p *selector) Add(fd int, gen uint32, interest Events) error {
 	switch {
@@ -82,8 +80,8 @@ func (p *selector) Wait(deadline int64) ([]Event, error) {
 	switch n, err := unix.Select(p.end, &p.readable, &p.writable, nil, &timeout); {
 	case errors.Is(err, unix.EINTR) || errors.Is(err, unix.EAGAIN) || err == nil && n == 0:
 		return nil, nil
-	case errors.Is(err, unix.EBADF) && p.findClosed():
-		return p.events, nil
+	case errors.Is(err, unix.EBADF) && isOpen(p.readFD):
+		return p.findClosed(), nil
 	case err != nil:
 		return nil, os.NewSyscallError("select", err)
 	}
@@ -95,8 +93,8 @@ func (p *selector) Wait(deadline int64) ([]Event, error) {
 		if p.writable.IsSet(fd) {
 			ready |= Write
 		}
-		if ready != 0 && fd == p.ear {
-			p.silence()
+		if ready != 0 && fd == p.readFD {
+			p.drain()
 		} else if ready != 0 {
 			p.events = append(p.events, Event{fd, p.gens[fd], ready})
 		}
@@ -105,12 +103,12 @@ func (p *selector) Wait(deadline int64) ([]Event, error) {
 }
 
 // findClosed looks for the cause of EBADF, which select does not name. There may be none left, if
-// the number is in use again. It reports false if the bell itself is gone.
-func (p *selector) findClosed() bool {
+// the number is in use again.
+func (p *selector) findClosed() []Event {
 	for fd := range p.end {
-		if fd != p.ear && p.holds(fd) && !isOpen(fd) {
+		if fd != p.readFD && p.holds(fd) && !isOpen(fd) {
 			p.events = append(p.events, Event{fd, p.gens[fd], Invalid})
 		}
 	}
-	return isOpen(p.ear)
+	return p.events
 }

@@ -9,7 +9,7 @@ import (
 
 // standInKqueue has one set for each filter.
 type standInKqueue struct {
-	shadow
+	epollSim
 	serial          uint32
 	refusesTerminal bool // as macOS does with /dev/tty
 }
@@ -75,7 +75,7 @@ func (k *standInKqueue) wait(into []kevent, timeout time.Duration) (int, error) 
 }
 
 type standInPort struct {
-	shadow
+	epollSim
 	files map[int]portEvent // those that poll finds always ready
 	calls int
 }

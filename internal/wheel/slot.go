@@ -24,7 +24,7 @@ type spares[T any] struct {
 	count int
 }
 
-// add needs room.
+// add requires a free place in the top block.
 func (s *slot[T]) add(n *Node[T]) {
 	s.room--
 	n.at, s.earliest = &s.top.nodes[s.room], min(s.earliest, n.deadline)
@@ -38,7 +38,8 @@ func (s *slot[T]) remove(n *Node[T], spares *spares[T]) {
 		*n.at, newest.at = newest, n.at
 	}
 	*top, n.at = nil, nil
-	if s.room++; s.room == blockSize {
+	s.room++
+	if s.room == blockSize {
 		s.shrink(spares)
 	}
 }
@@ -53,7 +54,7 @@ func (s *slot[T]) grow(spares *spares[T]) {
 	s.top, s.room, b.below = b, blockSize, s.top
 }
 
-// shrink lets go of the top block, which is empty.
+// shrink releases the top block, which is empty.
 func (s *slot[T]) shrink(spares *spares[T]) {
 	b := s.top
 	s.top, s.room = b.below, 0

@@ -16,7 +16,7 @@ import (
 	"slices"
 )
 
-// Never is the deadline that does not come.
+// Never is a deadline that never expires.
 const Never = math.MaxInt64
 
 const (
@@ -142,16 +142,17 @@ func (w *Wheel[T]) Expire(now int64, expired func(T)) {
 	last := tickOf(now)
 	for s, begins := w.first(); s != nil && begins <= last; s, begins = w.first() {
 		w.tick = min(max(begins, tickOf(s.earliest)), last)
-		w.scatter(s, min(now, int64(w.tick<<tickBits|(1<<tickBits-1))))
-		if w.deliver(expired); w.tick == last {
+		w.cascade(s, min(now, int64(w.tick<<tickBits|(1<<tickBits-1))))
+		w.deliver(expired)
+		if w.tick == last {
 			break
 		}
 	}
 	w.tick = last
 }
 
-// scatter empties a slot. Its nodes are due by the given time, or are placed anew.
-func (w *Wheel[T]) scatter(s *slot[T], dueBy int64) {
+// cascade empties a slot: nodes that are due by the given time go to w.due, and the rest to other slots.
+func (w *Wheel[T]) cascade(s *slot[T], dueBy int64) {
 	taken := *s
 	*s = slot[T]{}
 	for ; taken.top != nil; taken.shrink(&w.spares) {
@@ -182,7 +183,8 @@ func (w *Wheel[T]) deliver(expired func(T)) {
 		expired(d.node.Owner)
 	}
 	clear(w.due)
-	if w.due = w.due[:0]; cap(w.due) > keptDue {
+	w.due = w.due[:0]
+	if cap(w.due) > keptDue {
 		w.due = nil
 	}
 }

@@ -16,8 +16,8 @@ type entry struct {
 	deadline int64
 }
 
-// twins is a wheel beside its model, a slice in the order of expiry.
-type twins struct {
+// modelled is a wheel beside its model, a slice in the order of expiry.
+type modelled struct {
 	*testing.T
 	random *rand.Rand
 	now    int64
@@ -26,11 +26,11 @@ type twins struct {
 	model  []entry
 }
 
-func (w *twins) forget(id int) {
+func (w *modelled) forget(id int) {
 	w.model = slices.DeleteFunc(w.model, func(e entry) bool { return e.id == id })
 }
 
-func (w *twins) set(id int, deadline int64) {
+func (w *modelled) set(id int, deadline int64) {
 	w.nodes[id].Owner = id
 	w.wheel.Set(&w.nodes[id], deadline)
 	w.forget(id)
@@ -39,11 +39,11 @@ func (w *twins) set(id int, deadline int64) {
 }
 
 // later returns a time up to 2^bits from now, with every magnitude as likely as any other.
-func (w *twins) later(bits int) int64 {
+func (w *modelled) later(bits int) int64 {
 	return w.now + min(w.random.Int64N(1<<w.random.IntN(bits+1)), wheel.Never-1-w.now)
 }
 
-func (w *twins) someDeadline(bits int) int64 {
+func (w *modelled) someDeadline(bits int) int64 {
 	switch kind := w.random.IntN(10); {
 	case kind == 0:
 		return []int64{math.MinInt64, -1, 0, w.now - 1, w.now, wheel.Never}[w.random.IntN(6)]
@@ -53,7 +53,7 @@ func (w *twins) someDeadline(bits int) int64 {
 	return w.later(bits)
 }
 
-func (w *twins) expire(now int64, bits int) {
+func (w *modelled) expire(now int64, bits int) {
 	w.now = now
 	var got, want []int
 	for len(w.model) > 0 && w.model[0].deadline <= now {
@@ -72,7 +72,7 @@ func (w *twins) expire(now int64, bits int) {
 	}
 }
 
-func (w *twins) check() {
+func (w *modelled) check() {
 	switch next := w.wheel.Next(); {
 	case len(w.model) == 0 && next != wheel.Never:
 		w.Fatalf("Next is %d in an empty wheel", next)
@@ -84,7 +84,7 @@ func (w *twins) check() {
 func TestAgreesWithASortedSlice(t *testing.T) {
 	for bits := 8; bits <= 62; bits++ {
 		t.Run(fmt.Sprint("seed ", bits), func(t *testing.T) {
-			w := &twins{T: t, random: rand.New(rand.NewPCG(uint64(bits), 0))}
+			w := &modelled{T: t, random: rand.New(rand.NewPCG(uint64(bits), 0))}
 			for range 3000 {
 				switch id, op := w.random.IntN(len(w.nodes)), w.random.IntN(10); {
 				case op < 6:

@@ -8,38 +8,38 @@ import (
 )
 
 // The stand-ins let the backends of other systems run here. They act as the manual pages of those
-// systems say, and take the awkward side wherever the pages differ or leave a choice.
+// systems say, and take the harder case wherever the pages differ or leave a choice.
 func init() {
 	Drivers = append(Drivers,
 		Driver{"kqueue", EdgeTriggering | ConstantTime | Embeddable, openStandInKqueue},
 		Driver{"port", ConstantTime | Embeddable, openStandInPort})
 }
 
-// A shadow is what the stand-ins are made of: a descriptor to wait on, and under it two epoll sets,
+// An epollSim is the base of the stand-ins: a descriptor to wait on, and under it two epoll sets,
 // which unlike Linux's own forget a number as soon as it is closed.
-type shadow struct {
+type epollSim struct {
 	fd   int
-	sets [2]shadowSet
+	sets [2]simSet
 }
 
-type shadowSet struct {
+type simSet struct {
 	parent, fd int
-	files      map[int]shadowFile
+	files      map[int]simFile
 	raw        [portBatch]unix.EpollEvent
 }
 
-type shadowFile struct {
+type simFile struct {
 	inode  uint64
 	socket bool
 	event  unix.EpollEvent
 }
 
-func (s *shadow) open() (err error) {
+func (s *epollSim) open() (err error) {
 	if s.fd, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
 		return err
 	}
 	for i := range s.sets {
-		s.sets[i] = shadowSet{parent: s.fd, fd: -1, files: make(map[int]shadowFile)}
+		s.sets[i] = simSet{parent: s.fd, fd: -1, files: make(map[int]simFile)}
 		err = errors.Join(err, s.sets[i].rebuild())
 	}
 	if err != nil {
@@ -48,14 +48,14 @@ func (s *shadow) open() (err error) {
 	return err
 }
 
-func (s *shadow) descriptor() int { return s.fd }
+func (s *epollSim) descriptor() int { return s.fd }
 
-func (s *shadow) close() error {
+func (s *epollSim) close() error {
 	return errors.Join(unix.Close(s.sets[0].fd), unix.Close(s.sets[1].fd), unix.Close(s.fd))
 }
 
 // await calls collect until that finds something or the time is up.
-func (s *shadow) await(timeout time.Duration, collect func() int) (int, error) {
+func (s *epollSim) await(timeout time.Duration, collect func() int) (int, error) {
 	for deadline := time.Now().Add(timeout); ; {
 		if n := collect(); n > 0 || !time.Now().Before(deadline) {
 			return n, nil
@@ -67,7 +67,7 @@ func (s *shadow) await(timeout time.Duration, collect func() int) (int, error) {
 	}
 }
 
-func (s *shadowSet) rebuild() error {
+func (s *simSet) rebuild() error {
 	fresh, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return err
@@ -82,23 +82,23 @@ func (s *shadowSet) rebuild() error {
 	return unix.EpollCtl(s.parent, unix.EPOLL_CTL_ADD, s.fd, &unix.EpollEvent{Events: unix.EPOLLIN})
 }
 
-func (s *shadowSet) find(fd int) (shadowFile, bool) {
+func (s *simSet) find(fd int) (simFile, bool) {
 	var now unix.Stat_t
 	f, ok := s.files[fd]
 	if ok && (unix.Fstat(fd, &now) != nil || now.Ino != f.inode) {
 		delete(s.files, fd)
-		return shadowFile{}, false
+		return simFile{}, false
 	}
 	return f, ok
 }
 
 // put fails with EPERM for a file that epoll cannot watch.
-func (s *shadowSet) put(fd int, bits, user uint32) error {
+func (s *simSet) put(fd int, bits, user uint32) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
-	f := shadowFile{stat.Ino, stat.Mode&unix.S_IFMT == unix.S_IFSOCK, unix.EpollEvent{Events: bits, Fd: int32(fd), Pad: int32(user)}}
+	f := simFile{stat.Ino, stat.Mode&unix.S_IFMT == unix.S_IFSOCK, unix.EpollEvent{Events: bits, Fd: int32(fd), Pad: int32(user)}}
 	err := unix.EpollCtl(s.fd, unix.EPOLL_CTL_MOD, fd, &f.event)
 	if errors.Is(err, unix.ENOENT) {
 		err = unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, fd, &f.event)
@@ -109,7 +109,7 @@ func (s *shadowSet) put(fd int, bits, user uint32) error {
 	return err
 }
 
-func (s *shadowSet) drop(fd int) error {
+func (s *simSet) drop(fd int) error {
 	if _, ok := s.find(fd); !ok {
 		return unix.ENOENT
 	}
@@ -117,7 +117,7 @@ func (s *shadowSet) drop(fd int) error {
 	return unix.EpollCtl(s.fd, unix.EPOLL_CTL_DEL, fd, nil)
 }
 
-func (s *shadowSet) ready(room int) []unix.EpollEvent {
+func (s *simSet) ready(room int) []unix.EpollEvent {
 	n, _ := unix.EpollWait(s.fd, s.raw[:room], 0)
 	events, stale := s.raw[:0], false
 	for _, e := range s.raw[:max(n, 0)] {
