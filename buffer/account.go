@@ -68,7 +68,9 @@ func (a *Account) count(c *chunk, sign int) {
 				return
 			}
 		}
-	} else if !c.shared() || !a.countBorrower(k, sign) {
+	} else if !c.shared() {
+		return
+	} else if alone := a.countBorrower(k, sign); !alone {
 		return
 	}
 	a.total += sign * len(k.mem)

@@ -17,15 +17,16 @@ const (
 
 var blockPools [maxShift - minShift + 1]sync.Pool
 
-// A block is the reference-counted storage behind chunks: memory of ours, a
-// caller's memory, or a file range. Each chunk and each pin holds a reference.
+// A block is the reference-counted storage behind chunks: memory that this
+// package allocated, a caller's memory, or a file range. Each chunk and each pin
+// holds a reference.
 type block struct {
 	others atomic.Int64 // references beyond the first, so that zero means one holder
 	// account is the id of the account that holds the owner chunk, or zero. It is
 	// accessed atomically, except by a sole holder, for whom that would be slow.
 	// Following others aligns it on 32-bit systems.
 	account uint64
-	mem     []byte // nil unless the memory is ours
+	mem     []byte // nil unless this package allocated it
 	release func()
 	file    *os.File
 	offset  int64 // of the range in file
@@ -50,7 +51,7 @@ func sizeClass(size int) int {
 func (k *block) ref() { k.others.Add(1) }
 
 // exclusive reports whether the caller's reference is the only one. That cannot
-// change behind its back, since it takes a reference to make another.
+// change concurrently, since it takes a reference to make another.
 func (k *block) exclusive() bool { return k.others.Load() == 0 }
 
 func (k *block) unref() {
@@ -65,5 +66,40 @@ func (k *block) unref() {
 		k.release()
 	case k.mem != nil && len(k.mem) <= maxBlock:
 		blockPools[sizeClass(len(k.mem))].Put(k)
+	}
+}
+
+// Pins keeps views valid after their buffers change. The zero value is empty
+// and ready to use. A Pins is used by one goroutine at a time and must not be
+// copied.
+type Pins struct {
+	_      noCopy
+	blocks []*block
+}
+
+// Add keeps the memory behind b.Front() from being recycled, overwritten or
+// released until [Pins.Release]. It covers the view that [Buffer.Contiguous]
+// just returned, too. Pinning one chunk several times in a row costs nothing.
+func (p *Pins) Add(b *Buffer) {
+	if b.Front() == nil {
+		return
+	}
+	k := b.head.block
+	if n := len(p.blocks); k == nil || n > 0 && p.blocks[n-1] == k {
+		return
+	}
+	k.ref()
+	p.blocks = append(p.blocks, k)
+}
+
+// Release lets go of everything pinned, which may run release callbacks. The
+// Pins can then be used again.
+func (p *Pins) Release() {
+	for len(p.blocks) > 0 {
+		last := len(p.blocks) - 1
+		k := p.blocks[last]
+		p.blocks[last] = nil
+		p.blocks = p.blocks[:last]
+		k.unref()
 	}
 }

@@ -13,7 +13,7 @@ type Buffer struct {
 	len        int
 	footprint  int
 	account    *Account
-	extra      *extra // nil while it would say nothing
+	extra      *extra // nil while none of its fields is in use
 }
 
 // extra is the state that most buffers lack most of the time.
@@ -22,7 +22,7 @@ type extra struct {
 	mark       cursor // where seek last arrived
 	reserved   int    // bytes that Commit may still claim
 	spare      *chunk // holds the reservation, if the tail had no room for it
-	sharedLen  int    // bytes in chunks that borrow a block of ours
+	sharedLen  int    // bytes in chunks that borrow an allocated block
 	fileLen    int
 	fileChunks int
 	err        error
@@ -52,16 +52,17 @@ func (b *Buffer) Retained() int {
 // Discard removes up to n bytes from the front and returns how many it removed.
 func (b *Buffer) Discard(n int) int {
 	checkCount("Discard", n)
-	if n = min(n, b.len); n == 0 {
+	n = min(n, b.len)
+	if n == 0 {
 		return 0
 	}
-	b.removing(n)
+	b.beforeRemove(n)
 	for left := n; left > 0; {
 		step := min(left, b.head.len())
 		b.trim(step)
 		left -= step
 	}
-	b.tidy()
+	b.releaseExtra()
 	return n
 }
 
@@ -70,33 +71,33 @@ func (b *Buffer) Reset() {
 	if x := b.extra; x != nil {
 		b.unreserve()
 		x.err = nil
-		b.tidy()
+		b.releaseExtra()
 	}
 	b.Discard(b.len)
 }
 
-// adding prepares for the call op to add n bytes at the back.
-func (b *Buffer) adding(op string, n int) {
+// beforeAppend prepares for the call op to add n bytes at the back.
+func (b *Buffer) beforeAppend(op string, n int) {
 	if n > math.MaxInt-b.len {
 		misuse(op, "the length would overflow an int")
 	}
 	if b.extra != nil {
 		b.unreserve()
-		b.tidy()
+		b.releaseExtra()
 	}
 }
 
-// addingFront prepares for the call op to add n bytes at the front.
-func (b *Buffer) addingFront(op string, n int) {
+// beforePrepend prepares for the call op to add n bytes at the front.
+func (b *Buffer) beforePrepend(op string, n int) {
 	if x := b.extra; x != nil {
 		x.scan, x.mark = lineScan{}, cursor{}
 	}
-	b.adding(op, n)
+	b.beforeAppend(op, n)
 }
 
-// removing prepares for the removal of the first n bytes, after which the
-// caller calls tidy.
-func (b *Buffer) removing(n int) {
+// beforeRemove prepares for the removal of the first n bytes, after which the
+// caller calls releaseExtra.
+func (b *Buffer) beforeRemove(n int) {
 	if x := b.extra; x != nil {
 		b.unreserve()
 		x.scan.shift(n)
@@ -104,15 +105,15 @@ func (b *Buffer) removing(n int) {
 	}
 }
 
-func (b *Buffer) needExtra() *extra {
+func (b *Buffer) ensureExtra() *extra {
 	if b.extra == nil {
 		b.extra = extraPool.Get().(*extra)
 	}
 	return b.extra
 }
 
-// tidy gives back the extra state if nothing in it is in use.
-func (b *Buffer) tidy() {
+// releaseExtra returns the extra state to its pool if nothing in it is in use.
+func (b *Buffer) releaseExtra() {
 	if x := b.extra; x != nil && x.unused() {
 		*x, b.extra = extra{}, nil
 		extraPool.Put(x)

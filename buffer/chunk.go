@@ -13,7 +13,7 @@ var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
 
 // A chunk is a link in a buffer's list: the window [start, end) on some storage.
 //
-// A block of ours has at most one owner among its chunks, and only the owner
+// An allocated block has at most one owner among its chunks, and only the owner
 // writes. Its end never moves back, so no other holder can see the room after
 // it, and it may always append. Bytes before its start may still be shared or
 // pinned, so it prepends only while it holds the sole reference.
@@ -57,7 +57,7 @@ func (c *chunk) len() int      { return c.end - c.start }
 func (c *chunk) isFile() bool  { return c.mem == nil }
 func (c *chunk) bytes() []byte { return c.mem[c.start:c.end:c.end] }
 
-// shared reports whether c borrows a block of ours.
+// shared reports whether c borrows an allocated block.
 func (c *chunk) shared() bool { return !c.owner && c.block != nil && c.block.mem != nil }
 
 // room returns the writable space after the content. c may be nil.
@@ -90,7 +90,7 @@ func (c *chunk) cost() int {
 // tiny reports whether c is a few bytes of memory. c may be nil.
 func (c *chunk) tiny() bool { return c != nil && !c.isFile() && c.len() < tinyChunk }
 
-// sparse reports whether c keeps alive a block of ours that is mostly unused.
+// sparse reports whether c keeps alive an allocated block that is mostly unused.
 func (c *chunk) sparse() bool {
 	return c.block != nil && (len(c.block.mem)-minBlock)/4 > c.len()
 }

@@ -16,8 +16,8 @@
 //
 // # Memory
 //
-// Memory follows content. An empty buffer holds none, and a chunk that is tiny
-// or mostly unused is copied rather than handed on or buried behind others.
+// Memory use is proportional to content. An empty buffer holds none, and a tiny
+// or mostly unused chunk is copied rather than moved or left between others.
 // Only the chunks at the two ends can be much larger than what they hold, and
 // [Buffer.Compact] trims those. An [Account] adds up the memory of many buffers,
 // and counts what they share once.

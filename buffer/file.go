@@ -59,7 +59,7 @@ func (b *Buffer) AppendFile(r *FileRange) error {
 		return ErrTooLarge
 	}
 	if n := int(r.length); n > 0 {
-		b.adding("AppendFile", n)
+		b.beforeAppend("AppendFile", n)
 		whole := chunk{block: &r.block}
 		b.pushBack(whole.borrow(n))
 	}
@@ -105,18 +105,19 @@ func (b *Buffer) loadFront() []byte {
 	}
 	n := min(b.head.len(), maxBlock)
 	c := newChunk(n)
-	if c.end = b.readFile(c.mem[:n], b.head, 0); c.end == 0 {
+	c.end = b.readFile(c.mem[:n], b.head, 0)
+	if c.end == 0 {
 		c.free()
 		return nil
 	}
 	b.trim(c.end)
 	b.linkFront(c)
-	b.tidy()
+	b.releaseExtra()
 	return c.bytes()
 }
 
 // readFile reads into p, which is not empty, from skip bytes into the file
-// chunk c. It returns 0 only after recording an error. A short read is not one
+// chunk c. It returns 0 only after recording an error. A short read is not an error
 // yet, so that every byte that exists is delivered.
 func (b *Buffer) readFile(p []byte, c *chunk, skip int) int {
 	if b.extra.err != nil {

@@ -14,9 +14,9 @@ import (
 
 var marker = bytes.Repeat([]byte{0xDD}, 256<<10)
 
-// scribbleOnPool overwrites the most recently recycled blocks of every size, so
+// poisonPool overwrites the most recently recycled blocks of every size, so
 // that whoever still uses one sees the marker.
-func scribbleOnPool() {
+func poisonPool() {
 	for size := 64; size <= 64<<10; size *= 2 {
 		var takers [2]buffer.Buffer
 		for i := range takers {

@@ -43,14 +43,14 @@ func (b *Buffer) popFront() *chunk {
 // count adds c to the totals, or with a negative sign takes it out.
 func (b *Buffer) count(c *chunk, sign int) {
 	b.len += sign * c.len()
-	b.footprint += sign * c.cost() // countMemory, which is too large to be inlined
+	b.footprint += sign * c.cost() // repeats countMemory, which is too large to be inlined
 	if b.account != nil {
 		b.account.count(c, sign)
 	}
 	if c.shared() {
-		b.needExtra().sharedLen += sign * c.len()
+		b.ensureExtra().sharedLen += sign * c.len()
 	} else if c.isFile() {
-		x := b.needExtra()
+		x := b.ensureExtra()
 		x.fileLen += sign * c.len()
 		x.fileChunks += sign
 	}
@@ -64,7 +64,7 @@ func (b *Buffer) countMemory(c *chunk, sign int) {
 	}
 }
 
-// pushBack is linkBack, but does not bury a wasteful tail.
+// pushBack is linkBack, but first shrinks a mostly unused tail, which could not be trimmed later.
 func (b *Buffer) pushBack(c *chunk) {
 	if t := b.tail; t != nil && t.owner && t.sparse() {
 		b.countMemory(t, -1)
@@ -74,7 +74,7 @@ func (b *Buffer) pushBack(c *chunk) {
 	b.linkBack(c)
 }
 
-// pushFront is linkFront, but does not bury a wasteful head. Two tiny chunks
+// pushFront is linkFront, but first shrinks a mostly unused head. Two tiny chunks
 // are joined, or putting back and consuming in turn would leave a chunk for
 // every byte.
 func (b *Buffer) pushFront(c *chunk) {
@@ -109,7 +109,10 @@ func (b *Buffer) pull(c *chunk, n int) {
 		var got int
 		if h := b.head; !h.isFile() {
 			got = copy(c.room()[:n], h.bytes())
-		} else if got = b.readFile(c.room()[:min(n, h.len(), maxBlock)], h, 0); got == 0 {
+		} else {
+			got = b.readFile(c.room()[:min(n, h.len(), maxBlock)], h, 0)
+		}
+		if got == 0 {
 			return
 		}
 		c.end += got
@@ -132,8 +135,8 @@ func (b *Buffer) nextSize(need int) int {
 	return min(max(need, min(b.len/2, b.footprint)), maxBlock)
 }
 
-// adopts reports whether b should link c rather than copy its bytes.
-func (b *Buffer) adopts(c *chunk) bool {
+// shouldLink reports whether b should link c rather than copy its bytes.
+func (b *Buffer) shouldLink(c *chunk) bool {
 	return !c.sparse() && (!c.tiny() || b.head == nil)
 }
 
@@ -177,7 +180,7 @@ func (b *Buffer) seek(pos int) cursor {
 	for c := b.chunkAt(cur); cur.pos+c.len() <= pos; c = c.next {
 		cur = cursor{c, cur.pos + c.len()}
 	}
-	b.needExtra().mark = cur
+	b.ensureExtra().mark = cur
 	return cur
 }
 

@@ -84,7 +84,7 @@ func runModel(t *testing.T, file *os.File, choices []byte) {
 	for len(m.script) > 0 {
 		s, other := &m.subjects[m.pick(3)], &m.subjects[m.pick(3)]
 		ops[m.pick(len(ops))](s, other)
-		scribbleOnPool()
+		poisonPool()
 		m.verify(s)
 		m.verify(other)
 	}

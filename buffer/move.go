@@ -6,16 +6,17 @@ package buffer
 // into itself moves nothing.
 func (b *Buffer) MoveTo(dst *Buffer, n int) int {
 	checkCount("MoveTo", n)
-	if n = min(n, b.len); n == 0 || dst == b {
+	n = min(n, b.len)
+	if n == 0 || dst == b {
 		return 0
 	}
-	dst.adding("MoveTo", n)
-	b.removing(n)
+	dst.beforeAppend("MoveTo", n)
+	b.beforeRemove(n)
 	for left := n; left > 0; {
 		step := min(left, b.head.len())
 		switch c := b.head; {
 		case step == c.len():
-			dst.takeBack(b.popFront())
+			dst.appendChunk(b.popFront())
 		case c.isFile():
 			dst.pushBack(c.borrow(step))
 			b.trim(step)
@@ -25,13 +26,13 @@ func (b *Buffer) MoveTo(dst *Buffer, n int) int {
 		}
 		left -= step
 	}
-	b.tidy()
+	b.releaseExtra()
 	return n
 }
 
-// takeBack appends the content of an unlinked chunk and takes charge of it.
-func (b *Buffer) takeBack(c *chunk) {
-	if c.len() > 0 && b.adopts(c) {
+// appendChunk appends the content of an unlinked chunk and takes ownership of it.
+func (b *Buffer) appendChunk(c *chunk) {
+	if c.len() > 0 && b.shouldLink(c) {
 		b.pushBack(c)
 		return
 	}
@@ -43,11 +44,12 @@ func (b *Buffer) takeBack(c *chunk) {
 // before the content of dst.
 func (b *Buffer) MoveToFront(dst *Buffer, n int) int {
 	checkCount("MoveToFront", n)
-	if n = min(n, b.len); n == 0 || dst == b {
+	n = min(n, b.len)
+	if n == 0 || dst == b {
 		return 0
 	}
-	dst.addingFront("MoveToFront", n)
-	b.removing(n)
+	dst.beforePrepend("MoveToFront", n)
+	b.beforeRemove(n)
 	var stack *chunk // the whole chunks, last first
 	left := n
 	for left > 0 && left >= b.head.len() {
@@ -66,14 +68,14 @@ func (b *Buffer) MoveToFront(dst *Buffer, n int) int {
 	for stack != nil {
 		c := stack
 		stack = c.next
-		if dst.adopts(c) {
+		if dst.shouldLink(c) {
 			dst.pushFront(c)
 		} else {
 			dst.prepend(c.bytes())
 			c.free()
 		}
 	}
-	b.tidy()
+	b.releaseExtra()
 	return n
 }
 
@@ -91,7 +93,7 @@ func (b *Buffer) ShareTo(dst *Buffer) {
 	if b.len == 0 {
 		return
 	}
-	dst.adding("ShareTo", b.len)
+	dst.beforeAppend("ShareTo", b.len)
 	for c := b.head; c != nil; c = c.next {
 		dst.pushBack(c.borrow(c.len()))
 	}
@@ -116,22 +118,22 @@ func (b *Buffer) Compact() {
 // repack rotates the content once through the list, copying each run of
 // wasteful chunks into blocks that just fit it.
 func (b *Buffer) repack() {
-	b.removing(0)
+	b.beforeRemove(0)
 	for left := b.len; left > 0; {
 		run := 0
 		for c := b.head; run < min(left, maxBlock) && c.wasteful(); c = c.next {
 			run += c.len()
 		}
 		var c *chunk
-		if run = min(run, maxBlock); run == 0 {
+		if run == 0 {
 			c = b.popFront()
 		} else {
-			c = b.pack(run)
+			c = b.pack(min(run, maxBlock))
 		}
 		b.linkBack(c)
 		left -= c.len()
 	}
-	b.tidy()
+	b.releaseExtra()
 }
 
 func (c *chunk) wasteful() bool {

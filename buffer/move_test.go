@@ -74,7 +74,7 @@ func TestSharersChangeAndDieIndependently(t *testing.T) {
 	holds(t, &b, "sharedB")
 	a.Reset()
 	b.Reset()
-	scribbleOnPool()
+	poisonPool()
 	holds(t, &c, "shared")
 }
 
@@ -97,7 +97,7 @@ func TestGoroutinesShareOneSource(t *testing.T) {
 				var b buffer.Buffer
 				src.ShareTo(&b)
 				shared.Done()
-				scribbleOnPool()
+				poisonPool()
 				if view, _ := b.Contiguous(3000); !bytes.Equal(view, corpus[:3000]) {
 					t.Error("a sharer saw other bytes")
 				}
@@ -137,7 +137,7 @@ func TestPinnedViewsOutliveEveryChange(t *testing.T) {
 		view := b.Front()
 		pins.Add(&b)
 		change(&b)
-		scribbleOnPool()
+		poisonPool()
 		sameBytes(t, name, view, corpus[:1000])
 		pins.Release()
 	}

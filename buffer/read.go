@@ -116,13 +116,13 @@ func (b *Buffer) Contiguous(n int) ([]byte, bool) {
 
 // gather grows the head, which is in memory, to n bytes.
 func (b *Buffer) gather(n int) {
-	b.removing(0)
+	b.beforeRemove(0)
 	var c *chunk
 	if missing := n - b.head.len(); missing <= len(b.head.room()) {
 		c = b.popFront()
 	} else {
-		// The slack pays for copying the old head again. When enough new bytes
-		// pay for that already, it is better to stay within the pool.
+		// Spare capacity amortises the copying of the old head. If enough bytes
+		// are new, that copy is cheap in proportion, and a pooled block is better.
 		size := max(n, n+n/2)
 		if n <= maxBlock && missing >= n/16 {
 			size = min(size, maxBlock)
@@ -131,5 +131,5 @@ func (b *Buffer) gather(n int) {
 	}
 	b.pull(c, n-c.len())
 	b.pushFront(c)
-	b.tidy()
+	b.releaseExtra()
 }

@@ -13,7 +13,8 @@ import (
 // does not decrease pass over each chunk once in all.
 func (b *Buffer) Index(sep []byte, from, to int) int {
 	checkCount("Index", min(from, to))
-	if to = min(to, b.len); len(sep) > to-from {
+	to = min(to, b.len)
+	if len(sep) > to-from {
 		return -1
 	}
 	if len(sep) == 0 {
@@ -34,7 +35,8 @@ func (b *Buffer) Index(sep []byte, from, to int) int {
 				}
 				i += skip
 			}
-			if matched = advance(sep, border, matched, p[i]); matched == len(sep) {
+			matched = advance(sep, border, matched, p[i])
+			if matched == len(sep) {
 				found = pos + i + 1 - len(sep)
 				return false
 			}
@@ -127,20 +129,21 @@ func (s *lineScan) pass(p []byte) {
 	}
 }
 
+// result turns what search returned into the results of [Buffer.FindLine].
+func (s *lineScan) result(terminator int) (length, next int, ok bool) {
+	if terminator == 0 {
+		return 0, 0, false
+	}
+	return s.searched + 1 - terminator, s.searched + 1, true
+}
+
 // Find is [Buffer.FindLine] for bytes that are in one slice.
 func (e LineEnd) Find(p []byte) (length, next int, ok bool) {
 	if e > NUL {
 		misuse("Find", "unknown LineEnd")
 	}
 	s := lineScan{end: e}
-	if len(p) == 0 {
-		return 0, 0, false
-	}
-	terminator := s.search(p)
-	if terminator == 0 {
-		return 0, 0, false
-	}
-	return s.searched + 1 - terminator, s.searched + 1, true
+	return s.result(s.search(p))
 }
 
 // FindLine locates the first complete line and consumes nothing. Its text is
@@ -166,12 +169,9 @@ func (b *Buffer) FindLine(end LineEnd) (length, next int, ok bool) {
 		return terminator == 0
 	})
 	if terminator == 0 || b.extra != nil {
-		b.needExtra().scan = s
+		b.ensureExtra().scan = s
 	}
-	if terminator == 0 {
-		return 0, 0, false
-	}
-	return s.searched + 1 - terminator, s.searched + 1, true
+	return s.result(terminator)
 }
 
 // ReadLine consumes the first complete line and appends its text, without the

@@ -11,7 +11,7 @@ var ErrNotReserved = errors.New("buffer: commit exceeds the reserved space, or t
 // Write appends a copy of p. It always returns len(p), nil.
 func (b *Buffer) Write(p []byte) (int, error) {
 	if len(p) > 0 {
-		b.adding("Write", len(p))
+		b.beforeAppend("Write", len(p))
 		write(b, p)
 	}
 	return len(p), nil
@@ -20,7 +20,7 @@ func (b *Buffer) Write(p []byte) (int, error) {
 // WriteString appends s. It always returns len(s), nil.
 func (b *Buffer) WriteString(s string) (int, error) {
 	if len(s) > 0 {
-		b.adding("WriteString", len(s))
+		b.beforeAppend("WriteString", len(s))
 		write(b, s)
 	}
 	return len(s), nil
@@ -28,7 +28,7 @@ func (b *Buffer) WriteString(s string) (int, error) {
 
 // WriteByte appends c. It always returns nil.
 func (b *Buffer) WriteByte(c byte) error {
-	b.adding("WriteByte", 1)
+	b.beforeAppend("WriteByte", 1)
 	write(b, []byte{c})
 	return nil
 }
@@ -51,7 +51,7 @@ func write[T []byte | string](b *Buffer, p T) {
 // Prepend puts a copy of p before the content.
 func (b *Buffer) Prepend(p []byte) {
 	if len(p) > 0 {
-		b.addingFront("Prepend", len(p))
+		b.beforePrepend("Prepend", len(p))
 		b.prepend(p)
 	}
 }
@@ -83,7 +83,7 @@ func (b *Buffer) AppendRef(p []byte, release func()) {
 		}
 		return
 	}
-	b.adding("AppendRef", len(p))
+	b.beforeAppend("AppendRef", len(p))
 	if len(p) < chunkCost && release == nil && b.head != nil {
 		write(b, p) // smaller than the chunk that would refer to it
 		return
@@ -102,11 +102,11 @@ func (b *Buffer) AppendRef(p []byte, release func()) {
 // must then stop using the slice.
 func (b *Buffer) Reserve(n int) []byte {
 	checkCount("Reserve", n)
-	b.adding("Reserve", n)
+	b.beforeAppend("Reserve", n)
 	if n == 0 {
 		return nil
 	}
-	x := b.needExtra()
+	x := b.ensureExtra()
 	x.reserved = n
 	if room := b.tail.room(); len(room) >= n {
 		return room[:n:n]
@@ -129,17 +129,17 @@ func (b *Buffer) Commit(n int) error {
 	}
 	if c := b.unreserve(); c != nil {
 		c.end = n
-		b.takeBack(c)
+		b.appendChunk(c)
 	} else if n > 0 {
 		b.tail.end += n
 		b.len += n
 	}
-	b.tidy()
+	b.releaseExtra()
 	return nil
 }
 
 // unreserve ends the reservation and returns its spare chunk, if it had one.
-// Only Commit recycles that chunk: a caller that lost its reservation unawares
+// Only Commit recycles that chunk: a caller that lost its reservation unknowingly
 // may still write there, and must not hit another buffer.
 func (b *Buffer) unreserve() *chunk {
 	x := b.extra
@@ -165,7 +165,8 @@ func (b *Buffer) ReadFrom(r io.Reader) (int64, error) {
 			size = minBlock << sizeClass(b.nextSize(firstRead))
 		}
 		n, err := r.Read(b.Reserve(size))
-		if n < 0 || b.Commit(n) != nil {
+		commitErr := b.Commit(max(n, 0))
+		if n < 0 || commitErr != nil {
 			misuse("ReadFrom", "the reader returned an impossible count or changed the buffer")
 		}
 		total += int64(n)

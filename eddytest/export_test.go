@@ -1,4 +1,4 @@
 package eddytest
 
-// Patience lets the tests of leaks fail quickly.
-var Patience = &patience
+// LeakTimeout lets the tests of leaks fail quickly.
+var LeakTimeout = &leakTimeout

@@ -9,16 +9,16 @@ import (
 	"example.com/eddy/eddytest"
 )
 
-// A groupWitness keeps a test's complaints.
-type groupWitness struct {
+// An errorRecorder records a test's failures.
+type errorRecorder struct {
 	testing.TB
 	said string
 }
 
-func (w *groupWitness) Errorf(format string, args ...any) { w.said += fmt.Sprintf(format, args...) }
+func (w *errorRecorder) Errorf(format string, args ...any) { w.said += fmt.Sprintf(format, args...) }
 
 func TestStartGroupReportsALoopUsedFromAnother(t *testing.T) {
-	w := new(groupWitness)
+	w := new(errorRecorder)
 	t.Run("misuse", func(t *testing.T) {
 		w.TB = t
 		loops := eddytest.StartGroup(w, 2, eddy.Config{}).Loops()

@@ -1,7 +1,6 @@
 package eddytest
 
 import (
-	"bytes"
 	"os"
 	"runtime"
 	"slices"
@@ -11,10 +10,10 @@ import (
 	"time"
 )
 
-// patience is how long a goroutine may take to end, and to close what it holds.
-var patience = 5 * time.Second
+// leakTimeout is how long a goroutine may take to end, and to close what it holds.
+var leakTimeout = 5 * time.Second
 
-// checked holds the tests that have a check to come.
+// checked holds the tests whose check is pending.
 var checked sync.Map
 
 // CheckLeaks fails the test if it ends with a goroutine or a descriptor that was not there at this
@@ -36,8 +35,8 @@ func CheckLeaks(t testing.TB) {
 	t.Cleanup(func() {
 		t.Helper()
 		checked.Delete(t)
-		for deadline := time.Now().Add(patience); ; time.Sleep(time.Millisecond) {
-			leaks := append(newDescriptors(oldDescriptors), newGoroutines(oldGoroutines)...)
+		for deadline := time.Now().Add(leakTimeout); ; time.Sleep(time.Millisecond) {
+			leaks := append(added(oldDescriptors, descriptors()), added(oldGoroutines, goroutines())...)
 			if len(leaks) == 0 {
 				return
 			}
@@ -50,35 +49,29 @@ func CheckLeaks(t testing.TB) {
 	})
 }
 
-func newDescriptors(old map[string]string) (leaks []string) {
-	for identity, description := range descriptors() {
-		if old[identity] == "" {
-			leaks = append(leaks, description)
+// added returns the values of now whose keys are not in old.
+func added(old, now map[string]string) (values []string) {
+	for key, value := range now {
+		if old[key] == "" {
+			values = append(values, value)
 		}
 	}
-	return leaks
+	return values
 }
 
-// goroutines returns the stacks of all goroutines by their number.
-func goroutines() map[string][]byte {
+// goroutines returns the stacks of all goroutines but that of os/signal, by their number.
+func goroutines() map[string]string {
 	dump := make([]byte, 1<<16)
 	n := runtime.Stack(dump, true)
 	for ; n == len(dump); n = runtime.Stack(dump, true) {
 		dump = make([]byte, 2*n)
 	}
-	stacks := make(map[string][]byte)
-	for stack := range bytes.SplitSeq(dump[:n], []byte("\n\n")) {
-		number, _, _ := bytes.Cut(bytes.TrimPrefix(stack, []byte("goroutine ")), []byte(" "))
-		stacks[string(number)] = stack
-	}
-	return stacks
-}
-
-func newGoroutines(old map[string][]byte) (leaks []string) {
-	for number, stack := range goroutines() {
-		if old[number] == nil && !bytes.Contains(stack, []byte("\ncreated by os/signal.Notify.")) {
-			leaks = append(leaks, string(stack))
+	stacks := make(map[string]string)
+	for stack := range strings.SplitSeq(string(dump[:n]), "\n\n") {
+		if !strings.Contains(stack, "\ncreated by os/signal.Notify.") {
+			number, _, _ := strings.Cut(strings.TrimPrefix(stack, "goroutine "), " ")
+			stacks[number] = stack
 		}
 	}
-	return leaks
+	return stacks
 }

@@ -31,10 +31,10 @@ func leaksOf(t *testing.T, body func()) string {
 	return test.report
 }
 
-func beImpatient(t *testing.T) {
-	old := *eddytest.Patience
-	*eddytest.Patience = 10 * time.Millisecond
-	t.Cleanup(func() { *eddytest.Patience = old })
+func shortenLeakTimeout(t *testing.T) {
+	old := *eddytest.LeakTimeout
+	*eddytest.LeakTimeout = 10 * time.Millisecond
+	t.Cleanup(func() { *eddytest.LeakTimeout = old })
 }
 
 func openFile(t *testing.T, name string) *os.File {
@@ -54,7 +54,7 @@ func needDescriptors(t *testing.T) {
 
 func TestLeakedDescriptorIsNamed(t *testing.T) {
 	needDescriptors(t)
-	beImpatient(t)
+	shortenLeakTimeout(t)
 	var f *os.File
 	report := leaksOf(t, func() { f = openFile(t, "forgotten") })
 	if want := fmt.Sprintf("descriptor %d: ", f.Fd()); !strings.Contains(report, want) ||
@@ -65,7 +65,7 @@ func TestLeakedDescriptorIsNamed(t *testing.T) {
 
 func TestClosingAnOlderDescriptorHidesNoLeak(t *testing.T) {
 	needDescriptors(t)
-	beImpatient(t)
+	shortenLeakTimeout(t)
 	older := openFile(t, "older")
 	report := leaksOf(t, func() {
 		older.Close()
@@ -79,7 +79,7 @@ func TestClosingAnOlderDescriptorHidesNoLeak(t *testing.T) {
 func forgottenWorker(quit chan struct{}) { <-quit }
 
 func TestLeakedGoroutineIsShown(t *testing.T) {
-	beImpatient(t)
+	shortenLeakTimeout(t)
 	quit := make(chan struct{})
 	defer close(quit)
 	if report := leaksOf(t, func() { go forgottenWorker(quit) }); !strings.Contains(report, t.Name()) {

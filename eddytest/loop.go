@@ -3,6 +3,7 @@
 package eddytest
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -33,9 +34,9 @@ func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 // in milliseconds and each fires exactly on time. [eddy.Config.Spin] has no effect.
 //
 // Descriptors and posts are real, and with no deadline ahead the loop blocks until one of them has
-// something. With a deadline ahead it does not wait for them: a timeout beats any answer that
-// another goroutine or process has yet to give. Only the limits that streams have by default, on a stall
-// and on a close, first wait up to three real seconds for the peer.
+// something. With a deadline ahead it does not wait for them: a timeout fires before any reply that
+// another goroutine or process has yet to send. Only the default stall and close timeouts of streams
+// first wait up to three real seconds for the peer.
 //
 // In a bubble of [testing/synctest] it keeps its own time, not the bubble's, and can still watch
 // descriptors.
@@ -78,3 +79,36 @@ func (c *Clock) Wall() time.Time { return c.time.Wall() }
 
 // StepWall sets the wall clock forward or back by d, as an administrator might. No time passes.
 func (c *Clock) StepWall(d time.Duration) { c.time.StepWall(d) }
+
+// StartGroup returns a running group of n loops with [eddy.Config.Debug] set. When the test ends,
+// the group is stopped and closed, and [CheckLeaks] applies. The test fails if the run does.
+func StartGroup(t testing.TB, n int, config eddy.Config) *eddy.Group {
+	t.Helper()
+	CheckLeaks(t)
+	config.Debug = true
+	group, err := eddy.NewGroup(n, config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result := make(chan error)
+	go func() { result <- group.Run(context.Background()) }()
+	t.Cleanup(func() {
+		group.Stop()
+		switch err := (<-result).(type) { //nolint:errorlint // Run does not wrap it
+		case nil:
+		case *eddy.PanicError:
+			t.Errorf("%v\n\n%s", err, err.Stack)
+		default:
+			t.Error(err)
+		}
+		if err := group.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	for _, loop := range group.Loops() {
+		if err := loop.Remote().Call(t.Context(), func() {}); err != nil { // from now on it has an owner
+			t.Fatal(err)
+		}
+	}
+	return group
+}

@@ -10,13 +10,13 @@
 // No frame is delivered while the stream is [stream.Stream.Paused]: by the program, because it is
 // closing, or because the peer is not reading its replies. That holds from one frame to the next,
 // so a thousand requests that arrive together cannot pile up a thousand replies. The rest follow
-// when the stream goes on.
+// when the stream resumes.
 //
 // # Bad input
 //
-// A frame that is too long closes the stream as soon as that can be told, after the frames before
-// it have been handled. Their replies are sent, and Closed is told [ErrTooLong]. An announced length
-// never causes memory to be set aside.
+// A frame that is too long closes the stream as soon as that is detected, after the frames before
+// it have been handled. Their replies are sent, and Closed gets [ErrTooLong]. An announced length
+// never causes memory to be allocated.
 //
 // A frame that the end of input cuts short is not delivered, and the stream closes with
 // [io.ErrUnexpectedEOF]. The exception is a last line or record that only lacks its ending: it is

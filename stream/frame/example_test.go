@@ -16,7 +16,7 @@ import (
 // A server that answers each message, and a client that prints the answers.
 func Example() {
 	messages := frame.BigEndian(4, frame.Config{})
-	converse(func(client, server *stream.Stream) {
+	runPair(func(client, server *stream.Stream) {
 		server.SetHandler(&stream.Handler{Data: messages.Data(func(s *stream.Stream, p []byte) {
 			if err := messages.Write(s, bytes.ToUpper(p)); err != nil {
 				s.CloseWithError(err)
@@ -36,7 +36,7 @@ func Example() {
 // Text often lacks its last line ending. On a connection it takes a setting to accept that.
 func ExampleLines() {
 	lines := frame.Lines(buffer.LFOrCRLF, frame.Config{MaxSize: 1000, AllowUnterminated: true})
-	converse(func(client, server *stream.Stream) {
+	runPair(func(client, server *stream.Stream) {
 		server.SetHandler(&stream.Handler{Data: lines.Data(func(_ *stream.Stream, line []byte) {
 			fmt.Printf("%q\n", line)
 		})})
@@ -50,8 +50,8 @@ func ExampleLines() {
 	// "three"
 }
 
-// converse runs a pair of streams until both have closed.
-func converse(start func(client, server *stream.Stream)) {
+// runPair runs a pair of streams until both have closed.
+func runPair(start func(client, server *stream.Stream)) {
 	loop, err := eddy.New(eddy.Config{})
 	if err != nil {
 		log.Fatal(err)

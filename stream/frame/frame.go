@@ -28,7 +28,7 @@ type Config struct {
 	// From a pipe, a terminal or a file it is always a frame.
 	AllowUnterminated bool
 
-	// OnError, if set, runs just before bad input closes a stream. It may write the peer a reason.
+	// OnError, if set, runs just before bad input closes a stream. It may write an error message to the peer.
 	OnError func(s *stream.Stream, err error)
 }
 
@@ -46,18 +46,18 @@ type format interface {
 	// length that the input must reach.
 	cut(in stream.Input, maxSize int) (frame []byte, need int, err error)
 
-	// write sends frame with its marks, or else nothing.
+	// write sends frame with its prefix or terminator, or else nothing.
 	write(s *stream.Stream, frame []byte) error
 }
 
-// largest leaves room to add a frame's marks to its size without overflow.
-const largest = math.MaxInt - math.MaxInt/4
+// sizeLimit leaves room to add a prefix or terminator to a frame's size without overflow.
+const sizeLimit = math.MaxInt - math.MaxInt/4
 
 func newFramer(call string, f format, config Config) *Framer {
 	if config.MaxSize < 0 {
 		misuse(call, "Config.MaxSize must not be negative")
 	}
-	return &Framer{f, min(cmp.Or(config.MaxSize, 16<<20), largest), config.OnError, config.AllowUnterminated}
+	return &Framer{f, min(cmp.Or(config.MaxSize, 16<<20), sizeLimit), config.OnError, config.AllowUnterminated}
 }
 
 // Data returns a callback for [stream.Handler.Data] that calls handle with each frame, without its
@@ -74,7 +74,8 @@ func (f *Framer) Data(handle func(s *stream.Stream, frame []byte)) func(*stream.
 			frame, need, err := f.format.cut(in, f.maxSize)
 			if need > 0 {
 				var found bool
-				if frame, found, err = f.cutLast(s, in, need); err == nil && !found {
+				frame, found, err = f.cutLast(s, in, need)
+				if err == nil && !found {
 					return
 				}
 			}
@@ -93,7 +94,8 @@ func (f *Framer) Data(handle func(s *stream.Stream, frame []byte)) func(*stream.
 func (f *Framer) cutLast(s *stream.Stream, in stream.Input, need int) (frame []byte, found bool, err error) {
 	if t, ok := f.format.(terminated); ok && (f.allowUnterminated || s.IsFile()) {
 		if rest, ok := in.Rest(); ok {
-			if frame = t.trim(rest); len(frame) > f.maxSize {
+			frame = t.trim(rest)
+			if len(frame) > f.maxSize {
 				return nil, false, tooLong(f.maxSize)
 			}
 			return frame, true, nil

@@ -23,8 +23,8 @@ import (
 
 var marker = bytes.Repeat([]byte{0xDD}, 64<<10)
 
-// scribbleOnPool overwrites the blocks of every size that were released last.
-func scribbleOnPool() {
+// poisonPool overwrites the blocks of every size that were released last.
+func poisonPool() {
 	for size := 64; size <= len(marker); size *= 2 {
 		var takers [3]buffer.Buffer
 		for i := range takers {
@@ -46,7 +46,7 @@ func TestSplitFramesStayIntactOnSeveralLoops(t *testing.T) {
 			var wg sync.WaitGroup
 			addr := serve(t, &stream.Handler{Data: framer.Data(func(s *stream.Stream, p []byte) {
 				s.Input().Peek(s.Input().Len()) // rearranges what follows the frame
-				scribbleOnPool()
+				poisonPool()
 				runtime.Gosched()
 				if err := framer.Write(s, p); err != nil {
 					t.Error(err)

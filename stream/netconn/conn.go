@@ -14,7 +14,7 @@ import (
 	"example.com/eddy/stream"
 )
 
-// readAhead is how much unread input makes the stream pause. It goes on at half that.
+// readAhead is how much unread input makes the stream pause. It resumes at half that.
 const readAhead = 64 << 10
 
 // errShut is what package net reports for a write after CloseWrite.
@@ -24,7 +24,7 @@ var errShut = os.NewSyscallError("write", syscall.EPIPE)
 // holds at most [stream.Config.WriteHigh] of output.
 //
 // Its errors are [io.EOF] or a [*net.OpError], which wraps [os.ErrDeadlineExceeded],
-// [net.ErrClosed], or whatever ended the stream. The stream's Shutdown callback goes unheard.
+// [net.ErrClosed], or whatever ended the stream. The stream's Shutdown callback is not used.
 type Conn struct {
 	s     *stream.Stream // only for the loop
 	piece int            // how much a Write hands over at a time
@@ -44,14 +44,14 @@ type Conn struct {
 // A half is one direction of a Conn.
 type half struct {
 	bytes    buffer.Buffer // on their way between the loop and the caller
-	err      error         // why no more can come, or go
+	err      error         // why this direction has ended
 	changed  sync.Cond
 	deadline time.Time
 	timer    *time.Timer
 }
 
 // New returns s as a Conn, beginning with any input that it holds. It belongs to the stream's loop.
-// The Conn takes the place of the stream's handler, marks and pauses.
+// The Conn takes the place of the stream's handler, watermarks and pauses.
 //
 // The stream may still be connecting. New fails if it can no longer be written to.
 func New(s *stream.Stream) (*Conn, error) {
@@ -62,14 +62,14 @@ func New(s *stream.Stream) (*Conn, error) {
 	config := s.Config()
 	c := &Conn{s: s, piece: min(config.WriteHigh, config.MaxOutput)}
 	c.in.changed.L, c.out.changed.L = &c.mu, &c.mu
-	c.flush, c.resume = c.takePiece, func() { s.Resume(stream.Reading) }
-	c.noteAddrs(s)
+	c.flush, c.resume = c.sendPiece, func() { s.Resume(stream.Reading) }
+	c.saveAddrs(s)
 	if config.ReadLow > 1 || config.WriteLow > 0 {
 		s.SetReadMarks(0, config.ReadHigh)
 		s.SetWriteMarks(0, config.WriteHigh)
 	}
 	s.Resume(stream.Reading | stream.Writing)
-	s.SetHandler(&stream.Handler{Connected: c.noteAddrs, Data: c.onData, Drained: c.onDrained, EOF: c.onEOF, Closed: c.onClosed})
+	s.SetHandler(&stream.Handler{Connected: c.saveAddrs, Data: c.onData, Drained: c.onDrained, EOF: c.onEOF, Closed: c.onClosed})
 	return c, nil
 }
 
@@ -220,8 +220,8 @@ func (c *Conn) fail(op string, err error) error {
 	return &net.OpError{Op: op, Net: c.local.Network(), Source: c.local, Addr: c.remote, Err: err}
 }
 
-// post needs no room in the loop's queue, for a Conn has only a few posts on their way. A loop that
-// refuses is closing, and ends the stream.
+// post bypasses the limit of the loop's queue, since a Conn has only a few posts pending. It fails only
+// if the loop is closing, which ends the stream.
 func (c *Conn) post(fn func()) { _ = c.s.Loop().Remote().Deliver(fn) }
 
 func (h *half) end(err error) {
@@ -237,7 +237,8 @@ func (h *half) setDeadline(t time.Time) {
 	if h.timer != nil {
 		h.timer.Stop()
 	}
-	if h.deadline = t; t.IsZero() {
+	h.deadline = t
+	if t.IsZero() {
 		return
 	}
 	now := time.Now()
@@ -258,16 +259,16 @@ func (h *half) wake() {
 	h.changed.Broadcast()
 }
 
-// The rest is the loop's side.
+// The remaining methods run on the loop.
 
-func (c *Conn) noteAddrs(s *stream.Stream) {
+func (c *Conn) saveAddrs(s *stream.Stream) {
 	local, remote := s.LocalAddr(), s.RemoteAddr()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.local, c.remote = cmp.Or[net.Addr](local, noAddr{}), cmp.Or[net.Addr](remote, noAddr{})
 }
 
-func (c *Conn) takePiece() {
+func (c *Conn) sendPiece() {
 	c.mu.Lock()
 	c.sending = true
 	if err := c.s.WriteBuffer(&c.out.bytes); err != nil {

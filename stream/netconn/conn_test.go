@@ -129,7 +129,7 @@ func TestResetEndsAWaitingWriteAndIsNoEndOfFile(t *testing.T) {
 	conn, peer, _ := connect(t)
 	flood(t, peer) // so that the stream is not reading
 	flood(t, conn)
-	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	assert.OK(t, peer.SetLinger(0))
 	go peer.Close()
 	_, writeErr := conn.Write(make([]byte, 32<<20))

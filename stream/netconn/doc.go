@@ -1,4 +1,4 @@
-// Package netconn shows a stream as a [net.Conn], and a server as a [net.Listener], to code that
+// Package netconn presents a stream as a [net.Conn], and a server as a [net.Listener], to code that
 // blocks, such as package net/http. The loops still do all the input and output.
 //
 // Apart from [New], everything here is safe from any goroutine. Calls that wait for a loop, which

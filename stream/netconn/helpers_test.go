@@ -13,7 +13,7 @@ import (
 	"example.com/eddy/stream/netconn"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 func newListener(t *testing.T, config stream.ServerConfig) (*stream.Server, *netconn.Listener) {
 	t.Helper()
@@ -43,7 +43,7 @@ func dial(t *testing.T, ln net.Listener) *net.TCPConn {
 	conn, err := net.Dial("tcp", ln.Addr().String())
 	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
-	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn.(*net.TCPConn)
 }
 
@@ -55,7 +55,7 @@ func connect(t *testing.T) (*netconn.Conn, *net.TCPConn, *stream.Server) {
 	conn, err := ln.Accept()
 	assert.OK(t, err)
 	t.Cleanup(func() { conn.Close() })
-	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn.(*netconn.Conn), peer, srv
 }
 

@@ -4,10 +4,11 @@ import (
 	"net"
 	"sync"
 
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/stream"
 )
 
-// backlog is how many connections may wait for Accept before the server stops accepting. It goes on
+// backlog is how many connections may wait for Accept before the server stops accepting. It resumes
 // at half that.
 const backlog = 64
 
@@ -15,11 +16,11 @@ const backlog = 64
 // wait in it, and the rest in the kernel's backlog.
 type Listener struct {
 	srv    *stream.Server
-	ready  chan struct{} // holds a token if it is worth looking at the queue
+	ready  chan struct{} // holds a token if conns may not be empty
 	closed chan struct{}
 
 	mu     sync.Mutex
-	queue  []*Conn
+	conns  queue.FIFO[*Conn]
 	paused bool
 }
 
@@ -27,7 +28,7 @@ type Listener struct {
 // [stream.Server.Serve]. The server's group must run for it to accept anything.
 func NewListener(srv *stream.Server) *Listener {
 	l := &Listener{srv: srv, ready: make(chan struct{}, 1), closed: make(chan struct{})}
-	srv.Serve(l.arrive)
+	srv.Serve(l.onAccept)
 	return l
 }
 
@@ -55,19 +56,21 @@ func (l *Listener) Accept() (net.Conn, error) {
 	}
 }
 
-// Close closes the connections that wait for Accept, and then is [stream.Server.CloseListener]. Those
+// Close closes the connections that wait for Accept, and then calls [stream.Server.CloseListener]. Those
 // that Accept has returned stay open.
 func (l *Listener) Close() error {
 	l.mu.Lock()
-	again, unwanted := l.isClosed(), l.queue
-	if l.queue = nil; !again {
+	again, unwanted := l.isClosed(), l.conns
+	l.conns = queue.FIFO[*Conn]{}
+	if !again {
 		close(l.closed)
 	}
 	l.mu.Unlock()
 	if again {
 		return l.fail("close", net.ErrClosed)
 	}
-	for _, c := range unwanted {
+	for unwanted.Len() > 0 {
+		c := unwanted.Pop()
 		c.post(func() { c.s.Abort(net.ErrClosed) })
 	}
 	if err := l.srv.CloseListener(); err != nil {
@@ -92,17 +95,16 @@ func (l *Listener) fail(op string, err error) error {
 func (l *Listener) next() *Conn {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.queue) == 0 {
+	if l.conns.Len() == 0 {
 		return nil
 	}
-	c := l.queue[0]
-	l.queue[0], l.queue = nil, l.queue[1:]
+	c := l.conns.Pop()
 	l.queueChanged()
 	return c
 }
 
-// arrive runs on the stream's loop.
-func (l *Listener) arrive(s *stream.Stream) {
+// onAccept runs on the stream's loop.
+func (l *Listener) onAccept(s *stream.Stream) {
 	c, err := New(s)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -110,20 +112,20 @@ func (l *Listener) arrive(s *stream.Stream) {
 		s.Abort(err)
 		return
 	}
-	l.queue = append(l.queue, c)
+	l.conns.Push(c)
 	l.queueChanged()
 }
 
 func (l *Listener) queueChanged() {
-	switch n := len(l.queue); {
+	switch n := l.conns.Len(); {
 	case n >= backlog && !l.paused:
 		l.paused = true
 		l.srv.Serve(nil)
 	case n <= backlog/2 && l.paused:
 		l.paused = false
-		l.srv.Serve(l.arrive)
+		l.srv.Serve(l.onAccept)
 	}
-	if len(l.queue) > 0 {
+	if l.conns.Len() > 0 {
 		select {
 		case l.ready <- struct{}{}:
 		default:

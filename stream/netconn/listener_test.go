@@ -33,7 +33,7 @@ func TestHTTPServer(t *testing.T) {
 			srv, ln := newListener(t, stream.ServerConfig{})
 			protocols := new(http.Protocols)
 			c.enable(protocols, true)
-			server := &http.Server{Handler: http.HandlerFunc(echoBody), Protocols: protocols, TLSConfig: cert.Server(), ReadTimeout: patience}
+			server := &http.Server{Handler: http.HandlerFunc(echoBody), Protocols: protocols, TLSConfig: cert.Server(), ReadTimeout: testTimeout}
 			served := make(chan error, 1)
 			go func() {
 				if c.scheme == "https" {
@@ -47,7 +47,7 @@ func TestHTTPServer(t *testing.T) {
 			var requests sync.WaitGroup
 			for range clients {
 				requests.Go(func() {
-					client := &http.Client{Transport: &http.Transport{Protocols: protocols, TLSClientConfig: cert.Client()}, Timeout: patience}
+					client := &http.Client{Transport: &http.Transport{Protocols: protocols, TLSClientConfig: cert.Client()}, Timeout: testTimeout}
 					defer client.CloseIdleConnections()
 					for _, size := range []int{0, 1, 1 << 20, 100} {
 						assert.ErrorIs(t, post(client, c.scheme+"://"+ln.Addr().String(), c.proto, size), nil)
@@ -90,7 +90,7 @@ func TestHTTPHandlerSeesItsClientLeave(t *testing.T) {
 		select {
 		case <-r.Context().Done():
 			cancelled <- true
-		case <-time.After(patience):
+		case <-time.After(testTimeout):
 			cancelled <- false
 		}
 	})}

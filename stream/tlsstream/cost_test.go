@@ -87,7 +87,7 @@ func TestIdleConnectionAddsLittleToItsTLSConn(t *testing.T) {
 		exchange()
 		return exchange
 	})
-	wantNoHandshakers(t)
+	wantNoHandshakeGoroutines(t)
 	bare := heapEach(func() [2]*tls.Conn {
 		client, server := bareConns(t)
 		return [2]*tls.Conn{client, server}

@@ -60,7 +60,7 @@ func TestClientWithoutACertificateIsToldTheServersAlert(t *testing.T) {
 					}
 				})
 				act(ours)
-				runBeside(t, ours.Loop(), func() error {
+				runWithGoroutine(t, ours.Loop(), func() error {
 					if theirs.Handshake() == nil {
 						return errors.New("the handshake succeeded")
 					}

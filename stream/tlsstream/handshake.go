@@ -7,28 +7,28 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"runtime/debug"
 	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/guard"
 	"example.com/eddy/stream"
 )
 
-// maxInbox is how much input a handshake is shown at a time.
+// maxInbox is how much input is copied for the handshake at a time.
 const maxInbox = 32 << 10
 
 var (
-	errCutShort = fmt.Errorf("tlsstream: the connection ended during the handshake: %w", io.ErrUnexpectedEOF)
-	errGoexit   = errors.New("tlsstream: a tls.Config callback called runtime.Goexit")
+	errHandshakeEOF = fmt.Errorf("tlsstream: the connection ended during the handshake: %w", io.ErrUnexpectedEOF)
+	errGoexit       = errors.New("tlsstream: a tls.Config callback called runtime.Goexit")
 )
 
 // A handshake runs [tls.Conn.Handshake], which cannot be resumed after an error and so needs a
 // goroutine to wait on.
 //
-// The loop and the goroutine take turns, and whichever has the turn owns the buffers and the wire.
-// The lower stream does not read during the goroutine's. That bounds its input, and keeps an end of
-// file or a reset from overtaking the bytes before it.
+// The loop and the goroutine take turns, and whichever has the turn owns the buffers and s.transport.
+// The lower stream does not read during the goroutine's turn. That bounds its input, and keeps an end
+// of file or a reset from overtaking the bytes before it.
 type handshake struct {
 	s       *Stream
 	done    func(error) // nil once called
@@ -42,21 +42,21 @@ type handshake struct {
 	turn          chan struct{} // to the goroutine; nil until that starts
 	inbox, outbox buffer.Buffer
 
-	// shown is how much input was copied to the inbox. It is consumed only once it has been used,
+	// copied is how much input was copied to the inbox. It is consumed only once it has been used,
 	// so that what follows the handshake stays in the lower stream.
-	shown int
+	copied int
 }
 
-func (s *Stream) shakeHands(ctx context.Context, timeout time.Duration, client bool, done func(error)) {
+func (s *Stream) startHandshake(ctx context.Context, timeout time.Duration, client bool, done func(error)) {
 	h := &handshake{s: s, done: done}
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	h.unwatch = context.AfterFunc(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
 	h.timeout.Init(s.Loop(), func() { h.abort(ErrHandshakeTimeout) })
 	h.timeout.Start(timeout)
-	s.wire = wire{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
+	s.transport = bufferConn{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
 	s.lower.SetHandler(&stream.Handler{
 		Data:   h.data,
-		EOF:    func(*stream.Stream) { h.end(errCutShort) },
+		EOF:    func(*stream.Stream) { h.end(errHandshakeEOF) },
 		Closed: func(_ *stream.Stream, err error) { h.end(cmp.Or(err, net.ErrClosed)) },
 	})
 	if client {
@@ -65,10 +65,10 @@ func (s *Stream) shakeHands(ctx context.Context, timeout time.Duration, client b
 }
 
 func (h *handshake) data(_ *stream.Stream, in stream.Input) {
-	if h.done == nil || !h.s.wire.enough(in.Len()) || h.turn == nil && helloIncomplete(in) {
+	if h.done == nil || !h.s.transport.enough(in.Len()) || h.turn == nil && helloIncomplete(in) {
 		return
 	}
-	h.shown, _ = h.inbox.Write(in.Peek(min(in.Len(), maxInbox)))
+	h.copied, _ = h.inbox.Write(in.Peek(min(in.Len(), maxInbox)))
 	h.giveTurn()
 }
 
@@ -90,14 +90,14 @@ func (h *handshake) giveTurn() {
 	}
 }
 
-// takeTurn does on the loop what the goroutine has asked for, and reports whether the handshake is
-// still wanted.
+// takeTurn consumes the input that the goroutine used, sends its output, and resumes reading. It runs
+// on the loop, and reports false if the handshake has already ended.
 func (h *handshake) takeTurn() bool {
 	if h.done == nil {
 		return false
 	}
 	lower := h.s.lower
-	lower.Input().Discard(h.shown - h.inbox.Len())
+	lower.Input().Discard(h.copied - h.inbox.Len())
 	h.inbox.Reset()
 	lower.Resume(stream.Reading)
 	lower.WriteBuffer(&h.outbox)
@@ -107,13 +107,12 @@ func (h *handshake) takeTurn() bool {
 // run is the goroutine.
 func (h *handshake) run() {
 	err := errGoexit
-	defer func() {
-		if value := recover(); value != nil {
-			err = &eddy.PanicError{Value: value, Stack: debug.Stack()}
+	defer h.deliver(func() { h.finish(err) })
+	guard.Run(func() { err = h.s.conn.HandshakeContext(h.ctx) }, func(p *guard.Panic) {
+		if !p.IsGoexit() {
+			err = (*eddy.PanicError)(p)
 		}
-		h.deliver(func() { h.finish(err) })
-	}()
-	err = h.s.conn.HandshakeContext(h.ctx)
+	})
 }
 
 // wait hands the turn to the loop, and returns when that has more input.
@@ -127,14 +126,15 @@ func (h *handshake) wait() error {
 	}
 }
 
-// deliver runs fn on the loop. A loop that refuses is closing, which ends the handshake.
+// deliver runs fn on the loop. That fails only if the loop is closing, which ends the handshake.
 func (h *handshake) deliver(fn func()) { _ = h.s.Loop().Remote().Deliver(fn) }
 
 // finish takes the goroutine's result.
 func (h *handshake) finish(err error) {
-	if h.takeTurn() && err == nil {
+	active := h.takeTurn()
+	if active && err == nil {
 		h.s.established = true
-		h.s.wire.src, h.s.wire.dst, h.s.wire.wait = nil, nil, nil
+		h.s.transport.src, h.s.transport.dst, h.s.transport.wait = nil, nil, nil
 	}
 	h.end(err)
 }
@@ -147,7 +147,7 @@ func (h *handshake) abort(err error) {
 	}
 }
 
-// end reports the first outcome, and dismisses the goroutine if that is still there.
+// end reports the first outcome, and stops the goroutine if it is still running.
 func (h *handshake) end(err error) {
 	if done := h.done; done != nil {
 		h.done = nil

@@ -39,9 +39,9 @@ func TestStateTellsWhatWasNegotiated(t *testing.T) {
 		if ours.ConnectionState().HandshakeComplete {
 			t.Error("complete before the handshake")
 		}
-		runBeside(t, ours.Loop(), theirs.Handshake)
+		runWithGoroutine(t, ours.Loop(), theirs.Handshake)
 		ours.awaitConnected(t)
-		wantNoHandshakers(t)
+		wantNoHandshakeGoroutines(t)
 
 		ours.Abort(nil)
 		ours.wantClosed(t, stream.ErrAborted)
@@ -62,7 +62,7 @@ func TestSessionsResume(t *testing.T) {
 		s.client.ClientSessionCache = tls.NewLRUClientSessionCache(1)
 		for _, want := range []bool{false, true, true} {
 			ours, theirs := s.establish(t, echoes)
-			runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, []byte("hello")) })
+			runWithGoroutine(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, []byte("hello")) })
 			if ours.wantClosed(t, nil); ours.ConnectionState().DidResume != want {
 				t.Fatalf("DidResume is not %v", want)
 			}
@@ -80,7 +80,7 @@ func TestRefusedHandshakeSendsItsAlert(t *testing.T) {
 		config.VerifyConnection = func(tls.ConnectionState) error { return refusal }
 		ours, theirs := s.start(t)
 		ours.WriteString("secret")
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			defer theirs.Close()
 			return wantAlert(theirs, "bad certificate")
 		})
@@ -105,7 +105,7 @@ func TestOtherProtocolsAreRefusedAtOnce(t *testing.T) {
 		s := newSetup(true, 0)
 		s.config.HandshakeTimeout = time.Hour
 		ours, theirs := s.start(t)
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			defer theirs.tcp.Close()
 			assert.Must(io.WriteString(theirs.tcp, opening))
 			_, err := io.ReadAll(theirs.tcp)
@@ -141,7 +141,7 @@ func TestSilentPeerTimesOut(t *testing.T) {
 			if clock.Elapsed() != want || !errors.Is(ours.err, os.ErrDeadlineExceeded) {
 				t.Errorf("%v after %v, want a deadline after %v", ours.err, clock.Elapsed(), want)
 			}
-			wantNoHandshakers(t)
+			wantNoHandshakeGoroutines(t)
 		}
 	}
 }
@@ -151,7 +151,7 @@ func TestClientCostsNoGoroutineUntilItsFirstRecordIsIn(t *testing.T) {
 	_, lower, raw := pairs(loop, newSetup(true, 0))
 	const record = "\x16\x03\x01\x00\x04\x01\x00\x01\x00" // the start of a long hello
 	for i := range len(record) {
-		if n := handshakers(); n != 0 {
+		if n := handshakeGoroutines(); n != 0 {
 			t.Fatalf("%d goroutines after %d bytes", n, i)
 		}
 		raw.WriteString(record[i : i+1])
@@ -159,7 +159,7 @@ func TestClientCostsNoGoroutineUntilItsFirstRecordIsIn(t *testing.T) {
 		_ = loop.RunNoWait()
 	}
 	runUntil(t, loop, func() bool { return lower.Input().Len() == 0 })
-	if n := handshakers(); n != 1 {
+	if n := handshakeGoroutines(); n != 1 {
 		t.Fatalf("%d goroutines after a whole record", n)
 	}
 }
@@ -180,7 +180,7 @@ func TestEndingMidHandshakeLeavesNoGoroutine(t *testing.T) {
 			runUntil(t, loop, func() bool { return raw.Input().Len() > 0 })
 			c.end(ours.Stream.Stream, raw)
 			ours.wantClosed(t, c.want)
-			wantNoHandshakers(t)
+			wantNoHandshakeGoroutines(t)
 		})
 	}
 }
@@ -200,7 +200,7 @@ func TestBlockedCallbackBuffersLittleAndIsCancelled(t *testing.T) {
 	hello.Input().Forward(raw, hello.Input().Len())
 	client.Abort(nil)
 	raw.Write(noise(4 << 20))
-	runBeside(t, loop, func() error { <-asked; return nil })
+	runWithGoroutine(t, loop, func() error { <-asked; return nil })
 	for range 100 {
 		_ = loop.RunNoWait()
 	}
@@ -209,7 +209,7 @@ func TestBlockedCallbackBuffersLittleAndIsCancelled(t *testing.T) {
 	}
 	ours.Abort(nil)
 	ours.wantClosed(t, stream.ErrAborted)
-	wantNoHandshakers(t)
+	wantNoHandshakeGoroutines(t)
 }
 
 func TestCallbackThatPanicsEndsOnlyItsStream(t *testing.T) {
@@ -217,7 +217,7 @@ func TestCallbackThatPanicsEndsOnlyItsStream(t *testing.T) {
 		s := newSetup(true, 0)
 		s.server.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { quit(); return nil, nil }
 		ours, theirs := s.start(t)
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			if theirs.Handshake() == nil {
 				return errors.New("the handshake succeeded")
 			}
@@ -294,10 +294,10 @@ func TestDialVerifiesTheHost(t *testing.T) {
 func TestDialContextBoundsTheHandshakeAlone(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	ours := dial(ctx, t, nil, cert.Client())
-	runUntil(t, ours.Loop(), func() bool { return handshakers() > 0 })
+	runUntil(t, ours.Loop(), func() bool { return handshakeGoroutines() > 0 })
 	cancel()
 	ours.wantClosed(t, context.Canceled)
-	wantNoHandshakers(t)
+	wantNoHandshakeGoroutines(t)
 
 	ctx, cancel = context.WithCancel(t.Context())
 	ours = dial(ctx, t, cert, cert.Client())

@@ -19,7 +19,7 @@ import (
 	"example.com/eddy/stream/tlsstream"
 )
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 var cert = testcert.New()
 
@@ -40,7 +40,7 @@ func uncheckedLoop(t testing.TB) *eddy.Loop {
 // runUntil runs the loop until a callback has made the condition true.
 func runUntil(t testing.TB, loop *eddy.Loop, condition func() bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	defer cancel()
 	defer loop.Hold()()
 	for !condition() {
@@ -50,8 +50,8 @@ func runUntil(t testing.TB, loop *eddy.Loop, condition func() bool) {
 	}
 }
 
-// runBeside runs the loop while fn runs on another goroutine, and fails the test if fn does.
-func runBeside(t testing.TB, loop *eddy.Loop, fn func() error) {
+// runWithGoroutine runs the loop while fn runs on another goroutine, and fails the test if fn does.
+func runWithGoroutine(t testing.TB, loop *eddy.Loop, fn func() error) {
 	t.Helper()
 	finished := false
 	var result error
@@ -72,7 +72,7 @@ func connect(t testing.TB, loop *eddy.Loop, config stream.Config) (ours *stream.
 	ln.Serve(func(s *stream.Stream) { ours = s })
 	theirs = assert.Must(net.DialTCP("tcp", nil, ln.Addr().(*net.TCPAddr)))
 	t.Cleanup(func() { theirs.Close() })
-	_ = theirs.SetDeadline(time.Now().Add(patience))
+	_ = theirs.SetDeadline(time.Now().Add(testTimeout))
 	runUntil(t, loop, func() bool { return ours != nil })
 	return ours, theirs
 }
@@ -137,7 +137,7 @@ type setup struct {
 
 func newSetup(weServe bool, version uint16) setup {
 	s := setup{weServe: weServe, client: cert.Client(), server: cert.Server()}
-	s.client.MaxVersion, s.config.HandshakeTimeout = version, patience
+	s.client.MaxVersion, s.config.HandshakeTimeout = version, testTimeout
 	return s
 }
 
@@ -211,20 +211,20 @@ func (s setup) startOn(t testing.TB, loop *eddy.Loop, changes ...func(*stream.Ha
 func (s setup) establish(t testing.TB, changes ...func(*stream.Handler)) (*probe, peer) {
 	t.Helper()
 	ours, theirs := s.start(t, changes...)
-	runBeside(t, ours.Loop(), theirs.Handshake)
+	runWithGoroutine(t, ours.Loop(), theirs.Handshake)
 	ours.awaitConnected(t)
 	return ours, theirs
 }
 
-// handshakers counts the goroutines that the package has started.
-func handshakers() int {
+// handshakeGoroutines counts the goroutines that the package has started.
+func handshakeGoroutines() int {
 	stacks := make([]byte, 1<<20)
 	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by example.com/eddy/stream/tlsstream.")
 }
 
-func wantNoHandshakers(t *testing.T) {
+func wantNoHandshakeGoroutines(t *testing.T) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); handshakers() > 0; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); handshakeGoroutines() > 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("a handshake's goroutine remains")
 		}

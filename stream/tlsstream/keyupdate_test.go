@@ -48,11 +48,11 @@ func TestReadThatNeedsAWriteProceeds(t *testing.T) {
 	assert.Must(theirs.tcp.Write(sealHandshake(secret, "\x18\x00", "\x00\x01\x01")))
 
 	answer := make([]byte, 5)
-	runBeside(t, ours.Loop(), func() error { return second(io.ReadFull(theirs.tcp, answer)) })
+	runWithGoroutine(t, ours.Loop(), func() error { return second(io.ReadFull(theirs.tcp, answer)) })
 	theirs.tcp.unread = answer
 	ours.WriteString("under the new key")
 	ours.Close()
-	runBeside(t, ours.Loop(), func() error {
+	runWithGoroutine(t, ours.Loop(), func() error {
 		return errors.Join(wantAll(theirs, []byte("under the new key")), theirs.tcp.Close())
 	})
 	ours.wantClosed(t, nil)

@@ -87,7 +87,7 @@ func TestRelayWithATLSSide(t *testing.T) {
 		echoes(&echo)
 		far.SetHandler(&echo)
 		stream.Relay(ours.Stream.Stream, near, func(err error) { ours.closed, ours.err = true, err })
-		runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(2<<20)) })
+		runWithGoroutine(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(2<<20)) })
 		ours.wantClosed(t, nil)
 	})
 }

@@ -46,7 +46,7 @@ func TestEchoHoweverTheInputIsSplit(t *testing.T) {
 		for _, c := range []struct{ piece, total int }{{1, 300}, {3, 100}, {6, 100}, {1000, 200_000}, {0, 1 << 20}} {
 			s.stream.MaxRead = c.piece
 			ours, theirs := s.startOn(t, uncheckedLoop(t), echoes)
-			runBeside(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(c.total)) })
+			runWithGoroutine(t, ours.Loop(), func() error { return roundTrip(theirs.Conn, noise(c.total)) })
 			ours.wantClosed(t, nil)
 		}
 	})
@@ -63,7 +63,7 @@ func TestBytesBehindTheHandshakeNeedNoFurtherTraffic(t *testing.T) {
 			s.server.VerifyConnection = func(tls.ConnectionState) error { hold(); return nil }
 		}
 		ours, theirs := s.start(t)
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			_, err := io.WriteString(theirs, "hello")
 			return errors.Join(err, theirs.CloseWrite())
 		})
@@ -79,7 +79,7 @@ func TestOutputWaitsForTheHandshakeEvenAfterClose(t *testing.T) {
 		ours, theirs := s.start(t)
 		ours.WriteString("early")
 		ours.Close()
-		runBeside(t, ours.Loop(), func() error { return errors.Join(wantAll(theirs, []byte("early")), theirs.Close()) })
+		runWithGoroutine(t, ours.Loop(), func() error { return errors.Join(wantAll(theirs, []byte("early")), theirs.Close()) })
 		ours.wantClosed(t, nil)
 	})
 }
@@ -112,7 +112,7 @@ func TestReadingGoesOnAfterCloseWrite(t *testing.T) {
 		ours, theirs := s.establish(t)
 		ours.WriteString("question")
 		ours.CloseWrite()
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			return errors.Join(wantAll(theirs, []byte("question")), second(io.WriteString(theirs, "answer")), theirs.Close())
 		})
 		if ours.wantClosed(t, nil); string(ours.got) != "answer" {
@@ -132,7 +132,7 @@ func TestWritingGoesOnAfterTheCloseNotice(t *testing.T) {
 		runUntil(t, ours.Loop(), func() bool { return ours.eof || ours.closed })
 		ours.WriteString("late")
 		ours.Close()
-		runBeside(t, ours.Loop(), func() error { return wantAll(theirs, []byte("late")) })
+		runWithGoroutine(t, ours.Loop(), func() error { return wantAll(theirs, []byte("late")) })
 		ours.wantClosed(t, nil)
 	})
 }
@@ -184,7 +184,7 @@ func TestSlowReaderGetsEverythingWhenClosedOnDrain(t *testing.T) {
 		ours, theirs := s.start(t, func(h *stream.Handler) { h.Drained = (*stream.Stream).Close })
 		_ = theirs.tcp.SetReadBuffer(64 << 10)
 		ours.Write(payload)
-		runBeside(t, ours.Loop(), func() error { return errors.Join(wantAll(&slowReader{r: theirs}, payload), theirs.Close()) })
+		runWithGoroutine(t, ours.Loop(), func() error { return errors.Join(wantAll(&slowReader{r: theirs}, payload), theirs.Close()) })
 		ours.wantClosed(t, nil)
 	})
 }
@@ -208,7 +208,7 @@ func TestInputHeldAtTheHighMarkComesWithoutFurtherTraffic(t *testing.T) {
 		s.stream.ReadHigh = high
 		s.client.DynamicRecordSizingDisabled, s.server.DynamicRecordSizingDisabled = true, true
 		ours, theirs := s.establish(t, func(h *stream.Handler) { h.Data = func(*stream.Stream, stream.Input) {} })
-		runBeside(t, ours.Loop(), func() error {
+		runWithGoroutine(t, ours.Loop(), func() error {
 			var records []byte
 			for at := 0; at < len(payload); at += record {
 				records = append(records, theirs.seal(string(payload[at:at+record]))...)
@@ -250,13 +250,13 @@ func TestFileRangesAndScrapsAreEncrypted(t *testing.T) {
 	}
 
 	ours, theirs := send(len(content))
-	runBeside(t, ours.Loop(), func() error {
+	runWithGoroutine(t, ours.Loop(), func() error {
 		return errors.Join(wantAll(theirs, []byte("head"+string(content)+"tail")), theirs.Close())
 	})
 	ours.wantClosed(t, nil)
 
 	ours, theirs = send(len(content) + 1)
-	runBeside(t, ours.Loop(), func() error {
+	runWithGoroutine(t, ours.Loop(), func() error {
 		if _, err := io.ReadAll(theirs); err == nil {
 			return errors.New("a short file looked like a clean end")
 		}

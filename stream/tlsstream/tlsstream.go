@@ -1,17 +1,17 @@
 // Package tlsstream runs TLS over any stream, with package crypto/tls.
 //
 // The result is a stream like any other. It is connected once the handshake is done, and output
-// waits until then. Close, CloseWrite and the default close send the close notice, and the peer's is end
-// of file. An abort, a panic, or the loop closing under an open stream sends none. A failed handshake
-// sends its alert; a bad record after that resets the connection. The peer's alert is the stream's error
-// even if a write has failed or the stream was closing. Counts of bytes that are buffered or unsent take
-// in the overhead of those already encrypted.
+// waits until then. Close, CloseWrite and the default close send the close notice (close_notify), and
+// the peer's close notice is end of file. An abort, a panic, or the loop closing under an open stream
+// sends none. A failed handshake sends its alert; a bad record after that resets the connection. The
+// peer's alert is the stream's error even if a write has failed or the stream was closing. Counts of
+// buffered or unsent bytes include the overhead of those already encrypted.
 //
 // # Goroutines
 //
 // The package's functions and methods belong to the loop's goroutine.
 //
-// A handshake runs on a goroutine of its own, so its arithmetic does not hold up the loop. A server
+// A handshake runs on a goroutine of its own, so its cryptography does not hold up the loop. A server
 // starts that only when the client's first record is in, and it ends with the handshake. The
 // callbacks of a [tls.Config] run there: they may block, and must not use the loop or its streams.
 // If one panics, the stream ends with an [*eddy.PanicError]. The exception is a TLS 1.3 client's
@@ -76,7 +76,7 @@ type Stream struct {
 	*stream.Stream
 
 	conn            *tls.Conn // the handshake's until established
-	wire            wire
+	transport       bufferConn
 	lower           *stream.Stream
 	established     bool
 	allowTruncation bool
@@ -125,14 +125,14 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 	case config.HandshakeTimeout < 0:
 		return nil, errors.New("tlsstream: Config.HandshakeTimeout must not be negative")
 	case !client:
-		s.conn = tls.Server(&s.wire, tlsConfig)
+		s.conn = tls.Server(&s.transport, tlsConfig)
 	case tlsConfig == nil || tlsConfig.ServerName == "" && !tlsConfig.InsecureSkipVerify:
 		return nil, errors.New("tlsstream: a client's tls.Config needs a ServerName to verify")
 	case tlsConfig.Renegotiation != tls.RenegotiateNever:
 		// It would run inside Read, on the loop, where a handshake cannot wait for the peer.
 		return nil, fmt.Errorf("tlsstream: tls.Config.Renegotiation: %w", errors.ErrUnsupported)
 	default:
-		s.conn = tls.Client(&s.wire, tlsConfig)
+		s.conn = tls.Client(&s.transport, tlsConfig)
 	}
 	var err error
 	s.Stream, err = stream.Stack(lower, stream.Filter{
@@ -140,7 +140,7 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 		Out:        s.encrypt,
 		PeerErrors: true,
 		Handshake: func(_ *stream.Stream, done func(error)) {
-			s.shakeHands(ctx, cmp.Or(config.HandshakeTimeout, 10*time.Second), client, done)
+			s.startHandshake(ctx, cmp.Or(config.HandshakeTimeout, 10*time.Second), client, done)
 		},
 	})
 	if err != nil {
@@ -149,7 +149,7 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 	return s, nil
 }
 
-// ConnectionState returns what the handshake settled, also after the stream has closed. Until the
+// ConnectionState returns what the handshake negotiated, also after the stream has closed. Until the
 // stream is connected it returns the zero value.
 func (s *Stream) ConnectionState() tls.ConnectionState {
 	s.Loop().AssertOwner("tlsstream.Stream.ConnectionState")
