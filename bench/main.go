@@ -1,4 +1,4 @@
-// Command bench races Eddy against its peers on loopback. It needs Linux and two idle cores.
+// Command bench compares Eddy with its peers on loopback. It needs Linux and two idle cores.
 //
 //	go run -C bench .             every workload; rewrites the results in docs
 //	go run -C bench . echo-64 kv  the workloads whose names begin so; only prints
@@ -33,7 +33,8 @@ func main() {
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, flag.Args())
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
@@ -51,11 +52,11 @@ func run(ctx context.Context, names []string) error {
 		}
 		return nil
 	}
-	lab, err := newLab(ctx)
+	ws, err := newWorkspace(ctx)
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(lab.dir)
+	defer os.RemoveAll(ws.dir)
 
 	var outcomes []outcome
 	for i, w := range chosen {
@@ -63,7 +64,7 @@ func run(ctx context.Context, names []string) error {
 		if *smoke {
 			w = w.shrunk()
 		}
-		o, err := lab.race(w)
+		o, err := ws.compare(w)
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
@@ -71,15 +72,15 @@ func run(ctx context.Context, names []string) error {
 		outcomes = append(outcomes, o)
 	}
 	switch {
-	case *smoke && len(lab.missing) > 0:
+	case *smoke && len(ws.missing) > 0:
 		return errors.New("a peer is missing")
 	case *smoke:
-		return publish(lab.dir, lab.describe(), outcomes)
-	case len(names) > 0 || len(lab.missing) > 0:
+		return publish(ws.dir, ws.describe(), outcomes)
+	case len(names) > 0 || len(ws.missing) > 0:
 		log.Print("The docs stay as they are: only a run of every workload and peer rewrites them.")
 		return nil
 	}
-	return publish(docs, lab.describe(), outcomes)
+	return publish(docs, ws.describe(), outcomes)
 }
 
 func choose(prefixes []string) ([]workload, error) {

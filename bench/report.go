@@ -20,7 +20,7 @@ const (
 )
 
 // publish writes the charts to dir, and the page with new tables between its markers.
-func publish(dir, circumstances string, outcomes []outcome) error {
+func publish(dir, setup string, outcomes []outcome) error {
 	old, err := os.ReadFile(filepath.Join(docs, page))
 	if err != nil {
 		return err
@@ -30,7 +30,7 @@ func publish(dir, circumstances string, outcomes []outcome) error {
 	if !ok {
 		return fmt.Errorf("%s has lost its markers", page)
 	}
-	text := before + beginMarker + circumstances + "\n\n" + speedTable(outcomes) + "\n" + memoryTable(outcomes) + endMarker + after
+	text := before + beginMarker + setup + "\n\n" + speedTable(outcomes) + "\n" + memoryTable(outcomes) + endMarker + after
 	err = errors.Join(os.WriteFile(filepath.Join(dir, page), []byte(text), 0o644), os.MkdirAll(filepath.Join(dir, "charts"), 0o755))
 	for file, names := range charts {
 		shown := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !slices.Contains(names, o.name) })

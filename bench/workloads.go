@@ -31,14 +31,14 @@ const (
 )
 
 var (
-	echo      = contender{"Eddy", "echo -addr 127.0.0.1:PORT"}
-	echoTLS   = contender{"Eddy", echo.command + " -cert cert.pem -key key.pem"}
-	echoWrite = contender{"Eddy", "eddy echo-write PORT"}
-	libev     = contender{"libev", "echo_libev PORT"}
-	netTLS    = contender{"crypto/tls", "peers net-tls PORT cert.pem key.pem"}
-	cPeers    = []contender{libev, {"libuv", "echo_libuv PORT"}, {"libevent", "echo_libevent PORT"}}
-	goPeers   = []contender{{"gnet", "peers gnet PORT"}, {"nbio", "peers nbio PORT"}, {"netpoll", "peers netpoll PORT"}, {"net", "peers net PORT"}}
-	everyone  = slices.Concat([]contender{echo}, cPeers, goPeers)
+	echo       = contender{"Eddy", "echo -addr 127.0.0.1:PORT"}
+	echoTLS    = contender{"Eddy", echo.command + " -cert cert.pem -key key.pem"}
+	echoWrite  = contender{"Eddy", "eddy echo-write PORT"}
+	libev      = contender{"libev", "echo_libev PORT"}
+	netTLS     = contender{"crypto/tls", "peers net-tls PORT cert.pem key.pem"}
+	cPeers     = []contender{libev, {"libuv", "echo_libuv PORT"}, {"libevent", "echo_libevent PORT"}}
+	goPeers    = []contender{{"gnet", "peers gnet PORT"}, {"nbio", "peers nbio PORT"}, {"netpoll", "peers netpoll PORT"}, {"net", "peers net PORT"}}
+	allServers = slices.Concat([]contender{echo}, cPeers, goPeers)
 )
 
 // shrunk returns w with a tenth of its connections, timers and bytes, and the shortest turns.
@@ -58,19 +58,19 @@ func workloads() []workload {
 
 func echoWorkloads() []workload {
 	return []workload{
-		{name: "echo-64", title: "Echo, 64 B, 256 connections", load: "load echo PORT 256 64", contenders: everyone},
-		{name: "echo-many", title: "Echo, 64 B, 4,000 connections", load: "load echo PORT 4000 64", contenders: everyone, rounds: 40, turn: 90 * time.Millisecond},
-		{name: "echo-16k", title: "Echo, 16 KiB, 256 connections", load: "load echo PORT 256 16384", contenders: everyone},
+		{name: "echo-64", title: "Echo, 64 B, 256 connections", load: "load echo PORT 256 64", contenders: allServers},
+		{name: "echo-many", title: "Echo, 64 B, 4,000 connections", load: "load echo PORT 4000 64", contenders: allServers, rounds: 40, turn: 90 * time.Millisecond},
+		{name: "echo-16k", title: "Echo, 16 KiB, 256 connections", load: "load echo PORT 256 16384", contenders: allServers},
 		{name: "echo-write-64", title: "Echo through `Stream.Write`, on a `stream.Server` of one loop, with an idle timeout of a minute, 64 B, 256 connections",
 			load: "load echo PORT 256 64", contenders: []contender{echoWrite, libev}},
 		{name: "echo-write-16k", title: "The same, 16 KiB", load: "load echo PORT 256 16384", contenders: []contender{echoWrite, libev}},
-		{name: "trip-alone", title: "Round trip, one connection", load: "load echo PORT 1 64", contenders: everyone},
+		{name: "trip-alone", title: "Round trip, one connection", load: "load echo PORT 1 64", contenders: allServers},
 		{name: "trip-idle-1500", title: "The same, among 1,500 idle ones", load: "load echo PORT 1 64 1500", contenders: []contender{echo, libev}},
 		{name: "trip-idle-15000", title: "The same, among 15,000 idle ones", load: "load echo PORT 1 64 15000", contenders: []contender{echo, libev}},
 		{name: "trip-spin", title: "Round trip, Eddy spinning for 50 µs", load: "load echo PORT 1 64", contenders: []contender{{"Eddy", echo.command + " -spin 50us"}, libev}},
 		{name: "trip-busy", title: "Round trip, every P busy", load: "load echo PORT 1 64", kind: computing, rounds: 10, turn: 300 * time.Millisecond,
 			contenders: []contender{{"Eddy", "eddy echo-busy PORT"}, {"net", "peers net-busy PORT"}}},
-		{name: "churn", title: "Connect, one message, close", load: "load churn PORT 32", contenders: everyone},
+		{name: "churn", title: "Connect, one message, close", load: "load churn PORT 32", contenders: allServers},
 		{name: "tls", title: "TLS echo, 64 B, 256 connections", load: "load tls PORT 256 64", contenders: []contender{echoTLS, netTLS}},
 		{name: "udp", title: "UDP echo, 64 B", load: "load udp PORT", contenders: []contender{{"Eddy", "udpecho -addr 127.0.0.1:PORT"}, {"net", "peers net-udp PORT"}}},
 	}
@@ -125,8 +125,8 @@ func loopWorkloads() (list []workload) {
 
 func memoryWorkloads() []workload {
 	list := []workload{
-		{name: "memory-idle-1500", title: "Idle connection, of 1,500", load: "load hold PORT 1500", contenders: everyone},
-		{name: "memory-idle-15000", title: "Idle connection, of 15,000", load: "load hold PORT 15000", contenders: everyone},
+		{name: "memory-idle-1500", title: "Idle connection, of 1,500", load: "load hold PORT 1500", contenders: allServers},
+		{name: "memory-idle-15000", title: "Idle connection, of 15,000", load: "load hold PORT 15000", contenders: allServers},
 		{name: "memory-timeout", title: "The same, on a `stream.Server` with an idle timeout", load: "load hold PORT 15000", contenders: []contender{echoWrite}},
 		{name: "memory-tls", title: "Idle TLS connection, of 5,000", load: "load hold-tls PORT 5000", contenders: []contender{echoTLS, netTLS}},
 		{name: "memory-timers-100k", title: "Timer, of 100,000", contenders: []contender{{"Eddy", "eddy timers 100000"}}},

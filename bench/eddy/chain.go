@@ -36,7 +36,8 @@ func chain() {
 		l.io.Init(loop, func(eddy.Events) {
 			n, _ := sock.Read(l.ends[0], sock.Unix, in)
 			require(n == 1 && in[0] == 'e', "wrong byte")
-			if unread--; unsent > 0 {
+			unread--
+			if unsent > 0 {
 				sendTo(next)
 			}
 		})

@@ -29,7 +29,8 @@ func sendFunctions(send func(func())) {
 	const total = 400_000
 	senders, ran, done := turn.Arg(2), 0, make(chan struct{})
 	count := func() {
-		if ran++; ran%total == 0 {
+		ran++
+		if ran%total == 0 {
 			done <- struct{}{}
 		}
 	}

@@ -44,7 +44,7 @@ func (b *batch) move(call uintptr, fd int) int {
 	return int(n)
 }
 
-func bounceDatagrams(port int) {
+func pingPongDatagrams(port int) {
 	type client struct {
 		fd, sent, got int
 		began         time.Duration

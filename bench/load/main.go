@@ -19,7 +19,7 @@ import (
 	"example.com/eddy/bench/turn"
 )
 
-const patience = 20 * time.Second
+const stallTimeout = 20 * time.Second
 
 func main() {
 	switch mode, port := os.Args[1], turn.Arg(2); mode {
@@ -29,17 +29,17 @@ func main() {
 				dialEcho(port, false)
 			}
 		}
-		bounce(turn.Arg(3), turn.Arg(4), func() (*end, *end) {
+		pingPong(turn.Arg(3), turn.Arg(4), func() (*end, *end) {
 			e := dialEcho(port, mode == "tls")
 			return e, e
 		})
 	case "proxy":
 		upstream := listen(turn.Arg(5))
-		bounce(turn.Arg(3), turn.Arg(4), func() (*end, *end) { return dialThrough(port, upstream) })
+		pingPong(turn.Arg(3), turn.Arg(4), func() (*end, *end) { return dialThrough(port, upstream) })
 	case "churn":
 		churn(port, turn.Arg(3))
 	case "udp":
-		bounceDatagrams(port)
+		pingPongDatagrams(port)
 	case "hold", "hold-tls":
 		turn.Hold(turn.Arg(3), func() { dialEcho(port, mode == "hold-tls") })
 	case "redis":
@@ -73,7 +73,7 @@ func (w *stopwatch) lap(began time.Duration) (now time.Duration, more bool) {
 }
 
 func (w *stopwatch) checkStall() {
-	if w.now() > patience {
+	if w.now() > stallTimeout {
 		log.Fatal("the server has stalled")
 	}
 }

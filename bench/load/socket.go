@@ -24,7 +24,7 @@ type end struct {
 	net.Conn // nil: crypto/tls calls only those two
 	fd       int
 	tls      *tls.Conn
-	patient  bool // Read waits
+	blocking bool // Read waits
 }
 
 func (e *end) Read(p []byte) (int, error) {
@@ -33,7 +33,7 @@ func (e *end) Read(p []byte) (int, error) {
 		switch {
 		case err == nil || !errors.Is(err, sock.ErrAgain):
 			return n, err
-		case !e.patient:
+		case !e.blocking:
 			return 0, unix.EAGAIN // which crypto/tls takes for temporary
 		}
 		await(e.fd)
@@ -72,7 +72,7 @@ func moved(n int, err error) int {
 }
 
 func await(fd int) {
-	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(patience/time.Millisecond)); n == 0 {
+	if n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, int(stallTimeout/time.Millisecond)); n == 0 {
 		log.Fatal("the server does not answer")
 	}
 }
@@ -96,7 +96,7 @@ func listen(port int) int {
 func newEnd(fd int) *end {
 	turn.Check(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1))
 	sock.ResetOnClose(fd) // leaves no port in TIME_WAIT
-	return &end{fd: fd, patient: true}
+	return &end{fd: fd, blocking: true}
 }
 
 var tlsConfig = sync.OnceValue(func() *tls.Config {
@@ -115,7 +115,7 @@ func dialEcho(port int, secure bool) *end {
 	if e.send([]byte("x")) != 1 || e.receive(got[:]) != 1 || got[0] != 'x' {
 		log.Fatal("the first byte was not echoed")
 	}
-	e.patient = false
+	e.blocking = false
 	return e
 }
 
@@ -129,7 +129,7 @@ func dialThrough(port, upstream int) (near, far *end) {
 		turn.Check(err)
 		far = newEnd(fd)
 	}
-	near.patient, far.patient = false, false
+	near.blocking, far.blocking = false, false
 	return near, far
 }
 

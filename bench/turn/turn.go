@@ -1,4 +1,4 @@
-// Package turn is how a program takes part in a race.
+// Package turn is the protocol by which the benchmark has a program run its timed turns.
 //
 // The program prints "ready" once it is set up. For each line on its standard input it then takes one
 // turn, and prints a [Result] as four numbers. It ends with its input.

@@ -20,9 +20,9 @@ var lines = frame.Lines(buffer.LFOrCRLF, frame.Config{
 
 // A room is shared by all loops. Its lock also gives everyone the lines in the same order.
 type room struct {
-	mu      sync.Mutex
-	guests  map[*guest]struct{}
-	arrived int
+	mu     sync.Mutex
+	guests map[*guest]struct{}
+	joined int
 }
 
 // A guest's methods run on the loop of its stream.
@@ -36,19 +36,19 @@ func newRoom() *room { return &room{guests: map[*guest]struct{}{}} }
 
 func (r *room) accept(s *stream.Stream) {
 	g := &guest{room: r, remote: s.Remote()}
-	s.SetHandler(&stream.Handler{Data: lines.Data(g.say), Shutdown: dismiss, Closed: g.leave})
+	s.SetHandler(&stream.Handler{Data: lines.Data(g.say), Shutdown: sayGoodbye, Closed: g.leave})
 
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.arrived++
-	g.name = fmt.Sprint("guest", r.arrived)
+	r.joined++
+	g.name = fmt.Sprint("guest", r.joined)
 	r.guests[g] = struct{}{}
 	fmt.Fprintf(s, "* you are %s, of %d here\r\n", g.name, len(r.guests))
-	r.tellOthers(g, "* "+g.name+" joined")
+	r.broadcast(g, "* "+g.name+" joined")
 }
 
-// tellOthers sends one copy of line to everyone but from. The caller holds the lock.
-func (r *room) tellOthers(from *guest, line string) {
+// broadcast sends one copy of line to everyone but from. The caller holds the lock.
+func (r *room) broadcast(from *guest, line string) {
 	var message buffer.Buffer
 	defer message.Reset()
 	message.WriteString(line + "\r\n")
@@ -66,22 +66,22 @@ func (g *guest) say(s *stream.Stream, line []byte) {
 	case text != "":
 		g.room.mu.Lock()
 		defer g.room.mu.Unlock()
-		g.room.tellOthers(g, g.name+": "+text)
+		g.room.broadcast(g, g.name+": "+text)
 	}
 }
 
-func dismiss(s *stream.Stream) {
+func sayGoodbye(s *stream.Stream) {
 	s.WriteString("* goodbye: the server is shutting down\r\n")
 	s.Close()
 }
 
 func (g *guest) leave(_ *stream.Stream, err error) {
-	news := " left"
+	reason := " left"
 	if errors.Is(err, stream.ErrOutputLimit) || errors.Is(err, stream.ErrMemoryLimit) {
-		news = " fell too far behind, and was dropped"
+		reason = " fell too far behind, and was dropped"
 	}
 	g.room.mu.Lock()
 	defer g.room.mu.Unlock()
 	delete(g.room.guests, g)
-	g.room.tellOthers(g, "* "+g.name+news)
+	g.room.broadcast(g, "* "+g.name+reason)
 }

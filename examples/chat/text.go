@@ -13,7 +13,7 @@ import (
 var escapes = regexp.MustCompile(`\x1b\[[0-?]*[ -/]*[@-~]`)
 
 // plainText returns line without anything that another's terminal would obey instead of showing. It
-// reports false if line is not UTF-8 text. A NUL, other than telnet's after a CR, betrays UTF-16.
+// reports false if line is not UTF-8 text. A NUL, other than telnet's after a CR, suggests UTF-16.
 func plainText(line []byte) (string, bool) {
 	text := strings.ReplaceAll(string(withoutTelnet(line)), "\r\x00", "\r")
 	if !utf8.ValidString(text) || strings.Contains(text, "\x00") {

@@ -1,7 +1,7 @@
 // Echo sends back whatever its clients send, over TCP or TLS.
 //
 // It has no code for slow readers, half-closes or a lack of descriptors: the defaults of package
-// stream see to those.
+// stream handle those.
 package main
 
 import (

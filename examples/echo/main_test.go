@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
 
-const patience = 30 * time.Second
+const testTimeout = 30 * time.Second
 
 var cert = testcert.New()
 
@@ -63,7 +63,7 @@ func (s server) dial(t *testing.T) client {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(testTimeout))
 	if s.tls != nil {
 		return tls.Client(conn, s.tls)
 	}

@@ -23,7 +23,7 @@ func acceptTLS(config *tls.Config) func(*stream.Stream) {
 	}
 }
 
-// loadKeyPair is [tls.LoadX509KeyPair] for files that have been through an editor.
+// loadKeyPair is [tls.LoadX509KeyPair] for files to which an editor may have added byte order marks.
 func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	certPEM, certErr := readPEM(certFile)
 	keyPEM, keyErr := readPEM(keyFile)

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// wantRest checks that the server comes to use under a twentieth of a core. A loop that spins gets
+// wantIdle checks that the server comes to use under a twentieth of a core. A loop that spins gets
 // more than that even on a busy machine, and a slow machine only takes longer to settle.
-func (s server) wantRest(t *testing.T) {
+func (s server) wantIdle(t *testing.T) {
 	t.Helper()
 	const window = 300 * time.Millisecond
 	var used time.Duration
@@ -31,12 +31,12 @@ func TestIdleServerRests(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, s server) {
 		ping(t, s.dial(t))
 		s.dial(t) // never says a word
-		s.wantRest(t)
+		s.wantIdle(t)
 	}, "-spin", "50us")
 }
 
-// stuff writes to c until the server takes no more, and returns how much it took.
-func stuff(t *testing.T, c client) (sent int64) {
+// writeUntilFull writes to c until the server takes no more, and returns how much it took.
+func writeUntilFull(t *testing.T, c client) (sent int64) {
 	t.Helper()
 	block := make([]byte, 64<<10)
 	for sent < 256<<20 {
@@ -57,8 +57,8 @@ func TestMemoryStaysFlatWhenAClientNeverReads(t *testing.T) {
 		roundTrip(t, s.dial(t), 4<<20) // pages in the code, and warms the pools
 		before := s.Resident(t)
 		deaf := ping(t, s.dial(t))
-		sent := stuff(t, deaf)
-		s.wantRest(t)
+		sent := writeUntilFull(t, deaf)
+		s.wantIdle(t)
 		if growth := s.Resident(t) - before; growth > 16<<20 {
 			t.Errorf("memory grew by %d bytes", growth)
 		}
@@ -85,7 +85,7 @@ func TestRunningOutOfDescriptorsPausesAccepting(t *testing.T) {
 		crowd = append(crowd, s.dial(t))
 	}
 	await(t, "a complaint", func() bool { return strings.Contains(s.Stderr(), "too many open files") })
-	s.wantRest(t)
+	s.wantIdle(t)
 	if ping(t, early); strings.Count(s.Stderr(), "\n") != 1 {
 		t.Errorf("the server complained more than once:\n%s", s.Stderr())
 	}

@@ -11,9 +11,9 @@ import (
 )
 
 type command struct {
-	least, most int  // arguments
-	subscribed  bool // a subscriber may use it
-	run         func(c *client, args [][]byte)
+	minArgs, maxArgs int
+	subscribed       bool // a subscriber may use it
+	run              func(c *client, args [][]byte)
 }
 
 var commands = map[string]command{
@@ -41,7 +41,7 @@ func (c *client) execute(args [][]byte) {
 	switch cmd, ok := commands[string(lower[:n])]; {
 	case !ok:
 		c.fail("unknown command %.40q", name)
-	case len(args) < cmd.least || len(args) > cmd.most:
+	case len(args) < cmd.minArgs || len(args) > cmd.maxArgs:
 		c.fail("wrong number of arguments for %q", name)
 	case len(c.subscriptions) > 0 && !cmd.subscribed:
 		c.fail("only SUBSCRIBE, PING and QUIT are allowed while subscribed")
@@ -107,7 +107,7 @@ func (c *client) incr(args [][]byte) {
 	c.number(':', n+1)
 }
 
-// integer reads a number in its one plain spelling: INCR must not turn "007" into "8".
+// integer reads a number only in canonical form: INCR must not turn "007" into "8".
 func integer(p []byte) (int64, bool) {
 	var digits [20]byte
 	n, err := strconv.ParseInt(string(p[:min(len(p), len(digits))]), 10, 64)
@@ -152,7 +152,7 @@ func (c *client) publish(args [][]byte) {
 	}
 	var n int64
 	for subscriber := range c.channels[string(args[0])] {
-		if subscriber.conn.WriteShared(&message) == nil {
+		if err := subscriber.conn.WriteShared(&message); err == nil {
 			n++
 		}
 	}

@@ -18,9 +18,9 @@ const (
 // A parser reads commands, each an array of bulk strings or a typed line. It remembers how far an
 // incomplete one has been checked, so one that trickles in takes linear time.
 type parser struct {
-	wait    int // the command is longer than this
-	checked int // bytes
-	missing int // strings of the array that come after those bytes
+	longerThan int // the command is known to be longer than this
+	checked    int // bytes
+	missing    int // strings of the array that come after those bytes
 }
 
 // parse appends the words of the command at the start of in to args, and returns its length. That
@@ -30,13 +30,14 @@ func (p *parser) parse(in []byte, args [][]byte) (words [][]byte, n int, err err
 		words, n, err = p.line(in, args)
 	} else {
 		resumed := p.checked > 0
-		if words, n, err = p.array(in, args); resumed && n > 0 {
+		words, n, err = p.array(in, args)
+		if resumed && n > 0 {
 			words, n, err = new(parser).array(in, words[:0]) // to collect the earlier strings too
 		}
 	}
 	if n == 0 {
 		clear(words)
-		p.wait = max(p.wait, len(in))
+		p.longerThan = max(p.longerThan, len(in))
 		return words[:0], 0, err
 	}
 	*p = parser{}
@@ -45,7 +46,8 @@ func (p *parser) parse(in []byte, args [][]byte) (words [][]byte, n int, err err
 
 func (p *parser) array(in []byte, args [][]byte) (_ [][]byte, n int, err error) {
 	if p.checked == 0 {
-		if p.missing, p.checked, err = header(in, '*', maxArgs); p.checked == 0 {
+		p.missing, p.checked, err = header(in, '*', maxArgs)
+		if p.checked == 0 {
 			return args, 0, err
 		}
 	}
@@ -59,7 +61,7 @@ func (p *parser) array(in []byte, args [][]byte) (_ [][]byte, n int, err error) 
 		case end+2 > maxCommand:
 			return args, 0, fmt.Errorf("a command may take %d bytes at most", maxCommand)
 		case end+2 > len(in):
-			p.wait = end + 1
+			p.longerThan = end + 1
 			return args, 0, nil
 		case string(in[end:end+2]) != "\r\n":
 			return args, 0, errors.New("a string does not end in CR LF where its length says")
@@ -78,7 +80,8 @@ func header(in []byte, kind byte, limit int) (number, n int, err error) {
 	for i := 1; i < len(in); i++ {
 		switch b := in[i]; {
 		case '0' <= b && b <= '9' && (i == 1 || number > 0):
-			if number = 10*number + int(b-'0'); number > limit {
+			number = 10*number + int(b-'0')
+			if number > limit {
 				return 0, 0, fmt.Errorf("the length after %q may be %d at most", kind, limit)
 			}
 		case i > 1 && b == '\r' && i+1 == len(in):
@@ -92,20 +95,21 @@ func header(in []byte, kind byte, limit int) (number, n int, err error) {
 }
 
 func (p *parser) line(in []byte, args [][]byte) (_ [][]byte, n int, err error) {
-	i := bytes.IndexByte(in[p.wait:min(len(in), maxLine)], '\n')
+	i := bytes.IndexByte(in[p.longerThan:min(len(in), maxLine)], '\n')
 	if i < 0 {
 		if len(in) >= maxLine {
 			err = fmt.Errorf("a typed command may take %d bytes at most", maxLine)
 		}
 		return args, 0, err
 	}
-	n = p.wait + i + 1
+	n = p.longerThan + i + 1
 	rest := bytes.TrimPrefix(bytes.TrimRight(in[:n], " \t\r\n"), []byte("\ufeff"))
 	if bytes.ContainsAny(rest, "\r\x00") {
 		return args, n, errors.New("a typed command holds a stray CR or NUL: use UTF-8, and end lines with LF or CR LF")
 	}
 	for err == nil {
-		if rest = bytes.TrimLeft(rest, " \t"); len(rest) == 0 {
+		rest = bytes.TrimLeft(rest, " \t")
+		if len(rest) == 0 {
 			break
 		}
 		var word []byte

@@ -14,7 +14,7 @@ func transcript(t *testing.T, input string, piece int) (lines []string) {
 	var p parser
 	var in []byte
 	for piece := range slices.Chunk([]byte(input), piece) {
-		for in = append(in, piece...); len(in) > p.wait; {
+		for in = append(in, piece...); len(in) > p.longerThan; {
 			words, n, err := p.parse(in, nil)
 			switch {
 			case err != nil && strings.ContainsAny(err.Error(), "\r\n"):

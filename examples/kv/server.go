@@ -11,7 +11,7 @@ import (
 	"example.com/eddy/stream"
 )
 
-// large is the size from which a value is sent by reference, and replies are not gathered further.
+// large is the size from which a value is sent by reference, and at which gathered replies are flushed.
 const large = 16 << 10
 
 type server struct {
@@ -43,7 +43,7 @@ func (srv *server) accept(s *stream.Stream) {
 // data runs the commands that have arrived. It stops while the client is behind with reading, and
 // so a deep pipeline takes no more memory than a short one.
 func (c *client) data(s *stream.Stream, in stream.Input) {
-	for in.Len() > c.parser.wait && !s.Paused() {
+	for in.Len() > c.parser.longerThan && !s.Paused() {
 		args, n, err := c.parser.parse(in.Peek(in.Len()), c.args[:0])
 		in.Discard(n)
 		switch {
@@ -56,7 +56,8 @@ func (c *client) data(s *stream.Stream, in stream.Input) {
 			c.execute(args)
 		}
 		clear(args) // or they would keep a large input alive
-		if c.args = args; len(c.replies) >= large {
+		c.args = args
+		if len(c.replies) >= large {
 			c.flush()
 		}
 	}
@@ -75,7 +76,8 @@ func (c *client) closed(s *stream.Stream, err error) {
 		log.Printf("dropped %v: %v", s.RemoteAddr(), err)
 	}
 	for _, name := range c.subscriptions {
-		if delete(c.channels[name], c); len(c.channels[name]) == 0 {
+		delete(c.channels[name], c)
+		if len(c.channels[name]) == 0 {
 			delete(c.channels, name)
 		}
 	}

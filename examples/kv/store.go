@@ -10,10 +10,10 @@ import (
 type entry struct {
 	key    string
 	value  []byte
-	expiry *eddy.Timer // nil if it stays for good
+	expiry *eddy.Timer // nil if it never expires
 }
 
-// lookup returns the entry for key, or nil. It does not wait for a timer that is due to get its turn.
+// lookup returns the entry for key, or nil. It removes an expired entry whose timer has not run yet.
 func (srv *server) lookup(key []byte) *entry {
 	e := srv.keys[string(key)]
 	if e != nil && e.expiry != nil && e.expiry.Remaining() == 0 {
@@ -38,7 +38,7 @@ func (srv *server) store(key, value []byte) *entry {
 	return e
 }
 
-// expire has e removed after ttl, or never if that is zero.
+// expire schedules the removal of e after ttl, or cancels it if ttl is zero.
 func (srv *server) expire(e *entry, ttl time.Duration) {
 	if e.expiry != nil {
 		e.expiry.Stop()

@@ -1,4 +1,4 @@
-// Proxy carries TCP connections to another address.
+// Proxy forwards TCP connections to another address.
 //
 // It has no code for slow readers, half-closes or resets: [stream.Relay] passes them on, both ways.
 package main
@@ -48,7 +48,7 @@ func run() error {
 		return err
 	}
 	srv.Serve(func(client *stream.Stream) {
-		if err := carry(client); err != nil {
+		if err := relay(client); err != nil {
 			log.Print(err)
 			client.Abort(err)
 		}
@@ -56,8 +56,8 @@ func run() error {
 	return cli.Serve(group, srv)
 }
 
-// carry joins a client to a new upstream connection. What it sends meanwhile waits for the dial.
-func carry(client *stream.Stream) error {
+// relay joins a client to a new upstream connection. What it sends meanwhile waits for the dial.
+func relay(client *stream.Stream) error {
 	upstream, err := stream.Dial(context.Background(), client.Loop(), "tcp", *to, stream.DialConfig{})
 	if err != nil {
 		return err
@@ -67,19 +67,19 @@ func carry(client *stream.Stream) error {
 	if *rate == 0 {
 		return nil
 	}
-	limit := evenly(*rate)
+	limit := smoothRate(*rate)
 	return errors.Join(client.SetRate(stream.Reading, limit), upstream.SetRate(stream.Reading, limit))
 }
 
-// report logs a failed dial. The other ways to end are the peers' business.
+// report logs a failed dial. Other errors are caused by the peers, and are not logged.
 func report(err error) {
 	if dial, ok := errors.AsType[*net.OpError](err); ok {
 		log.Print(dial)
 	}
 }
 
-// evenly spreads a second's bytes over about 50 ticks, so that they flow and do not come in bursts.
-func evenly(perSecond int) stream.Rate {
+// smoothRate spreads a second's bytes over about 50 ticks, so that they flow and do not come in bursts.
+func smoothRate(perSecond int) stream.Rate {
 	bytes := max(perSecond/50, 1)
 	return stream.Rate{Bytes: bytes, Tick: time.Duration(float64(time.Second) * float64(bytes) / float64(perSecond))}
 }

@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
 
-const patience = 50 * time.Second
+const testTimeout = 50 * time.Second
 
 // A rig is a running proxy, and the listener that it connects to.
 type rig struct {
@@ -35,7 +35,7 @@ func listen(t *testing.T) *net.TCPListener {
 	ln, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 	assert.OK(t, err)
 	t.Cleanup(func() { ln.Close() })
-	assert.OK(t, ln.SetDeadline(time.Now().Add(patience)))
+	assert.OK(t, ln.SetDeadline(time.Now().Add(testTimeout)))
 	return ln
 }
 
@@ -48,7 +48,7 @@ func (r rig) connect() (client, server *net.TCPConn) {
 func (r rig) keep(conn net.Conn, err error) *net.TCPConn {
 	assert.OK(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
-	assert.OK(r.t, conn.SetDeadline(time.Now().Add(patience)))
+	assert.OK(r.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	return conn.(*net.TCPConn)
 }
 
@@ -161,7 +161,7 @@ func TestRateHoldsEachDirection(t *testing.T) {
 
 func TestEvenRateIsTheRateAskedFor(t *testing.T) {
 	for _, perSecond := range []int{1, 7, 99, 149, 1000, 123_456, 1<<31 - 1} {
-		r := evenly(perSecond)
+		r := smoothRate(perSecond)
 		if ratio := float64(r.Bytes) / r.Tick.Seconds() / float64(perSecond); ratio < 0.9999 || ratio > 1.0001 || r.Tick < time.Millisecond {
 			t.Errorf("%d bytes a second became %+v", perSecond, r)
 		}

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	poll   = 200 * time.Millisecond // for where the kernel tells of no change
-	settle = 100 * time.Millisecond // an editor takes several steps to save a file
+	poll     = 200 * time.Millisecond // for systems whose kernel does not report changes
+	debounce = 100 * time.Millisecond // an editor takes several steps to save a file
 )
 
 // watchFile calls changed shortly after each change to the file at path, which need not exist yet.
@@ -18,7 +18,7 @@ func watchFile(loop *eddy.Loop, path string, changed func()) error {
 	saved, stat := new(eddy.Timer), new(eddy.Stat)
 	saved.Init(loop, changed)
 	saved.SetKeepLoopAlive(false)
-	stat.Init(loop, func(_, _ eddy.FileState) { saved.Start(settle) })
+	stat.Init(loop, func(_, _ eddy.FileState) { saved.Start(debounce) })
 	stat.SetKeepLoopAlive(false)
 	if err := stat.Start(path, poll); err != nil {
 		return err

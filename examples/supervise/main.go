@@ -34,7 +34,7 @@ const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 5 * time.Second
 	steady       = time.Second           // a command that ran this long did not die at once
-	groupPoll    = 10 * time.Millisecond // no event tells that a process group is empty
+	groupPoll    = 10 * time.Millisecond // no event reports that a process group is empty
 )
 
 func main() { cli.MainWithArgs("supervise", run) }
@@ -55,11 +55,11 @@ func run(command []string) error {
 	s := &supervisor{loop: loop, command: command}
 	s.child.Init(loop, s.ended)
 	s.restart.Init(loop, s.startAgain)
-	s.overdue.Init(loop, s.killGroup)
+	s.killTimer.Init(loop, s.killGroup)
 	s.recheck.Init(loop, s.awaitGroup)
 
 	// Only the child and the supervisor's timers keep the loop alive, so the run ends when none is left.
-	for _, sig := range endings {
+	for _, sig := range stopSignals {
 		if sig == syscall.SIGHUP && signal.Ignored(sig) {
 			continue // as under nohup
 		}
@@ -85,14 +85,14 @@ type supervisor struct {
 	loop    *eddy.Loop
 	command []string
 
-	child eddy.Child
-	fate  fate
-	job   *job // nil between runs
+	child  eddy.Child
+	onExit action
+	job    *job // nil between runs
 
-	pause   time.Duration // the last one
-	restart eddy.Timer
-	overdue eddy.Timer
-	recheck eddy.Timer
+	pause     time.Duration // the last one
+	restart   eddy.Timer
+	killTimer eddy.Timer
+	recheck   eddy.Timer
 }
 
 // A job is one run of the command. It lasts until the command and the rest of its group have ended.
@@ -106,12 +106,12 @@ type job struct {
 	ran    time.Duration
 }
 
-// A fate is what the supervisor wants of the running command.
-type fate int
+// An action is what the supervisor does when the running command ends.
+type action int
 
 const (
-	live fate = iota
-	replace
+	restartAfterPause action = iota
+	restartNow
 	quit
 )
 
@@ -127,11 +127,11 @@ func (s *supervisor) start() error {
 		_ = cmd.Wait()
 		return err
 	}
-	s.job, s.fate = &job{cmd: cmd, started: s.loop.Clock()}, live
+	s.job, s.onExit = &job{cmd: cmd, started: s.loop.Clock()}, restartAfterPause
 	return nil
 }
 
-// startAgain takes a failure for an early death: the program may be in the middle of a rebuild.
+// startAgain treats a failure to start as an early exit: the program may be in the middle of a rebuild.
 func (s *supervisor) startAgain() {
 	if err := s.start(); err != nil {
 		s.backOff(err.Error(), 0)
@@ -142,17 +142,17 @@ func (s *supervisor) ended(status eddy.ChildStatus) {
 	j := s.job
 	j.status, j.ran = status, s.loop.Clock().Sub(j.started).Truncate(time.Millisecond)
 	s.stopGroup()
-	_ = j.cmd.Wait() // says what status does
+	_ = j.cmd.Wait() // releases the process; status has its result
 	s.awaitGroup()
 }
 
-// stopGroup asks the group to end, and starts its grace unless that has begun.
+// stopGroup asks the group to end, and starts the grace period unless that has begun.
 func (s *supervisor) stopGroup() {
 	if !s.job.terminated {
 		s.job.terminated = true
 		terminate(s.job.cmd.Process)
 	}
-	s.overdue.Start(*grace)
+	s.killTimer.Start(*grace)
 }
 
 func (s *supervisor) killGroup() {
@@ -160,7 +160,7 @@ func (s *supervisor) killGroup() {
 	kill(s.job.cmd.Process)
 }
 
-// awaitGroup goes on once nothing is left of the job. A group's id is not used again while it has a
+// awaitGroup ends the job once its group is empty. A group's id is not used again while it has a
 // member, so signals stop as soon as it is seen to be empty.
 func (s *supervisor) awaitGroup() {
 	j := s.job
@@ -169,11 +169,11 @@ func (s *supervisor) awaitGroup() {
 		return
 	}
 	s.job = nil
-	s.overdue.Stop()
-	switch s.fate {
-	case live:
+	s.killTimer.Stop()
+	switch s.onExit {
+	case restartAfterPause:
 		s.backOff(j.status.String()+" after "+j.ran.String(), j.ran)
-	case replace:
+	case restartNow:
 		s.startAgain()
 	}
 }
@@ -192,24 +192,24 @@ func nextPause(last, ran time.Duration) time.Duration {
 }
 
 func (s *supervisor) fileChanged() {
-	if s.fate == quit || s.job != nil && s.fate == replace {
+	if s.onExit == quit || s.job != nil && s.onExit == restartNow {
 		return
 	}
 	log.Printf("%s changed; restarting", *watch)
-	s.pause = 0 // the change may be the cure
+	s.pause = 0 // the change may fix the failure
 	if s.job == nil {
 		s.restart.Reset(0)
 		return
 	}
-	s.fate = replace
+	s.onExit = restartNow
 	s.stopGroup()
 }
 
 func (s *supervisor) signalled(sig os.Signal) {
-	s.fate = quit
+	s.onExit = quit
 	s.restart.Stop()
 	if s.job != nil {
 		s.job.terminated = s.job.terminated || sig == syscall.SIGTERM
-		passOn(s.job.cmd.Process, sig)
+		forwardSignal(s.job.cmd.Process, sig)
 	}
 }

@@ -21,17 +21,17 @@ import (
 func TestMain(m *testing.M) {
 	proctest.Main(m, func() {
 		if len(os.Args) > 2 && os.Args[1] == "role" {
-			play(os.Args[2], os.Args[3:])
+			runRole(os.Args[2], os.Args[3:])
 			return
 		}
 		main()
 	})
 }
 
-// play prints "up" and what the given files hold. No role outlives its input.
-func play(role string, files []string) {
+// runRole prints "up" and what the given files hold. No role outlives its input.
+func runRole(role string, files []string) {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, endings...)
+	signal.Notify(signals, stopSignals...)
 	words := []string{"up"}
 	for _, file := range files {
 		text, _ := os.ReadFile(file)

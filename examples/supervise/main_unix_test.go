@@ -42,7 +42,7 @@ func TestSupervisorWaitsForTheCommandAndRestartsItNoMore(t *testing.T) {
 	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	s.expect("got terminated")
 	assert.OK(t, write(path, "too late"))
-	time.Sleep(poll + 2*settle) // time enough to get it wrong
+	time.Sleep(poll + 2*debounce) // time enough to get it wrong
 	assert.OK(t, s.cmd.Process.Signal(os.Interrupt))
 	s.expect("got interrupt") // so the supervisor is still there
 	assert.OK(t, s.input.Close())
@@ -127,7 +127,7 @@ func TestReadingTheFileOrWritingItsNeighbourRestartsNothing(t *testing.T) {
 	s := supervise(t, append([]string{"-watch", path}, command(t, "serve", path)...)...)
 	s.expect("up v0")
 	assert.OK(t, write(path+".swp", "draft"))
-	time.Sleep(2*poll + settle) // time enough to get it wrong
+	time.Sleep(2*poll + debounce) // time enough to get it wrong
 	assert.OK(t, s.cmd.Process.Signal(syscall.SIGTERM))
 	s.expect("got terminated")
 	s.exits()

@@ -1,7 +1,7 @@
 // Udpecho sends each datagram back to its sender.
 //
 // It has no code for batches, or for answering from the right one of several addresses: package
-// packet sees to those.
+// packet handles those.
 package main
 
 import (

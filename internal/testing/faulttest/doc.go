@@ -22,6 +22,6 @@
 //
 // Both ends are on one loop with a virtual clock, which waits for TLS handshakes and for bytes in
 // flight. The sockets are real. Over pairs and Unix sockets a seed always takes the same course. TCP
-// keeps timers of its own, so its buffers are fixed and its acknowledgements are hurried; on a very
-// busy machine such a seed may still need a second try.
+// keeps timers of its own, so its buffers are fixed and its acknowledgements are sent at once; on a
+// very busy machine such a seed may still need a second try.
 package faulttest

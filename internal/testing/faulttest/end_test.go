@@ -62,7 +62,7 @@ func (e *end) begin(s *stream.Stream) {
 	if e.chance(0.7) {
 		h.Drained = func(*stream.Stream) { e.enter("Drained"); e.react() }
 	}
-	if !e.rough || e.chance(0.7) {
+	if !e.fatalFaults || e.chance(0.7) {
 		h.Timeout = e.onTimeout
 	}
 	s.SetHandler(h)
@@ -102,7 +102,7 @@ func (e *end) tick() {
 // react takes steps from inside a callback, on either stream.
 func (e *end) react() {
 	for e.chance(0.3) {
-		oneOf(e.dice, e, e, e.peer).step()
+		oneOf(e.random, e, e, e.peer).step()
 	}
 }
 
@@ -111,7 +111,7 @@ func (e *end) step() {
 		return
 	}
 	e.steps--
-	direction := oneOf(e.dice, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
+	direction := oneOf(e.random, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
 	switch n := e.IntN(100); {
 	case n < 45:
 		e.write()
@@ -128,19 +128,19 @@ func (e *end) step() {
 	case n < 74:
 		e.resume(direction)
 	case n < 78:
-		low, high := oneOf(e.dice, 0, e.size(e.bulk)), oneOf(e.dice, 0, e.bulk/50+e.size(e.bulk))
+		low, high := oneOf(e.random, 0, e.size(e.bulk)), oneOf(e.random, 0, e.bulk/50+e.size(e.bulk))
 		if e.noEOF {
 			low = 0
 		}
 		e.note("%s sets read marks %d, %d", e, low, high)
 		e.s.SetReadMarks(low, high)
 	case n < 82:
-		low, high := oneOf(e.dice, 0, e.size(e.bulk)), oneOf(e.dice, 0, e.size(e.bulk))
+		low, high := oneOf(e.random, 0, e.size(e.bulk)), oneOf(e.random, 0, e.size(e.bulk))
 		e.note("%s sets write marks %d, %d", e, low, high)
 		e.s.SetWriteMarks(low, high)
 	case n < 85:
 		if e.s.Handler().Timeout == nil {
-			e.harm("a timeout with no callback")
+			e.allowFailure("a timeout with no callback")
 		}
 		e.s.SetTimeouts(e.timeouts())
 	case n < 88:
@@ -161,15 +161,15 @@ func (e *end) step() {
 		e.closeWrite()
 	case n < 98:
 		e.close()
-	case !e.rough:
+	case !e.fatalFaults:
 	case e.chance(0.8):
 		e.note("%s aborts", e)
-		e.harm("an abort")
+		e.allowFailure("an abort")
 		e.writeClosed, e.closing = true, true
 		e.s.Abort(nil)
 	default:
 		e.note("%s stops the loop", e)
-		e.harm("closing the loop")
+		e.allowFailure("closing the loop")
 		e.loop.Stop()
 	}
 }
@@ -181,7 +181,7 @@ func (r *run) timeouts() stream.Timeouts {
 }
 
 func (r *run) limitRate(who string, s *stream.Stream) {
-	d := oneOf(r.dice, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
+	d := oneOf(r.random, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
 	rate := stream.Rate{Bytes: 50 + r.bulk/20 + r.size(r.bulk), Tick: time.Duration(r.size(100)) * time.Millisecond}
 	r.note("%s limits %d to %+v", who, d, rate)
 	if r.chance(0.5) {
@@ -209,7 +209,7 @@ func (e *end) closeWrite() {
 
 func (e *end) close() {
 	if e.note("%s closes", e); !e.connected {
-		e.harm("giving up on connecting")
+		e.allowFailure("giving up on connecting")
 	}
 	e.writeClosed, e.closing = true, true
 	e.s.Close()
@@ -224,7 +224,7 @@ func (e *end) replaceHandler() {
 }
 
 func (e *end) piece() (at int, p []byte) {
-	n := oneOf(e.dice, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
+	n := oneOf(e.random, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
 	at = e.IntN(len(e.text) - n)
 	return at, e.text[at : at+n]
 }
@@ -248,14 +248,14 @@ func (e *end) fillReply() {
 	}
 	i := e.IntN(len(e.deferred))
 	d := &e.deferred[i]
-	n := oneOf(e.dice, len(d.rest), 1+e.IntN(len(d.rest)))
+	n := oneOf(e.random, len(d.rest), 1+e.IntN(len(d.rest)))
 	_, err := d.Write(d.rest[:n])
 	e.note("%s fills reply %d with %d: %v", e, i, n, err)
-	if err != nil && e.harmed == "" {
+	if err != nil && e.mayFailBecause == "" {
 		e.failf("nothing harmed %s, yet a write to a reply failed: %w", e, err)
 	}
-	if e.rough && e.chance(0.03) {
-		e.harm("an aborted reply")
+	if e.fatalFaults && e.chance(0.03) {
+		e.allowFailure("an aborted reply")
 		d.Abort(nil)
 		n = len(d.rest)
 	}
@@ -273,7 +273,7 @@ func (e *end) write() {
 	var b buffer.Buffer
 	defer b.Reset()
 	var err error
-	how := oneOf(e.dice, "plain", "plain", "shared", "borrowed", "file", "remote")
+	how := oneOf(e.random, "plain", "plain", "shared", "borrowed", "file", "remote")
 	switch how {
 	case "plain":
 		_, err = e.s.Write(p)
@@ -306,7 +306,7 @@ func (e *end) wrote(how string, p []byte, err error) {
 		e.sent = append(e.sent, p...)
 	case e.noEOF && errors.Is(err, net.ErrClosed) && strings.Contains(err.Error(), "end of file"):
 		e.writeClosed = true
-	case !e.writeClosed && e.harmed == "":
+	case !e.writeClosed && e.mayFailBecause == "":
 		e.failf("nothing harmed %s, yet a write failed: %w", e, err)
 	}
 }
@@ -367,9 +367,9 @@ func (e *end) onData(s *stream.Stream, in stream.Input) {
 	}
 	e.inData, e.polls = true, 0
 	e.react()
-	if e.rough && e.chance(0.002) {
+	if e.fatalFaults && e.chance(0.002) {
 		e.note("%s panics", e)
-		e.harm("a panic")
+		e.allowFailure("a panic")
 		e.inData, e.writeClosed, e.closing, e.panicked = false, true, true, true
 		panic(errPanic)
 	}
@@ -387,7 +387,7 @@ func (e *end) onEOF(s *stream.Stream) {
 		e.failf("%s was told EOF twice", e)
 	}
 	e.toldEOF, e.replaced = true, false
-	if closedByDefault := e.peer.noEOF && e.writeClosed; !e.peer.writeClosed && !closedByDefault && e.harmed == "" {
+	if closedByDefault := e.peer.noEOF && e.writeClosed; !e.peer.writeClosed && !closedByDefault && e.mayFailBecause == "" {
 		e.failf("%s was told EOF before its peer had closed", e)
 	}
 	want := e.got + s.Input().Len()

@@ -33,7 +33,7 @@ var (
 )
 
 func TestRandomProgramsSurviveFaults(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	var failed, unharmed, delivered, bytes uint64
 	for seed := *firstSeed; seed-*firstSeed < *seeds && failed < 10; seed++ {
 		r := s.run(t, seed, *trace)
@@ -44,7 +44,7 @@ func TestRandomProgramsSurviveFaults(t *testing.T) {
 			failed++
 			t.Errorf("seed %d, over %v: %v\n%s", seed, r.route, r.failure, replay(seed))
 		}
-		if r.harmed == "" {
+		if r.mayFailBecause == "" {
 			unharmed++
 		}
 		if r.delivered() {
@@ -53,17 +53,17 @@ func TestRandomProgramsSurviveFaults(t *testing.T) {
 		bytes += uint64(r.ends[0].got + r.ends[1].got)
 	}
 	t.Logf("%d seeds: %d unharmed, %d delivered everything both ways; %d MB arrived, %d ms spent waiting for TCP",
-		*seeds, unharmed, delivered, bytes>>20, s.naps)
+		*seeds, unharmed, delivered, bytes>>20, s.sleeps)
 	if *seeds >= 500 && failed == 0 && delivered < *seeds/4 {
 		t.Error("too few programs deliver everything for the rest to prove much")
 	}
 	if *seeds >= 50000 && failed == 0 {
-		s.checkEveryFaultStruck(t)
+		s.checkEveryFaultInjected(t)
 	}
 }
 
 func TestRelayEndsWhenBothHalvesOfASpliceFail(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	for _, seed := range []uint64{931, 1184} {
 		r := s.run(t, seed, true)
 		if r.failure != nil || !strings.Contains(strings.Join(r.trace, "\n"), "the relay is done: splice: read:") {
@@ -73,7 +73,7 @@ func TestRelayEndsWhenBothHalvesOfASpliceFail(t *testing.T) {
 }
 
 func TestSeedsReplay(t *testing.T) {
-	s := newStage(t)
+	s := newFixture(t)
 	var overTCP, strayed int
 	for seed := range uint64(100) {
 		first, second := s.run(t, seed, true), s.run(t, seed, true)
@@ -99,8 +99,8 @@ func replay(seed uint64) string {
 	return "replay: " + command
 }
 
-// A stage is what all runs share.
-type stage struct {
+// A fixture is what all runs share.
+type fixture struct {
 	listeners map[string][2]net.Listener // for each hop; new ones for each run would use up the ports
 	cert      *testcert.Cert
 	text      []byte   // every write is a piece of it
@@ -108,7 +108,7 @@ type stage struct {
 	scratch   []byte
 
 	injected map[injection]int
-	naps     int
+	sleeps   int
 }
 
 // An injection is a failure, or with no errno a short count.
@@ -117,11 +117,11 @@ type injection struct {
 	errno syscall.Errno
 }
 
-func newStage(t *testing.T) *stage {
+func newFixture(t *testing.T) *fixture {
 	eddytest.CheckLeaks(t)
 	procs := runtime.GOMAXPROCS(1) // so that two handshakes answer in a fixed order
 	t.Cleanup(func() { runtime.GOMAXPROCS(procs) })
-	s := &stage{text: make([]byte, 1<<20), scratch: make([]byte, 16<<20), injected: make(map[injection]int)}
+	s := &fixture{text: make([]byte, 1<<20), scratch: make([]byte, 16<<20), injected: make(map[injection]int)}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(s.text)
 	dir := t.TempDir()
 	s.file = assert.Must(os.Create(filepath.Join(dir, "text")))
@@ -129,7 +129,7 @@ func newStage(t *testing.T) *stage {
 	assert.Must(s.file.Write(s.text))
 	listen := func(network, address string) net.Listener {
 		config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
-			return raw.Control(func(fd uintptr) { _ = steady(int(fd)) })
+			return raw.Control(func(fd uintptr) { _ = fixFlowControl(int(fd)) })
 		}}
 		config.SetMultipathTCP(false)
 		ln := assert.Must(config.Listen(context.Background(), network, address))
@@ -147,8 +147,8 @@ func newStage(t *testing.T) *stage {
 	return s
 }
 
-// run plays a seed in a bubble, which panics if a goroutine is left in it.
-func (s *stage) run(t *testing.T, seed uint64, tracing bool) (r *run) {
+// run runs a seed in a bubble, which panics if a goroutine is left in it.
+func (s *fixture) run(t *testing.T, seed uint64, tracing bool) (r *run) {
 	defer func() {
 		if value := recover(); value != nil {
 			r.failf("%v", value)
@@ -156,13 +156,13 @@ func (s *stage) run(t *testing.T, seed uint64, tracing bool) (r *run) {
 	}()
 	synctest.Test(t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed)
-		r = s.play(seed, tracing)
+		r = s.runProgram(seed, tracing)
 	})
 	return r
 }
 
 // emptyBacklogs gets rid of connections that a run did not accept.
-func (s *stage) emptyBacklogs() {
+func (s *fixture) emptyBacklogs() {
 	for _, pair := range s.listeners {
 		for _, ln := range pair {
 			_ = assert.Must(ln.(syscall.Conn).SyscallConn()).Control(func(listener uintptr) {
@@ -174,9 +174,9 @@ func (s *stage) emptyBacklogs() {
 	}
 }
 
-func (s *stage) checkEveryFaultStruck(t *testing.T) {
-	for call, can := range repertoires {
-		for _, errno := range slices.Concat(can.passing, can.fatal) {
+func (s *fixture) checkEveryFaultInjected(t *testing.T) {
+	for call, can := range failures {
+		for _, errno := range slices.Concat(can.transient, can.fatal) {
 			if s.injected[injection{call, errno}] == 0 {
 				t.Errorf("%s never failed with %q", call, errno)
 			}

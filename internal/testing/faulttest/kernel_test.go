@@ -16,15 +16,15 @@ import (
 	"example.com/eddy/internal/poller"
 )
 
-// A repertoire is how a call can fail.
-type repertoire struct {
-	passing []syscall.Errno // must not disturb a stream
-	fatal   []syscall.Errno // may end one
+// A failureModes lists how a call can fail.
+type failureModes struct {
+	transient []syscall.Errno // must not disturb a stream
+	fatal     []syscall.Errno // may end one
 }
 
 type errnos = []syscall.Errno
 
-var repertoires = map[fault.Call]repertoire{
+var failures = map[fault.Call]failureModes{
 	fault.Read:      {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.ENOMEM, unix.ENOBUFS, unix.ETIMEDOUT}},
 	fault.Write:     {errnos{unix.EINTR, unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
 	fault.ReadFile:  {errnos{unix.EINTR}, errnos{unix.ENOMEM}},
@@ -50,31 +50,31 @@ const (
 
 var errPoll = os.NewSyscallError("poll", unix.ENOMEM)
 
-// A kernel stands between a run and the real one.
+// A kernel injects faults between a run and the real kernel.
 type kernel struct {
 	*run
-	dice                  // its own, so that a fault more or less does not change the program
-	short, passing, fatal float64
-	sendBuffer            int
-	tcp                   []int      // descriptors that are, or were, TCP sockets
-	met                   []portPair // of all that have been
+	random                  // its own, so that a fault more or less does not change the program
+	short, transient, fatal float64
+	sendBuffer              int
+	tcp                     []int      // descriptors that are, or were, TCP sockets
+	seenPorts               []portPair // of all that have been
 }
 
 func newKernel(r *run) *kernel {
-	k := &kernel{run: r, dice: dice{rand.New(rand.NewPCG(r.seed, 1))}}
-	k.short, k.passing = oneOf(k.dice, 0, 0.05, 0.3, 0.6), oneOf(k.dice, 0, 0.05, 0.3)
-	if r.rough {
-		k.fatal = oneOf(k.dice, 0, 0.002, 0.01, 0.04)
+	k := &kernel{run: r, random: random{rand.New(rand.NewPCG(r.seed, 1))}}
+	k.short, k.transient = oneOf(k.random, 0, 0.05, 0.3, 0.6), oneOf(k.random, 0, 0.05, 0.3)
+	if r.fatalFaults {
+		k.fatal = oneOf(k.random, 0, 0.002, 0.01, 0.04)
 	}
-	k.sendBuffer = oneOf(k.dice, 4<<10, 32<<10, 200<<10)
+	k.sendBuffer = oneOf(k.random, 4<<10, 32<<10, 200<<10)
 	return k
 }
 
 func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
 	if call == fault.Connect {
-		k.meet(fd)
+		k.configureSocket(fd)
 	}
-	if call == fault.Undelivered && k.blind {
+	if call == fault.Undelivered && k.noAckCount {
 		return 0, unix.ENOTTY
 	}
 	fatal := k.fatal
@@ -86,14 +86,14 @@ func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
 		fatal *= 5
 	}
 	var errno syscall.Errno
-	switch can := repertoires[call]; {
+	switch can := failures[call]; {
 	case can.fatal != nil && k.chance(fatal):
-		errno = oneOf(k.dice, can.fatal...)
-		k.harm("a fatal error")
-	case can.passing != nil && k.chance(k.passing):
-		errno = oneOf(k.dice, can.passing...)
+		errno = oneOf(k.random, can.fatal...)
+		k.allowFailure("a fatal error")
+	case can.transient != nil && k.chance(k.transient):
+		errno = oneOf(k.random, can.transient...)
 	case n > 1 && k.chance(k.short):
-		n = oneOf(k.dice, k.size(n-1), 1+k.IntN(n-1))
+		n = oneOf(k.random, k.size(n-1), 1+k.IntN(n-1))
 		k.note("  %s %d is cut to %d", call, fd, n)
 		k.injected[injection{call, 0}]++
 		return n, 0
@@ -108,19 +108,19 @@ func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
 	return 0, errno
 }
 
-// meet fixes a socket's buffer, which TCP would otherwise size by the times that it measures.
-func (k *kernel) meet(fd int) {
+// configureSocket fixes a socket's buffer, which TCP would otherwise size by the times that it measures.
+func (k *kernel) configureSocket(fd int) {
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, k.sendBuffer)
-	if steady(fd) == nil && !slices.Contains(k.tcp, fd) {
+	if fixFlowControl(fd) == nil && !slices.Contains(k.tcp, fd) {
 		k.tcp = append(k.tcp, fd)
 	}
-	if ports := portsOf(fd); !slices.Contains(k.met, ports) {
-		k.met = append(k.met, ports)
+	if ports := portsOf(fd); !slices.Contains(k.seenPorts, ports) {
+		k.seenPorts = append(k.seenPorts, ports)
 	}
 }
 
-// steady keeps real time out of a TCP socket's flow control. It fails for any other descriptor.
-func steady(fd int) error {
+// fixFlowControl keeps real time out of a TCP socket's flow control. It fails for any other descriptor.
+func fixFlowControl(fd int) error {
 	if err := unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno"); err != nil {
 		return err
 	}
@@ -129,8 +129,8 @@ func steady(fd int) error {
 	return unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, 128<<10)
 }
 
-// hurry has TCP send the acknowledgements that it is holding back.
-func (k *kernel) hurry() {
+// flushAcks has TCP send the acknowledgements that it is holding back.
+func (k *kernel) flushAcks() {
 	k.tcp = slices.DeleteFunc(k.tcp, func(fd int) bool {
 		return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) != nil
 	})
@@ -152,7 +152,7 @@ func (k *kernel) inFlight() bool {
 		// A socket that was closed goes on sending, up to its FIN.
 		ended := []unix.PollFd{{Fd: int32(to), Events: unix.POLLRDHUP}}
 		_, _ = unix.Poll(ended, 0)
-		return slices.Contains(k.met, other) && ended[0].Revents == 0
+		return slices.Contains(k.seenPorts, other) && ended[0].Revents == 0
 	})
 }
 
@@ -191,7 +191,7 @@ type backend struct {
 }
 
 func (b *backend) Add(fd int, gen uint32, interest poller.Events) error {
-	b.k.meet(fd)
+	b.k.configureSocket(fd)
 	return b.register(b.Backend.Add, fd, gen, interest)
 }
 
@@ -234,34 +234,34 @@ func (b *backend) Wait(deadline int64) ([]poller.Event, error) {
 		return nil, errPoll
 	}
 	stuck := !k.woken.Swap(false) && deadline != poller.NoWait
-	for patience := 1000; ; patience-- {
-		k.hurry()
+	for tries := 1000; ; tries-- {
+		k.flushAcks()
 		due := k.inFlight() // first, or the bytes could arrive between the two looks
 		events, err := b.Backend.Wait(poller.NoWait)
 		switch {
 		case len(events) > 0 || err != nil || !stuck && !due:
-			return b.garble(events), err
-		case patience == 0 && stuck:
+			return b.perturb(events), err
+		case tries == 0 && stuck:
 			return nil, errors.New("stalled: the loop is alive, and waits for nothing that will come")
-		case patience == 0:
+		case tries == 0:
 			return nil, nil
 		}
-		k.naps++
+		k.sleeps++
 		_ = unix.Nanosleep(&unix.Timespec{Nsec: 1e6}, nil)
 	}
 }
 
-// garble reorders events, keeps some for a later call, and adds false ones.
-func (b *backend) garble(events []poller.Event) []poller.Event {
+// perturb reorders events, keeps some for a later call, and adds false ones.
+func (b *backend) perturb(events []poller.Event) []poller.Event {
 	k := b.k
 	events = slices.SortedFunc(slices.Values(events), func(a, b poller.Event) int { return a.FD - b.FD })
 	k.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
-	if len(events) > 1 && k.chance(k.passing) {
+	if len(events) > 1 && k.chance(k.transient) {
 		events = events[:1]
 	}
-	if len(b.registered) > 0 && k.chance(k.passing) {
-		e := oneOf(k.dice, b.registered...)
-		if e.Ready = oneOf(k.dice, poller.Read, poller.Write, poller.Broken); k.chance(0.02) {
+	if len(b.registered) > 0 && k.chance(k.transient) {
+		e := oneOf(k.random, b.registered...)
+		if e.Ready = oneOf(k.random, poller.Read, poller.Write, poller.Broken); k.chance(0.02) {
 			e.Gen-- // which makes the loop move to a new backend
 		}
 		events = append(events, e)

@@ -15,9 +15,9 @@ import (
 	"example.com/eddy/stream"
 )
 
-// closeBlind closes a stream with 1 MiB on its way, on a system that cannot tell what has arrived. Its
-// peer sends a byte each second.
-func closeBlind(t *testing.T) (r *streamtest.Rig, closer, peer *streamtest.End) {
+// closeWithoutAckCount closes a stream with 1 MiB on its way, on a system that cannot tell
+// what has arrived. Its peer sends a byte each second.
+func closeWithoutAckCount(t *testing.T) (r *streamtest.Rig, closer, peer *streamtest.End) {
 	loop, _ := eddytest.NewVirtualLoop(t, eddy.Config{})
 	r = streamtest.NewRig(t, loop)
 	answerEvery(t, fault.Undelivered, unix.ENOTTY)
@@ -31,13 +31,13 @@ func closeBlind(t *testing.T) (r *streamtest.Rig, closer, peer *streamtest.End) 
 }
 
 func TestInputRestartsTheLingerWhereTheSystemCannotTell(t *testing.T) {
-	r, closer, peer := closeBlind(t)
+	r, closer, peer := closeWithoutAckCount(t)
 	r.After(time.Minute, func() { peer.Resume(stream.Reading) })
 	peer.AwaitBytes(streamtest.Noise(1 << 20))
 	closer.AwaitClosed(nil)
 }
 
 func TestEndlessInputDoesNotHoldACloseForEver(t *testing.T) {
-	_, closer, _ := closeBlind(t)
+	_, closer, _ := closeWithoutAckCount(t)
 	closer.AwaitClosed(stream.ErrCloseTimeout)
 }

@@ -34,21 +34,21 @@ func (r route) uses(network string) bool {
 // over a Unix socket unless TLS tells them apart.
 func (r *run) mayHideReset(from *end) bool {
 	bare := func(h hop) bool { return h.network == "unix" && !slices.Contains(h.layers, "tls") }
-	return r.harmed != "" && (from.err != nil || len(r.hops) > 1) &&
+	return r.mayFailBecause != "" && (from.err != nil || len(r.hops) > 1) &&
 		!slices.Contains(r.layers, "tls") && slices.ContainsFunc(r.hops, bare)
 }
 
 // connect chooses the route, and begins to build it.
 func (r *run) connect() {
 	layers := func() []string {
-		return oneOf(r.dice, nil, nil, nil, nil, nil, nil, nil, nil, []string{"frames"}, []string{"tls"},
-			[]string{oneOf(r.dice, "through", "frames"), oneOf(r.dice, "through", "frames", "tls")})
+		return oneOf(r.random, nil, nil, nil, nil, nil, nil, nil, nil, []string{"frames"}, []string{"tls"},
+			[]string{oneOf(r.random, "through", "frames"), oneOf(r.random, "through", "frames", "tls")})
 	}
-	for range oneOf(r.dice, 1, 1, 2) {
-		r.hops = append(r.hops, hop{oneOf(r.dice, "tcp", "tcp", "tcp", "unix", "pair"), layers()})
+	for range oneOf(r.random, 1, 1, 2) {
+		r.hops = append(r.hops, hop{oneOf(r.random, "tcp", "tcp", "tcp", "unix", "pair"), layers()})
 	}
 	if r.layers = layers(); r.chance(0.05) {
-		r.layers = append(r.layers, "hoard")
+		r.layers = append(r.layers, "inBlocks")
 	}
 	if r.chance(0.08) { // what splicing needs would seldom come together by chance
 		r.route, r.bulk = route{hops: []hop{{network: "tcp"}, {network: "tcp"}}}, 300<<10
@@ -58,8 +58,8 @@ func (r *run) connect() {
 	a.peer, b.peer, r.ends = b, a, [2]*end{a, b}
 	a.connected = r.layers == nil && r.hops[0].layers == nil && r.hops[0].network == "pair"
 	b.connected = r.layers == nil && r.hops[len(r.hops)-1].layers == nil
-	oneOf(r.dice, a, b).replies = true
-	oneOf(r.dice, a, b).replies = true
+	oneOf(r.random, a, b).replies = true
+	oneOf(r.random, a, b).replies = true
 	first := func(s *stream.Stream) { a.begin(r.stack(s, r.layers, true)) }
 	last := func(s *stream.Stream) { b.begin(r.stack(s, r.layers, false)) }
 	if len(r.hops) == 1 {
@@ -95,14 +95,14 @@ func (r *run) join(i int, client, server func(*stream.Stream)) {
 func (r *run) config() stream.Config {
 	// With no limit in reach, a close at any moment must lose nothing that it was given.
 	c := stream.Config{Linger: time.Hour, CloseTimeout: time.Hour}
-	if r.blind {
+	if r.noAckCount {
 		c.Linger = 5 * time.Minute // a reset has to wait that long
 	}
 	if r.chance(0.2) {
 		c.MaxJobs = r.size(4)
 	}
-	if r.rough && r.chance(0.1) {
-		r.harm("a short stall limit")
+	if r.fatalFaults && r.chance(0.1) {
+		r.allowFailure("a short stall limit")
 		c.StallTimeout = r.delay()
 	}
 	if r.chance(0.3) {
@@ -111,13 +111,13 @@ func (r *run) config() stream.Config {
 	if r.chance(0.3) {
 		c.WriteHigh = r.bulk/50 + r.size(r.bulk)
 	}
-	if r.rough && r.chance(0.3) {
-		r.harm("a limit on closing")
+	if r.fatalFaults && r.chance(0.3) {
+		r.allowFailure("a limit on closing")
 		c.Linger, c.CloseTimeout = r.delay(), r.delay()
 	}
-	if r.rough && r.chance(0.05) {
-		r.harm("a limit on memory")
-		*oneOf(r.dice, &c.MaxInput, &c.MaxOutput, &c.MaxLoopMemory) = r.size(4 * r.bulk)
+	if r.fatalFaults && r.chance(0.05) {
+		r.allowFailure("a limit on memory")
+		*oneOf(r.random, &c.MaxInput, &c.MaxOutput, &c.MaxLoopMemory) = r.size(4 * r.bulk)
 	}
 	r.note("config %+v", c)
 	return c
@@ -128,14 +128,14 @@ func (r *run) relay(front, back *stream.Stream) {
 		if r.chance(0.1) {
 			r.limitRate("the relay", s)
 		}
-		if r.rough && r.chance(0.1) {
-			r.harm("a timeout in the relay")
+		if r.fatalFaults && r.chance(0.1) {
+			r.allowFailure("a timeout in the relay")
 			s.SetTimeouts(r.timeouts())
 		}
-		if r.rough && r.chance(0.05) {
+		if r.fatalFaults && r.chance(0.05) {
 			r.loop.After(r.delay(), func() {
 				r.note("the relay aborts a stream")
-				r.harm("an abort in the relay")
+				r.allowFailure("an abort in the relay")
 				s.Abort(nil)
 			})
 		}
@@ -143,7 +143,7 @@ func (r *run) relay(front, back *stream.Stream) {
 	r.owed++
 	stream.Relay(front, back, func(err error) {
 		r.note("the relay is done: %v", err)
-		if r.owed--; err != nil && r.harmed == "" {
+		if r.owed--; err != nil && r.mayFailBecause == "" {
 			r.failf("nothing harmed the relay, yet it ended with %w", err)
 		}
 	})
@@ -157,7 +157,7 @@ func (r *run) stack(s *stream.Stream, layers []string, client bool) *stream.Stre
 		case client:
 			config := r.cert.Client()
 			config.CurvePreferences = []tls.CurveID{tls.X25519} // the cheapest
-			config.MaxVersion = oneOf[uint16](r.dice, tls.VersionTLS12, tls.VersionTLS13, tls.VersionTLS13)
+			config.MaxVersion = oneOf[uint16](r.random, tls.VersionTLS12, tls.VersionTLS13, tls.VersionTLS13)
 			s = assert.Must(tlsstream.Client(s, config, tlsstream.Config{})).Stream
 		default:
 			s = assert.Must(tlsstream.Server(s, r.cert.Server(), tlsstream.Config{})).Stream
@@ -167,9 +167,9 @@ func (r *run) stack(s *stream.Stream, layers []string, client bool) *stream.Stre
 }
 
 var filters = map[string]stream.Filter{
-	"through": {},
-	"frames":  {In: unframe, Out: frame},
-	"hoard":   {Out: hoard},
+	"through":  {},
+	"frames":   {In: unframe, Out: frame},
+	"inBlocks": {Out: inBlocks},
 }
 
 func frame(dst, src *buffer.Buffer, room int, _ stream.Mode) error {
@@ -191,8 +191,8 @@ func unframe(dst, src *buffer.Buffer, _ int, _ stream.Mode) error {
 	return nil
 }
 
-// hoard passes bytes on in blocks, as a compressor might.
-func hoard(dst, src *buffer.Buffer, _ int, mode stream.Mode) error {
+// inBlocks passes bytes on in blocks, as a compressor might.
+func inBlocks(dst, src *buffer.Buffer, _ int, mode stream.Mode) error {
 	const block = 512
 	if src.Len() < block && mode == stream.Normal {
 		return stream.ErrNeedMore

@@ -27,48 +27,48 @@ const (
 	maxPolls = 100_000          // in a row, with no time passing and no byte arriving
 )
 
-type dice struct{ *rand.Rand }
+type random struct{ *rand.Rand }
 
-func (d dice) chance(p float64) bool { return d.Float64() < p }
+func (d random) chance(p float64) bool { return d.Float64() < p }
 
 // size returns a number from 1 to limit, of any order of magnitude alike.
-func (d dice) size(limit int) int { return 1 + d.IntN(min(limit, 2<<d.IntN(bits.Len(uint(limit))))) }
+func (d random) size(limit int) int { return 1 + d.IntN(min(limit, 2<<d.IntN(bits.Len(uint(limit))))) }
 
-func (d dice) delay() time.Duration {
+func (d random) delay() time.Duration {
 	return oneOf(d, 0, 0, 0, time.Millisecond, time.Duration(d.size(500))*time.Millisecond)
 }
 
-func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+func oneOf[T any](d random, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // A run is the program of one seed.
 type run struct {
-	*stage
-	dice
-	seed  uint64
-	rough bool // it may do what ends a stream
-	blind bool // its kernel cannot tell what the peer has acknowledged
-	bulk  int  // the largest write
-	loop  *eddy.Loop
-	woken atomic.Bool
+	*fixture
+	random
+	seed        uint64
+	fatalFaults bool // it may do what ends a stream
+	noAckCount  bool // its kernel cannot tell what the peer has acknowledged
+	bulk        int  // the largest write
+	loop        *eddy.Loop
+	woken       atomic.Bool
 	route
 	ends  [2]*end
 	group *stream.RateGroup
 
-	harmed  string // the first thing done that may end a stream
-	failure error  // the first
-	trace   []string
-	tracing bool
+	mayFailBecause string // the first thing done that may end a stream
+	failure        error  // the first
+	trace          []string
+	tracing        bool
 
 	owed       int // release functions and relays that have yet to report
 	polls      int
 	progressAt eddy.Instant
 }
 
-// play runs a seed's program and checks it. It must be called in a bubble of package synctest.
-func (s *stage) play(seed uint64, tracing bool) (r *run) {
-	r = &run{stage: s, dice: dice{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
-	r.rough, r.bulk = r.chance(0.6), oneOf(r.dice, 100, 5<<10, 100<<10, 300<<10)
-	r.blind = r.chance(0.15)
+// runProgram runs a seed's program and checks it. It must be called in a bubble of package synctest.
+func (s *fixture) runProgram(seed uint64, tracing bool) (r *run) {
+	r = &run{fixture: s, random: random{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
+	r.fatalFaults, r.bulk = r.chance(0.6), oneOf(r.random, 100, 5<<10, 100<<10, 300<<10)
+	r.noAckCount = r.chance(0.15)
 	k, drivers, inject := newKernel(r), poller.Drivers, fault.Inject
 	defer func() {
 		if value := recover(); value != nil {
@@ -82,14 +82,14 @@ func (s *stage) play(seed uint64, tracing bool) (r *run) {
 	}
 	descriptors := countDescriptors()
 	r.loop = assert.Must(eddy.New(eddy.Config{
-		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.dice, drivers...).Name),
+		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.random, drivers...).Name),
 		OnPanic: func(p *eddy.PanicError) {
 			if !errors.Is(p, errPanic) {
 				r.failf("%w\n%s", p, p.Stack)
 			}
 		},
-		MaxBatch: oneOf(r.dice, 0, 0, 1, 3),
-		Budget:   eddy.Budget{Callbacks: oneOf(r.dice, 0, 0, 0, 2)},
+		MaxBatch: oneOf(r.random, 0, 0, 1, 3),
+		Budget:   eddy.Budget{Callbacks: oneOf(r.random, 0, 0, 0, 2)},
 	}))
 	virtual.Attach(r.loop, virtual.New(int64(time.Second), time.Now()))
 	r.connect()
@@ -132,7 +132,7 @@ func (r *run) failf(format string, args ...any) {
 	}
 }
 
-func (r *run) harm(what string) { r.harmed = cmp.Or(r.harmed, what) }
+func (r *run) allowFailure(what string) { r.mayFailBecause = cmp.Or(r.mayFailBecause, what) }
 
 // checkProgress is called at each poll.
 func (r *run) checkProgress() error {
@@ -157,7 +157,7 @@ func (r *run) checkOutcome() {
 		switch {
 		case e.s != nil && !e.closed:
 			r.failf("%s was never told Closed", e)
-		case r.harmed == "" && (e.s == nil || e.err != nil):
+		case r.mayFailBecause == "" && (e.s == nil || e.err != nil):
 			r.failf("nothing harmed %s, yet it never began or it ended with an error: %v", e, e.err)
 		case e.s != nil && e.err == nil && !e.eof && !e.closing:
 			r.failf("%s closed without an error, an end of file or a call of Close", e)

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	childMark = "EDDY_TEST_CHILD"
-	patience  = time.Minute
+	childMark   = "EDDY_TEST_CHILD"
+	testTimeout = time.Minute
 )
 
 // Main is a TestMain. In a process from [Command] it calls main, and otherwise runs the tests.
@@ -36,7 +36,7 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
 	t.Cleanup(cancel)
 	words := append(append(strings.Fields(os.Getenv("EDDY_TEST_EXEC")), self), args...)
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)

@@ -19,26 +19,26 @@ import (
 const (
 	maxMessage   = 8 << 10
 	maxFlood     = 8 << 20 // more than the kernel buffers, so that the server must hold back
-	maxExchanges = 40      // in one visit
+	maxExchanges = 40      // on one connection
 	maxDials     = 64      // at once
 
 	// pace is the mean time between exchanges, taking all clients together.
 	pace = 200 * time.Microsecond
 )
 
-// A crowd is all the clients.
-type crowd struct {
+// A clientPool is the state that all clients share.
+type clientPool struct {
 	options
 	plain, secure string
 	tls           *tls.Config
 	text          []byte // random; each message is a piece of it
 	dials         chan struct{}
 
-	visits, secured, slow, resets, checked atomic.Int64
+	dialled, secured, slow, resets, checked atomic.Int64
 }
 
-func newCrowd(o options, plain, secure string, roots *x509.CertPool) *crowd {
-	c := &crowd{options: o, plain: plain, secure: secure, text: make([]byte, 2*maxFlood), dials: make(chan struct{}, maxDials)}
+func newClientPool(o options, plain, secure string, roots *x509.CertPool) *clientPool {
+	c := &clientPool{options: o, plain: plain, secure: secure, text: make([]byte, 2*maxFlood), dials: make(chan struct{}, maxDials)}
 	c.tls = &tls.Config{RootCAs: roots, ServerName: "localhost"}
 	_, _ = rand.NewChaCha8([32]byte{}).Read(c.text)
 	return c
@@ -56,7 +56,7 @@ func runClients(o options, target string) error {
 	}
 	roots := x509.NewCertPool()
 	roots.AddCert(cert)
-	c := newCrowd(o, plain, secure, roots)
+	c := newClientPool(o, plain, secure, roots)
 
 	ctx, leave := context.WithCancel(context.Background())
 	defer leave()
@@ -72,7 +72,7 @@ func runClients(o options, target string) error {
 		go func() {
 			var err error
 			for err == nil && ctx.Err() == nil {
-				err = c.visit(ctx, connected)
+				err = c.runConn(ctx, connected)
 			}
 			results <- err
 		}()
@@ -83,7 +83,7 @@ func runClients(o options, target string) error {
 		}
 	}
 	fmt.Printf("%d bytes checked on %d connections: %d with TLS, %d slow readers, %d resets\n",
-		c.checked.Load(), c.visits.Load(), c.secured.Load(), c.slow.Load(), c.resets.Load())
+		c.checked.Load(), c.dialled.Load(), c.secured.Load(), c.slow.Load(), c.resets.Load())
 	return nil
 }
 
@@ -93,9 +93,9 @@ type conn interface {
 	CloseWrite() error
 }
 
-// visit is the life of one connection. The moduli have no common factor, so all mixtures occur.
-func (c *crowd) visit(ctx context.Context, connected func()) (err error) {
-	number := c.visits.Add(1)
+// runConn runs one connection from dial to close. The moduli have no common factor, so all mixtures occur.
+func (c *clientPool) runConn(ctx context.Context, connected func()) (err error) {
+	number := c.dialled.Add(1)
 	secure, slow, reset := number%5 == 0, number%47 == 1, number%3 == 0
 	defer func() {
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -148,7 +148,7 @@ func (c *crowd) visit(ctx context.Context, connected func()) (err error) {
 	return <-written
 }
 
-func (c *crowd) dial(secure bool) (*net.TCPConn, conn, error) {
+func (c *clientPool) dial(secure bool) (*net.TCPConn, conn, error) {
 	c.dials <- struct{}{}
 	defer func() { <-c.dials }()
 	address := c.plain
@@ -172,8 +172,8 @@ func (c *crowd) dial(secure bool) (*net.TCPConn, conn, error) {
 	return tcp, client, nil
 }
 
-// think lets time pass, and reports whether the run goes on.
-func (c *crowd) think(ctx context.Context) bool {
+// think waits for a random time, and reports whether the run goes on.
+func (c *clientPool) think(ctx context.Context) bool {
 	select {
 	case <-time.After(rand.N(2 * pace * time.Duration(c.conns))):
 		return true
@@ -182,9 +182,9 @@ func (c *crowd) think(ctx context.Context) bool {
 	}
 }
 
-func (c *crowd) message(limit int) []byte { return c.text[rand.N(maxFlood):][:1+rand.N(limit)] }
+func (c *clientPool) message(limit int) []byte { return c.text[rand.N(maxFlood):][:1+rand.N(limit)] }
 
-func (c *crowd) exchange(conn conn, message []byte) error {
+func (c *clientPool) exchange(conn conn, message []byte) error {
 	if _, err := conn.Write(message); err != nil { // small enough not to block
 		return err
 	}
@@ -192,7 +192,7 @@ func (c *crowd) exchange(conn conn, message []byte) error {
 }
 
 // expect reads want.
-func (c *crowd) expect(conn conn, want []byte, slowly bool) error {
+func (c *clientPool) expect(conn conn, want []byte, slowly bool) error {
 	space := make([]byte, min(len(want), 32<<10))
 	for at := 0; at < len(want); {
 		_ = conn.SetReadDeadline(time.Now().Add(c.patience))
@@ -201,7 +201,8 @@ func (c *crowd) expect(conn conn, want []byte, slowly bool) error {
 			return fmt.Errorf("wrong byte: among the %d from byte %d of a message of %d", n, at, len(want))
 		}
 		c.checked.Add(int64(n))
-		if at += n; err != nil && at < len(want) {
+		at += n
+		if err != nil && at < len(want) {
 			return fmt.Errorf("after %d of %d bytes: %w", at, len(want), err)
 		}
 		if slowly {

@@ -23,7 +23,7 @@ type sample struct {
 type gauge struct {
 	name  string
 	read  func(sample) int
-	share float64 // by how much it may wander under load
+	share float64 // by how much it may vary under load
 	slack int     // and by so much more
 }
 
@@ -77,8 +77,8 @@ func (srv *server) watch(ctx context.Context, length time.Duration) (samples []s
 	return samples
 }
 
-// awaitRest gives the server time to see the last clients off, and returns its state then.
-func (srv *server) awaitRest(before sample, patience time.Duration) sample {
+// awaitIdle gives the server time to close the last connections, and returns its state then.
+func (srv *server) awaitIdle(before sample, patience time.Duration) sample {
 	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
 		if s := srv.measure(); checkReturn(before, s) == nil || time.Now().After(deadline) {
 			return s

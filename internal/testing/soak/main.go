@@ -81,10 +81,11 @@ func soak(o options) error {
 	fmt.Printf("%d connections on %d loops with %s, for %v\n", o.conns, o.loops, srv.group.Loops()[0].Backend().Name, o.length)
 	samples := srv.watch(ctx, o.length)
 	_ = c.stdin.Close()
-	if <-c.exited; ctx.Err() != nil {
+	<-c.exited
+	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	after := srv.awaitRest(before, o.patience)
+	after := srv.awaitIdle(before, o.patience)
 	after.print("after")
 	if err := cmp.Or(context.Cause(ctx), checkGrowth(samples), checkReturn(before, after)); err != nil {
 		return err
@@ -109,8 +110,8 @@ func startChild(ctx context.Context, o options, srv *server, fail func(error)) (
 	target := fmt.Sprint(srv.plain.Addr(), " ", srv.secure.Addr(), " ", hex.EncodeToString(srv.cert.Leaf.Raw))
 	words := slices.Concat(emulator, []string{self, "-clients", target, "-conns", fmt.Sprint(o.conns), "-patience", o.patience.String()})
 	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
-	var complaint strings.Builder
-	cmd.Stderr = &complaint
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
@@ -127,7 +128,7 @@ func startChild(ctx context.Context, o options, srv *server, fail func(error)) (
 			c.summary = lines.Text()
 		}
 		if err := cmd.Wait(); err != nil {
-			said := strings.TrimPrefix(strings.TrimSpace(complaint.String()), "soak: ")
+			said := strings.TrimPrefix(strings.TrimSpace(stderr.String()), "soak: ")
 			fail(errors.New(cmp.Or(said, "the clients' process: "+err.Error())))
 		}
 	}()

@@ -57,9 +57,9 @@ func TestClientsFindFaultyServers(t *testing.T) {
 				conn.Close()
 			}
 		}()
-		crowd := newCrowd(options{conns: 1, patience: c.patience}, ln.Addr().String(), "", nil)
-		crowd.visits.Store(1) // the next is a plain one
-		if err := crowd.visit(t.Context(), func() {}); err == nil || !strings.HasPrefix(err.Error(), c.want) {
+		clients := newClientPool(options{conns: 1, patience: c.patience}, ln.Addr().String(), "", nil)
+		clients.dialled.Store(1) // the next is a plain one
+		if err := clients.runConn(t.Context(), func() {}); err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
 		}
 		ln.Close()

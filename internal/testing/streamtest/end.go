@@ -15,7 +15,7 @@ import (
 	"example.com/eddy/stream"
 )
 
-var endTests = []func(*testing.T, trial){
+var endTests = []func(*testing.T, fixture){
 	everyByteComesBeforeEndOfFile,
 	halfClosedStreamStillWrites,
 	inputBelowTheLowMarkOutlivesEndOfFile,
@@ -35,7 +35,7 @@ var endTests = []func(*testing.T, trial){
 
 var errTest = errors.New("the test's own error")
 
-func everyByteComesBeforeEndOfFile(t *testing.T, x trial) {
+func everyByteComesBeforeEndOfFile(t *testing.T, x fixture) {
 	for size, events := range map[int]string{0: "eof closed", 1: "data eof closed", 27_000: "data eof closed", 8 << 20: "data eof closed"} {
 		a, b := x.connect(stream.Config{})
 		b.OnEOF = b.Close
@@ -49,7 +49,7 @@ func everyByteComesBeforeEndOfFile(t *testing.T, x trial) {
 	}
 }
 
-func halfClosedStreamStillWrites(t *testing.T, x trial) {
+func halfClosedStreamStillWrites(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.WriteString("question")
 	a.CloseWrite()
@@ -66,7 +66,7 @@ func halfClosedStreamStillWrites(t *testing.T, x trial) {
 	assert.OK(t, x.Run(x.ctx)) // nothing keeps the loop alive
 }
 
-func inputBelowTheLowMarkOutlivesEndOfFile(t *testing.T, x trial) {
+func inputBelowTheLowMarkOutlivesEndOfFile(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(100, 0)
 	b.CloseWrite()
@@ -81,7 +81,7 @@ func inputBelowTheLowMarkOutlivesEndOfFile(t *testing.T, x trial) {
 	b.AwaitClosed(nil)
 }
 
-func leftoversAtEndOfFileAreAnError(_ *testing.T, x trial) {
+func leftoversAtEndOfFileAreAnError(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.Change(func(h *stream.Handler) { h.EOF = nil })
 	b.OnData = func(in stream.Input) {
@@ -96,7 +96,7 @@ func leftoversAtEndOfFileAreAnError(_ *testing.T, x trial) {
 	a.AwaitText("whole")
 }
 
-func closeOnDrainedReachesASlowReader(_ *testing.T, x trial) {
+func closeOnDrainedReachesASlowReader(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(0, 20_000)
 	b.OnData = func(in stream.Input) {
@@ -111,7 +111,7 @@ func closeOnDrainedReachesASlowReader(_ *testing.T, x trial) {
 	a.AwaitClosed(nil)
 }
 
-func closeSurvivesUnreadInput(_ *testing.T, x trial) {
+func closeSurvivesUnreadInput(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{Linger: time.Hour})
 	a.Pause(stream.Reading)
 	b.Pause(stream.Reading)
@@ -128,7 +128,7 @@ func closeSurvivesUnreadInput(_ *testing.T, x trial) {
 	a.AwaitText("")
 }
 
-func closeOverridesPauses(_ *testing.T, x trial) {
+func closeOverridesPauses(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{Linger: time.Hour})
 	b.OnEOF = b.Close
 	a.Pause(stream.Reading | stream.Writing)
@@ -140,7 +140,7 @@ func closeOverridesPauses(_ *testing.T, x trial) {
 	b.AwaitText("last words")
 }
 
-func closeDoesNotWaitForEverForThePeer(_ *testing.T, x trial) {
+func closeDoesNotWaitForEverForThePeer(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{Linger: 10 * time.Millisecond})
 	a.WriteString("bye")
 	a.Close()
@@ -149,7 +149,7 @@ func closeDoesNotWaitForEverForThePeer(_ *testing.T, x trial) {
 	b.AwaitText("bye")
 }
 
-func closeGivesUpOnAPeerThatNeverReads(t *testing.T, x trial) {
+func closeGivesUpOnAPeerThatNeverReads(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{CloseTimeout: 20 * time.Millisecond})
 	c, d := x.connect(stream.Config{})
 	b.Pause(stream.Reading)
@@ -173,14 +173,14 @@ func closeGivesUpOnAPeerThatNeverReads(t *testing.T, x trial) {
 }
 
 // wantReset checks that e did not take a part for the whole.
-func (x trial) wantReset(e *End) {
+func (x fixture) wantReset(e *End) {
 	x.T.Helper()
 	if !x.kind.NoReset && (e.Err == nil || e.Count("eof") > 0) {
 		x.T.Fatalf("no reset: the events are %q, and the error is %v", e.Events(), e.Err)
 	}
 }
 
-func timeoutPausesOrElseCloses(t *testing.T, x trial) {
+func timeoutPausesOrElseCloses(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.OnEOF = a.Close
 	var late stream.Direction
@@ -201,7 +201,7 @@ func timeoutPausesOrElseCloses(t *testing.T, x trial) {
 	a.AwaitClosed(nil)
 }
 
-func abortResetsThePeer(t *testing.T, x trial) {
+func abortResetsThePeer(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.OnEOF = b.Close
 	a.WriteString("never sent")
@@ -215,7 +215,7 @@ func abortResetsThePeer(t *testing.T, x trial) {
 	x.wantReset(b)
 }
 
-func writingToAPeerThatIsGoneFails(t *testing.T, x trial) {
+func writingToAPeerThatIsGoneFails(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.Pause(stream.Reading)
 	b.Pause(stream.Reading)
@@ -230,7 +230,7 @@ func writingToAPeerThatIsGoneFails(t *testing.T, x trial) {
 
 var waysToClose = []func(*End){(*End).CloseWrite, (*End).Close, func(e *End) { e.Abort(nil) }}
 
-func writesFailAfterAnyClose(t *testing.T, x trial) {
+func writesFailAfterAnyClose(t *testing.T, x fixture) {
 	for _, end := range waysToClose {
 		a, b := x.connect(stream.Config{})
 		b.OnEOF = b.Close
@@ -254,7 +254,7 @@ func writesFailAfterAnyClose(t *testing.T, x trial) {
 	}
 }
 
-func closingIsSafeInEveryCallback(t *testing.T, x trial) {
+func closingIsSafeInEveryCallback(t *testing.T, x fixture) {
 	for _, end := range waysToClose[1:] {
 		for _, event := range []string{"data", "drained", "eof"} {
 			a, b := x.connect(stream.Config{})
@@ -284,7 +284,7 @@ func closingIsSafeInEveryCallback(t *testing.T, x trial) {
 	}
 }
 
-func closingTheLoopClosesItsStreams(t *testing.T, x trial) {
+func closingTheLoopClosesItsStreams(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.Pause(stream.Reading)
 	a.Write(Noise(Flood))

@@ -14,7 +14,7 @@ import (
 )
 
 // These are about a peer that fails, a callback that does, and a handler that comes late.
-var failureTests = []func(*testing.T, trial){
+var failureTests = []func(*testing.T, fixture){
 	resetReachesAStreamThatIsNotReading,
 	resetWaitsForInputThatDataHasYetToSee,
 	deferredReplyLearnsThatThePeerHasGone,
@@ -28,13 +28,13 @@ var failureTests = []func(*testing.T, trial){
 	panicEndsTheStreamAfterItsOutput,
 }
 
-func (x trial) needResets() {
+func (x fixture) needResets() {
 	if x.kind.NoReset {
 		x.T.Skip("this transport has no reset")
 	}
 }
 
-func resetReachesAStreamThatIsNotReading(t *testing.T, x trial) {
+func resetReachesAStreamThatIsNotReading(t *testing.T, x fixture) {
 	x.needResets()
 	var ends []*End
 	for _, stopReading := range []func(a, b *End){
@@ -67,7 +67,7 @@ func resetReachesAStreamThatIsNotReading(t *testing.T, x trial) {
 	}
 }
 
-func resetWaitsForInputThatDataHasYetToSee(t *testing.T, x trial) {
+func resetWaitsForInputThatDataHasYetToSee(t *testing.T, x fixture) {
 	x.needResets()
 	a, b := x.connect(stream.Config{})
 	b.OnData = func(stream.Input) {
@@ -86,7 +86,7 @@ func resetWaitsForInputThatDataHasYetToSee(t *testing.T, x trial) {
 	x.wantReset(b)
 }
 
-func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
+func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x fixture) {
 	if UnderWine {
 		x.needResets()
 	}
@@ -100,7 +100,7 @@ func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
 	}
 }
 
-func pausedStreamThatOwesAReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
+func pausedStreamThatOwesAReplyLearnsThatThePeerHasGone(t *testing.T, x fixture) {
 	if UnderWine {
 		x.needResets()
 	}
@@ -113,7 +113,7 @@ func pausedStreamThatOwesAReplyLearnsThatThePeerHasGone(t *testing.T, x trial) {
 	assert.MustEqual(t, "whether a producer would stop", reply.Full(), true)
 }
 
-func resetEndsAStreamStuckAtItsReadHighMark(_ *testing.T, x trial) {
+func resetEndsAStreamStuckAtItsReadHighMark(_ *testing.T, x fixture) {
 	x.needResets()
 	a, b := x.connect(stream.Config{ReadHigh: 4, StallTimeout: 20 * time.Millisecond})
 	b.Hoard()
@@ -125,7 +125,7 @@ func resetEndsAStreamStuckAtItsReadHighMark(_ *testing.T, x trial) {
 }
 
 // leaveUnanswered has a send text, and go once b has it all.
-func (x trial) leaveUnanswered(text string) (b *End) {
+func (x fixture) leaveUnanswered(text string) (b *End) {
 	a, b := x.connect(stream.Config{Linger: time.Millisecond, CloseTimeout: time.Millisecond})
 	b.Hoard()
 	a.WriteString(text)
@@ -136,7 +136,7 @@ func (x trial) leaveUnanswered(text string) (b *End) {
 	return b
 }
 
-func failedWriteDeliversTheInputAtTheProgramsPace(t *testing.T, x trial) {
+func failedWriteDeliversTheInputAtTheProgramsPace(t *testing.T, x fixture) {
 	b, handled := x.leaveUnanswered(strings.Repeat("line\n", 100)), 0
 	b.OnData = func(in stream.Input) {
 		if _, ok := in.Line(buffer.LF); ok {
@@ -153,7 +153,7 @@ func failedWriteDeliversTheInputAtTheProgramsPace(t *testing.T, x trial) {
 	}
 }
 
-func failedWriteReleasesAProgramThatWaitsForDrained(t *testing.T, x trial) {
+func failedWriteReleasesAProgramThatWaitsForDrained(t *testing.T, x fixture) {
 	b := x.leaveUnanswered("12345")
 	b.OnData = func(stream.Input) {
 		for b.Take(1); !b.Full(); {
@@ -168,7 +168,7 @@ func failedWriteReleasesAProgramThatWaitsForDrained(t *testing.T, x trial) {
 	assert.MustEqual(t, "whether it ended without an error", b.Err == nil, false)
 }
 
-func peerThatNeverReadsEndsAtTheStallLimit(t *testing.T, x trial) {
+func peerThatNeverReadsEndsAtTheStallLimit(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{StallTimeout: 30 * time.Millisecond})
 	a.Pause(stream.Reading)
 	b.OnData = func(in stream.Input) {
@@ -180,7 +180,7 @@ func peerThatNeverReadsEndsAtTheStallLimit(t *testing.T, x trial) {
 	between(t, "the unsent bytes", b.Unsent(), 1, 2*Flood)
 }
 
-func lateHandlerIsToldOfEndOfFile(t *testing.T, x trial) {
+func lateHandlerIsToldOfEndOfFile(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.Hoard()
 	a.WriteString("rest")
@@ -200,7 +200,7 @@ func lateHandlerIsToldOfEndOfFile(t *testing.T, x trial) {
 	a.AwaitClosed(nil)
 }
 
-func lateHandlerIsToldClosedOnce(t *testing.T, x trial) {
+func lateHandlerIsToldClosedOnce(t *testing.T, x fixture) {
 	_, b := x.connect(stream.Config{})
 	b.SetHandler(&stream.Handler{})
 	b.Abort(errTest)
@@ -215,7 +215,7 @@ func lateHandlerIsToldClosedOnce(t *testing.T, x trial) {
 	assert.MustEqual(t, "the events of the next handler", second.Events(), "")
 }
 
-func panicEndsTheStreamAfterItsOutput(t *testing.T, x trial) {
+func panicEndsTheStreamAfterItsOutput(t *testing.T, x fixture) {
 	var reported []*eddy.PanicError
 	x.Rig = NewFastRig(t, eddy.Config{OnPanic: func(p *eddy.PanicError) { reported = append(reported, p) }})
 	for _, event := range []string{"data", "drained", "eof", "do"} {

@@ -10,7 +10,7 @@ import (
 	"example.com/eddy/stream"
 )
 
-var flowTests = []func(*testing.T, trial){
+var flowTests = []func(*testing.T, fixture){
 	everyWayToWriteKeepsTheOrder,
 	echoReturnsEveryByte,
 	callbacksWaitForTheLoop,
@@ -31,7 +31,7 @@ var flowTests = []func(*testing.T, trial){
 	hoardedOutputEndsTheStream,
 }
 
-func everyWayToWriteKeepsTheOrder(t *testing.T, x trial) {
+func everyWayToWriteKeepsTheOrder(t *testing.T, x fixture) {
 	near, far := x.kind.Connect(t, x.Loop, stream.Config{}) // perhaps not connected yet
 	a, b := x.Watch(near), x.Watch(far)
 	want, random := Noise(1<<20), rand.New(rand.NewPCG(1, 2))
@@ -56,7 +56,7 @@ func everyWayToWriteKeepsTheOrder(t *testing.T, x trial) {
 	b.AwaitBytes(want)
 }
 
-func echoReturnsEveryByte(_ *testing.T, x trial) {
+func echoReturnsEveryByte(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.Echo()
 	b.Change(func(h *stream.Handler) { h.EOF = nil })
@@ -67,7 +67,7 @@ func echoReturnsEveryByte(_ *testing.T, x trial) {
 	b.AwaitClosed(nil)
 }
 
-func callbacksWaitForTheLoop(t *testing.T, x trial) {
+func callbacksWaitForTheLoop(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.WriteString("x")
 	a.Flush()
@@ -81,7 +81,7 @@ func callbacksWaitForTheLoop(t *testing.T, x trial) {
 	b.Await("closed")
 }
 
-func dataWaitsForTheLowMark(t *testing.T, x trial) {
+func dataWaitsForTheLowMark(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(4, 0)
 	a.WriteString("abc")
@@ -97,7 +97,7 @@ func dataWaitsForTheLowMark(t *testing.T, x trial) {
 	b.AwaitText("abcde")
 }
 
-func leftoversWaitForMoreBytes(t *testing.T, x trial) {
+func leftoversWaitForMoreBytes(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.OnData = func(stream.Input) { b.Take(1) }
 	a.WriteString("abc")
@@ -111,7 +111,7 @@ func leftoversWaitForMoreBytes(t *testing.T, x trial) {
 	b.AwaitText("abcd")
 }
 
-func highMarkHoldsUpTheSender(t *testing.T, x trial) {
+func highMarkHoldsUpTheSender(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(0, 1000)
 	b.Hoard()
@@ -133,7 +133,7 @@ func highMarkHoldsUpTheSender(t *testing.T, x trial) {
 	b.AwaitBytes(Noise(Flood))
 }
 
-func lowMarkRaisesTheHighMark(t *testing.T, x trial) {
+func lowMarkRaisesTheHighMark(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(100, 10)
 	assert.MustEqual(t, "ReadHigh", b.Config().ReadHigh, 100)
@@ -142,7 +142,7 @@ func lowMarkRaisesTheHighMark(t *testing.T, x trial) {
 	b.AwaitBytes(Noise(100))
 }
 
-func drainedWaitsForTheLowMark(t *testing.T, x trial) {
+func drainedWaitsForTheLowMark(t *testing.T, x fixture) {
 	for _, low := range []int{0, 100_000} {
 		a, b := x.connect(stream.Config{WriteLow: low, MaxWrite: 30_000})
 		b.Pause(stream.Reading)
@@ -161,7 +161,7 @@ func drainedWaitsForTheLowMark(t *testing.T, x trial) {
 	}
 }
 
-func pauseHoldsUpTheSender(t *testing.T, x trial) {
+func pauseHoldsUpTheSender(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.OnData = func(in stream.Input) {
 		b.Take(in.Len())
@@ -179,7 +179,7 @@ func pauseHoldsUpTheSender(t *testing.T, x trial) {
 	b.AwaitBytes(Noise(Flood))
 }
 
-func pausedOutputWaits(t *testing.T, x trial) {
+func pausedOutputWaits(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.Pause(stream.Writing)
 	a.WriteString("held")
@@ -194,7 +194,7 @@ func pausedOutputWaits(t *testing.T, x trial) {
 	b.AwaitText("held")
 }
 
-func resumeOffersWhatIsBuffered(t *testing.T, x trial) {
+func resumeOffersWhatIsBuffered(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.OnData = func(stream.Input) {
 		b.Take(1)
@@ -211,7 +211,7 @@ func resumeOffersWhatIsBuffered(t *testing.T, x trial) {
 	b.Await("eof")
 }
 
-func resumeLiftsNoOtherPause(t *testing.T, x trial) {
+func resumeLiftsNoOtherPause(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	b.SetReadMarks(0, 10)
 	b.Hoard()
@@ -233,7 +233,7 @@ func resumeLiftsNoOtherPause(t *testing.T, x trial) {
 	b.AwaitBytes(Noise(100_000))
 }
 
-func newHandlerGetsWhatIsBuffered(t *testing.T, x trial) {
+func newHandlerGetsWhatIsBuffered(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	var next *End
 	b.OnData = func(in stream.Input) {
@@ -252,7 +252,7 @@ func newHandlerGetsWhatIsBuffered(t *testing.T, x trial) {
 	x.Watch(b.Stream).AwaitText(" and more")
 }
 
-func peerThatNeverListensIsHeldUp(t *testing.T, x trial) {
+func peerThatNeverListensIsHeldUp(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	a.Pause(stream.Reading)
 	reply := Noise(64 << 10)
@@ -269,7 +269,7 @@ func peerThatNeverListensIsHeldUp(t *testing.T, x trial) {
 	a.AwaitBytes(bytes.Repeat(reply, Flood/len(reply)))
 }
 
-func bulkSendersThatAcknowledgeBothFinish(_ *testing.T, x trial) {
+func bulkSendersThatAcknowledgeBothFinish(_ *testing.T, x fixture) {
 	const bulk, acknowledgement, size = 0, 1, 50 << 20
 	a, b := x.connect(stream.Config{})
 	var read, acknowledged int
@@ -291,7 +291,7 @@ func bulkSendersThatAcknowledgeBothFinish(_ *testing.T, x trial) {
 	x.Until("both to finish", func() bool { return read == 2*size && acknowledged == 2*size/1024 })
 }
 
-func largeMessageArrivesWhole(_ *testing.T, x trial) {
+func largeMessageArrivesWhole(_ *testing.T, x fixture) {
 	const size = 10 << 20
 	a, b := x.connect(stream.Config{})
 	b.OnData = func(in stream.Input) { b.Got = bytes.Clone(in.Next(size)) }
@@ -299,7 +299,7 @@ func largeMessageArrivesWhole(_ *testing.T, x trial) {
 	b.AwaitBytes(Noise(size))
 }
 
-func hoardedInputEndsTheStream(_ *testing.T, x trial) {
+func hoardedInputEndsTheStream(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{MaxInput: 100_000})
 	b.Hoard()
 	a.Write(Noise(99_999))
@@ -308,7 +308,7 @@ func hoardedInputEndsTheStream(_ *testing.T, x trial) {
 	b.AwaitClosed(stream.ErrInputLimit)
 }
 
-func hoardedOutputEndsTheStream(t *testing.T, x trial) {
+func hoardedOutputEndsTheStream(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{MaxOutput: 100_000})
 	b.Pause(stream.Reading)
 	a.Write(Noise(Flood))

@@ -61,9 +61,9 @@ func (r *Rig) Until(what string, done func() bool) {
 func (r *Rig) Settle() {
 	r.T.Helper()
 	for quiet := false; !quiet; {
-		callbacks, iterations, rang := r.Callbacks(), r.Iterations(), false
-		r.After(2*time.Millisecond, func() { rang = true })
-		r.Until("the loop to sleep", func() bool { return rang })
+		callbacks, iterations, fired := r.Callbacks(), r.Iterations(), false
+		r.After(2*time.Millisecond, func() { fired = true })
+		r.Until("the loop to sleep", func() bool { return fired })
 		quiet = r.Callbacks() == callbacks+1 && r.Iterations() <= iterations+3
 	}
 }
@@ -88,7 +88,8 @@ func (r *Rig) Watch(s *stream.Stream) *End {
 	s.SetHandler(&stream.Handler{
 		Connected: func(*stream.Stream) { e.note("connected", nil) },
 		Data: func(_ *stream.Stream, in stream.Input) {
-			if e.note("data", nil); e.OnData != nil {
+			e.note("data", nil)
+			if e.OnData != nil {
 				e.OnData(in)
 			} else {
 				e.Take(in.Len())
@@ -108,7 +109,8 @@ func (e *End) note(event string, then func()) {
 	if last := len(e.events) - 1; last >= 0 && e.events[last] == "closed" || event == "eof" && e.Count(event) > 0 {
 		e.rig.T.Errorf("%s came after: %s", event, e.Events())
 	}
-	if e.events = append(e.events, event); then != nil {
+	e.events = append(e.events, event)
+	if then != nil {
 		then()
 	}
 }
@@ -206,7 +208,8 @@ func (e *End) AwaitInput(n int) {
 // AwaitClosed runs the loop until Closed has run, and checks that its error matches want.
 func (e *End) AwaitClosed(want error) {
 	e.rig.T.Helper()
-	if e.Await("closed"); !errors.Is(e.Err, want) {
+	e.Await("closed")
+	if !errors.Is(e.Err, want) {
 		e.rig.T.Fatalf("closed with %v, want %v", e.Err, want)
 	}
 }

@@ -85,20 +85,20 @@ func (r *Rig) Connect(k Kind, config stream.Config) (a, b *End) {
 	return a, b
 }
 
-// A trial is one test of one kind.
-type trial struct {
+// A fixture is one test of one kind.
+type fixture struct {
 	*Rig
 	kind Kind
 }
 
-func (x trial) connect(config stream.Config) (a, b *End) { return x.Connect(x.kind, config) }
+func (x fixture) connect(config stream.Config) (a, b *End) { return x.Connect(x.kind, config) }
 
 // Run tests a kind of stream, on the real clock.
 func Run(t *testing.T, kind Kind) {
-	for _, test := range slices.Concat(flowTests, endTests, owingTests, failureTests) {
+	for _, test := range slices.Concat(flowTests, endTests, deferredTests, failureTests) {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
-			test(t, trial{NewFastRig(t, eddy.Config{}), kind})
+			test(t, fixture{NewFastRig(t, eddy.Config{}), kind})
 		})
 	}
 }

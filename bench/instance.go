@@ -20,15 +20,15 @@ import (
 	"example.com/eddy/bench/turn"
 )
 
-// An entrant is a running contender: the process that is measured, and the one that takes the turns,
+// An instance is a running contender: the process that is measured, and the one that takes the turns,
 // which is its load or itself.
-type entrant struct {
+type instance struct {
 	name            string
 	subject, runner *exec.Cmd
 	frozen          bool // between turns
-	orders          io.Writer
-	answers         *bufio.Scanner
-	said            [2]bytes.Buffer // by the subject and by its load
+	stdin           io.Writer
+	stdout          *bufio.Scanner
+	stderr          [2]bytes.Buffer // of the subject and of its load
 }
 
 // A sample is one turn, with what it cost the subject.
@@ -38,87 +38,89 @@ type sample struct {
 	resident int
 }
 
-func (l *lab) enter(w workload, c contender) (e *entrant, err error) {
+func (ws *workspace) start(w workload, c contender) (inst *instance, err error) {
 	ports, err := freePorts()
 	if err != nil {
 		return nil, err
 	}
 	prepare := func(command string, cpu int) (*exec.Cmd, error) {
 		words := strings.Fields(strings.NewReplacer("PORT", ports[0], "UPSTREAM", ports[1]).Replace(command))
-		if words[0], err = l.program(words[0]); w.kind != everyCore {
+		words[0], err = ws.program(words[0])
+		if w.kind != everyCore {
 			words = append([]string{"taskset", "-c", strconv.Itoa(cpu)}, words...)
 		}
-		cmd := exec.CommandContext(l.ctx, words[0], words[1:]...)
-		cmd.Dir, cmd.SysProcAttr = l.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+		cmd := exec.CommandContext(ws.ctx, words[0], words[1:]...)
+		cmd.Dir, cmd.SysProcAttr = ws.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		cmd.Env = append(os.Environ(), "PORT="+ports[0], "UPSTREAM="+ports[1],
 			fmt.Sprint("TURN_MILLIS=", cmp.Or(w.turn.Milliseconds(), 30)))
 		return cmd, err
 	}
-	e = &entrant{name: c.name, frozen: w.kind == computing}
-	if e.subject, err = prepare(c.command, l.serverCPU); err != nil {
+	inst = &instance{name: c.name, frozen: w.kind == computing}
+	if inst.subject, err = prepare(c.command, ws.serverCPU); err != nil {
 		return nil, err
 	}
-	e.subject.Stderr, e.runner = &e.said[0], e.subject
+	inst.subject.Stderr, inst.runner = &inst.stderr[0], inst.subject
 	if w.load != "" {
-		if e.runner, err = prepare(w.load, l.loadCPU); err != nil {
+		if inst.runner, err = prepare(w.load, ws.loadCPU); err != nil {
 			return nil, err
 		}
-		e.runner.Stderr = &e.said[1]
-		if err = e.subject.Start(); err == nil {
+		inst.runner.Stderr = &inst.stderr[1]
+		if err = inst.subject.Start(); err == nil {
 			err = awaitListener(ports[0])
 		}
 	}
 	if err == nil {
-		err = e.startRunner()
+		err = inst.startRunner()
 	}
 	if err != nil {
-		return nil, e.fail(err)
+		return nil, inst.fail(err)
 	}
-	return e, nil
+	return inst, nil
 }
 
-func (e *entrant) startRunner() (err error) {
-	if e.orders, err = e.runner.StdinPipe(); err != nil {
+func (inst *instance) startRunner() (err error) {
+	if inst.stdin, err = inst.runner.StdinPipe(); err != nil {
 		return err
 	}
-	answers, err := e.runner.StdoutPipe()
+	stdout, err := inst.runner.StdoutPipe()
 	if err != nil {
 		return err
 	}
-	if err := e.runner.Start(); err != nil {
+	if err := inst.runner.Start(); err != nil {
 		return err
 	}
-	if e.answers = bufio.NewScanner(answers); !e.answers.Scan() {
+	inst.stdout = bufio.NewScanner(stdout)
+	if !inst.stdout.Scan() {
 		return errors.New("it did not get ready")
 	}
-	e.freeze(syscall.SIGSTOP)
+	inst.freeze(syscall.SIGSTOP)
 	return nil
 }
 
-func (e *entrant) freeze(signal syscall.Signal) {
-	if e.frozen {
-		_ = e.subject.Process.Signal(signal)
+func (inst *instance) freeze(signal syscall.Signal) {
+	if inst.frozen {
+		_ = inst.subject.Process.Signal(signal)
 	}
 }
 
-func (e *entrant) takeTurn() (s sample, err error) {
-	e.freeze(syscall.SIGCONT)
-	defer e.freeze(syscall.SIGSTOP)
-	cpu, resident := e.usage()
-	_, _ = io.WriteString(e.orders, "\n")
-	if !e.answers.Scan() {
-		return s, e.fail(errors.New("it did not finish its turn"))
+func (inst *instance) takeTurn() (s sample, err error) {
+	inst.freeze(syscall.SIGCONT)
+	defer inst.freeze(syscall.SIGSTOP)
+	cpu, resident := inst.usage()
+	_, _ = io.WriteString(inst.stdin, "\n")
+	if !inst.stdout.Scan() {
+		return s, inst.fail(errors.New("it did not finish its turn"))
 	}
-	s.cpu, s.resident = e.usage()
+	s.cpu, s.resident = inst.usage()
 	s.cpu, s.resident = s.cpu-cpu, s.resident-resident
-	s.Result, err = turn.Parse(e.answers.Text())
+	s.Result, err = turn.Parse(inst.stdout.Text())
 	return s, err
 }
 
 // usage returns the subject's processor time and resident memory.
-func (e *entrant) usage() (cpu time.Duration, resident int) {
+func (inst *instance) usage() (cpu time.Duration, resident int) {
 	var t unix.Timespec
-	pid := e.subject.Process.Pid
+	pid := inst.subject.Process.Pid
 	_ = unix.ClockGettime(int32(^pid<<3|2), &t) // the clock that clock_getcpuclockid names
 	// Unlike the counters in statm, this is exact.
 	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
@@ -127,20 +129,20 @@ func (e *entrant) usage() (cpu time.Duration, resident int) {
 	return time.Duration(t.Nano()), resident << 10
 }
 
-func (e *entrant) end() {
-	for _, cmd := range []*exec.Cmd{e.runner, e.subject} {
+func (inst *instance) end() {
+	for _, cmd := range []*exec.Cmd{inst.runner, inst.subject} {
 		if cmd.Process != nil {
 			_, _ = cmd.Process.Kill(), cmd.Wait()
 		}
 	}
 }
 
-func (e *entrant) fail(err error) error {
-	e.end()
-	return fmt.Errorf("%s: %w\n%s%s", e.name, err, &e.said[0], &e.said[1])
+func (inst *instance) fail(err error) error {
+	inst.end()
+	return fmt.Errorf("%s: %w\n%s%s", inst.name, err, &inst.stderr[0], &inst.stderr[1])
 }
 
-// nextPort stays below the kernel's range for clients, thousands of which are taken during a race.
+// nextPort stays below the kernel's range for clients, thousands of which are taken during a run.
 var nextPort = 20000 + os.Getpid()%100*100
 
 func freePorts() (ports [2]string, err error) {

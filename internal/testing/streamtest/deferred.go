@@ -17,8 +17,8 @@ import (
 	"example.com/eddy/stream"
 )
 
-// These are about a stream that still owes its peer something.
-var owingTests = []func(*testing.T, trial){
+// These are about a stream that has yet to reply to its peer.
+var deferredTests = []func(*testing.T, fixture){
 	pacedReplyOutlivesEndOfFile,
 	bareWriteAfterTheDefaultCloseSaysWhy,
 	deferredReplyOutlivesEndOfFile,
@@ -37,7 +37,7 @@ var owingTests = []func(*testing.T, trial){
 }
 
 // ask has a send a request and end of file to b, which has no EOF callback and answers with fn.
-func (x trial) ask(config stream.Config, fn func(b *End)) (a, b *End) {
+func (x fixture) ask(config stream.Config, fn func(b *End)) (a, b *End) {
 	a, b = x.connect(config)
 	b.Change(func(h *stream.Handler) { h.EOF = nil })
 	b.OnData = func(in stream.Input) {
@@ -51,21 +51,21 @@ func (x trial) ask(config stream.Config, fn func(b *End)) (a, b *End) {
 }
 
 // postpone is ask with a deferred reply. It returns once b has met end of file.
-func (x trial) postpone() (a, b *End, reply *stream.Reply) {
+func (x fixture) postpone() (a, b *End, reply *stream.Reply) {
 	a, b = x.ask(stream.Config{}, func(b *End) { reply = b.Defer() })
 	x.Until("the request", func() bool { return reply != nil })
 	x.Settle()
 	return a, b, reply
 }
 
-func pacedReplyOutlivesEndOfFile(_ *testing.T, x trial) {
+func pacedReplyOutlivesEndOfFile(_ *testing.T, x fixture) {
 	a, b := x.ask(stream.Config{}, func(b *End) { b.Produce(Noise(4<<20), nil) })
 	a.AwaitBytes(Noise(4 << 20))
 	a.AwaitClosed(nil)
 	b.AwaitClosed(nil)
 }
 
-func bareWriteAfterTheDefaultCloseSaysWhy(t *testing.T, x trial) {
+func bareWriteAfterTheDefaultCloseSaysWhy(t *testing.T, x fixture) {
 	var early *stream.Remote
 	_, b := x.ask(stream.Config{}, func(b *End) { early = b.Remote() })
 	b.AwaitClosed(nil)
@@ -77,7 +77,7 @@ func bareWriteAfterTheDefaultCloseSaysWhy(t *testing.T, x trial) {
 	}
 }
 
-func deferredReplyOutlivesEndOfFile(t *testing.T, x trial) {
+func deferredReplyOutlivesEndOfFile(t *testing.T, x fixture) {
 	for _, later := range []func(func()){
 		func(fn func()) { x.After(0, fn) },
 		func(fn func()) { go fn() },
@@ -96,7 +96,7 @@ func deferredReplyOutlivesEndOfFile(t *testing.T, x trial) {
 	}
 }
 
-func laterWritesWaitBehindADeferredReply(t *testing.T, x trial) {
+func laterWritesWaitBehindADeferredReply(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	var first, second *stream.Reply
 	b.OnData = func(in stream.Input) {
@@ -120,7 +120,7 @@ func laterWritesWaitBehindADeferredReply(t *testing.T, x trial) {
 	a.AwaitText("1234567")
 }
 
-func closeWaitsForADeferredReply(t *testing.T, x trial) {
+func closeWaitsForADeferredReply(t *testing.T, x fixture) {
 	for _, end := range waysToClose[:2] {
 		a, b := x.connect(stream.Config{})
 		a.OnEOF = a.Close
@@ -137,7 +137,7 @@ func closeWaitsForADeferredReply(t *testing.T, x trial) {
 	}
 }
 
-func deferredRepliesHoldUpReading(t *testing.T, x trial) {
+func deferredRepliesHoldUpReading(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{MaxJobs: 3, WriteHigh: 1000})
 	var replies []*stream.Reply
 	b.OnData = func(in stream.Input) {
@@ -159,7 +159,7 @@ func deferredRepliesHoldUpReading(t *testing.T, x trial) {
 	x.Until("the other requests", func() bool { return len(replies) == 5 })
 }
 
-func abortedReplyResetsAfterWhatCameBefore(t *testing.T, x trial) {
+func abortedReplyResetsAfterWhatCameBefore(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{Linger: 50 * time.Millisecond})
 	a.OnEOF = a.Close
 	first, second, third := b.Defer(), b.Defer(), b.Defer()
@@ -177,7 +177,7 @@ func abortedReplyResetsAfterWhatCameBefore(t *testing.T, x trial) {
 	assert.MustEqual(t, "the cause", context.Cause(third.Context()), errTest)
 }
 
-func forgottenReplyEndsAtTheStallLimit(_ *testing.T, x trial) {
+func forgottenReplyEndsAtTheStallLimit(_ *testing.T, x fixture) {
 	a, b := x.ask(stream.Config{StallTimeout: 20 * time.Millisecond}, func(b *End) { b.Defer() })
 	b.AwaitClosed(stream.ErrStalled)
 	a.Await("closed")
@@ -196,8 +196,8 @@ func (r countingReader) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// copyBeside copies p to w on another goroutine, then calls then. It returns once the copy has begun.
-func (x trial) copyBeside(w io.Writer, p []byte, then func()) {
+// copyInBackground copies p to w on another goroutine, then calls then. It returns once the copy has begun.
+func (x fixture) copyInBackground(w io.Writer, p []byte, then func()) {
 	src := countingReader{bytes.NewReader(p), make(chan int, len(p)/100)}
 	done := make(chan struct{})
 	go func() {
@@ -213,11 +213,11 @@ func (x trial) copyBeside(w io.Writer, p []byte, then func()) {
 	<-src.read
 }
 
-func copyIntoARemoteWaitsForRoom(t *testing.T, x trial) {
+func copyIntoARemoteWaitsForRoom(t *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{MaxOutput: 1 << 20})
 	b.Change(func(h *stream.Handler) { h.EOF, h.Drained = nil, nil })
 	a.Pause(stream.Reading)
-	x.copyBeside(b.Remote(), Noise(8<<20), func() {})
+	x.copyInBackground(b.Remote(), Noise(8<<20), func() {})
 	a.CloseWrite()
 	x.Until("the output to fill", func() bool { return b.Full() || b.Count("closed") > 0 })
 	x.Settle()
@@ -227,17 +227,17 @@ func copyIntoARemoteWaitsForRoom(t *testing.T, x trial) {
 	b.AwaitClosed(nil)
 }
 
-func copyIntoAReplyIgnoresWhatWaitsBehindIt(_ *testing.T, x trial) {
+func copyIntoAReplyIgnoresWhatWaitsBehindIt(_ *testing.T, x fixture) {
 	a, b, reply := x.postpone()
 	b.Write(Noise(2 << 20)[1<<20:])
-	x.copyBeside(reply, Noise(1<<20), func() { _ = reply.Close() })
+	x.copyInBackground(reply, Noise(1<<20), func() { _ = reply.Close() })
 	a.AwaitBytes(Noise(2 << 20))
 	b.AwaitClosed(nil)
 }
 
 // copyPastEndOfFile has b copy "part" and then the rest to its peer, which sends end of file. The rest
 // is read once release is called.
-func (x trial) copyPastEndOfFile(config stream.Config, rest io.Reader) (a, b *End, release func()) {
+func (x fixture) copyPastEndOfFile(config stream.Config, rest io.Reader) (a, b *End, release func()) {
 	gate, opener := io.Pipe()
 	release = func() { _ = opener.Close() }
 	x.T.Cleanup(release)
@@ -251,14 +251,14 @@ func (x trial) copyPastEndOfFile(config stream.Config, rest io.Reader) (a, b *En
 	return a, b, release
 }
 
-func quietCopyEndsAtTheStallLimit(_ *testing.T, x trial) {
+func quietCopyEndsAtTheStallLimit(_ *testing.T, x fixture) {
 	a, b, _ := x.copyPastEndOfFile(stream.Config{StallTimeout: 100 * time.Millisecond}, strings.NewReader(""))
 	b.AwaitClosed(stream.ErrStalled)
 	a.Await("closed")
 	x.wantReset(a)
 }
 
-func failedCopyResetsAPeerThatHasFinishedAsking(_ *testing.T, x trial) {
+func failedCopyResetsAPeerThatHasFinishedAsking(_ *testing.T, x fixture) {
 	a, b, release := x.copyPastEndOfFile(stream.Config{Linger: 50 * time.Millisecond}, iotest.ErrReader(errTest))
 	release()
 	b.AwaitClosed(errTest)
@@ -266,7 +266,7 @@ func failedCopyResetsAPeerThatHasFinishedAsking(_ *testing.T, x trial) {
 	x.wantReset(a)
 }
 
-func writeToAReplyLetsNoOtherGoroutineIn(_ *testing.T, x trial) {
+func writeToAReplyLetsNoOtherGoroutineIn(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	remote, reply, written := b.Remote(), b.Defer(), make(chan struct{})
 	b.WriteString("[")
@@ -281,7 +281,7 @@ func writeToAReplyLetsNoOtherGoroutineIn(_ *testing.T, x trial) {
 	a.AwaitText("reply[]other")
 }
 
-func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x trial) {
+func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
 	remote := b.Remote()
 	write := func() {
@@ -307,7 +307,7 @@ func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x trial) {
 	a.AwaitText("123123[]another goroutine's")
 }
 
-func closingTheLoopResetsAPeerOwedAReply(t *testing.T, x trial) {
+func closingTheLoopResetsAPeerOwedAReply(t *testing.T, x fixture) {
 	_, b, reply := x.postpone()
 	b.WriteString("behind")
 	assert.OK(t, x.Close())

@@ -20,17 +20,17 @@ type series struct {
 	samples []sample
 }
 
-func (l *lab) race(w workload) (outcome, error) {
+func (ws *workspace) compare(w workload) (outcome, error) {
 	o := outcome{workload: w}
-	field, err := l.available(w.contenders)
+	contenders, err := ws.available(w.contenders)
 	switch {
 	case err != nil:
 		return o, err
-	case strings.Contains(w.load, "redis") && len(field) < 2:
+	case strings.Contains(w.load, "redis") && len(contenders) < 2:
 		return o, nil // redis-benchmark comes with redis-server
 	case w.kind == memoryUsed:
-		for _, c := range field { // one at a time, for there is no noise to cancel
-			alone, err := l.takeTurns(w, []contender{c}, 1)
+		for _, c := range contenders { // one at a time, for there is no noise to cancel
+			alone, err := ws.takeTurns(w, []contender{c}, 1)
 			if err != nil {
 				return o, err
 			}
@@ -38,34 +38,35 @@ func (l *lab) race(w workload) (outcome, error) {
 		}
 		return o, nil
 	}
-	n := len(field)
+	n := len(contenders)
 	if n > 1 {
-		field = append(field, field[1])
+		contenders = append(contenders, contenders[1])
 	}
-	all, err := l.takeTurns(w, field, cmp.Or(*rounds, w.rounds, 60))
+	all, err := ws.takeTurns(w, contenders, cmp.Or(*rounds, w.rounds, 60))
 	if err != nil {
 		return o, err
 	}
-	if o.series = all[:n]; n > 1 {
+	o.series = all[:n]
+	if n > 1 {
 		o.control = &all[n]
 	}
 	return o, nil
 }
 
 // takeTurns runs a round to warm up, and then those that count, each in a new order.
-func (l *lab) takeTurns(w workload, field []contender, rounds int) ([]series, error) {
-	entrants, all := make([]*entrant, len(field)), make([]series, len(field))
-	for i, c := range field {
-		e, err := l.enter(w, c)
+func (ws *workspace) takeTurns(w workload, contenders []contender, rounds int) ([]series, error) {
+	instances, all := make([]*instance, len(contenders)), make([]series, len(contenders))
+	for i, c := range contenders {
+		inst, err := ws.start(w, c)
 		if err != nil {
 			return nil, err
 		}
-		defer e.end()
-		entrants[i], all[i].name = e, c.name
+		defer inst.end()
+		instances[i], all[i].name = inst, c.name
 	}
 	for round := range 1 + rounds {
-		for _, i := range rand.Perm(len(entrants)) {
-			s, err := entrants[i].takeTurn()
+		for _, i := range rand.Perm(len(instances)) {
+			s, err := instances[i].takeTurn()
 			if err != nil {
 				return nil, err
 			}

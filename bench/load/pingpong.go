@@ -18,9 +18,9 @@ func newPattern(size int) []byte {
 	return pattern
 }
 
-// A circuit has one message under way. For an echo its two ends are the same. Through a proxy they
+// An exchange has one message under way. For an echo its two ends are the same. Through a proxy they
 // differ, and the message is sent back once it has arrived whole.
-type circuit struct {
+type exchange struct {
 	near, from, to *end
 	window         int
 	message        []byte
@@ -28,15 +28,16 @@ type circuit struct {
 	began          time.Duration
 }
 
-func (c *circuit) push() { c.sent += c.from.send(c.message[c.sent:]) }
+func (c *exchange) push() { c.sent += c.from.send(c.message[c.sent:]) }
 
 // pull reads what has arrived, and reports whether the round trip is over.
-func (c *circuit) pull(room []byte) bool {
+func (c *exchange) pull(room []byte) bool {
 	n := c.to.receive(room)
 	if c.got+n > c.sent || !bytes.Equal(room[:n], c.message[c.got:c.got+n]) {
 		log.Fatal("wrong bytes came back")
 	}
-	if c.got += n; c.got == len(c.message) {
+	c.got += n
+	if c.got == len(c.message) {
 		c.from, c.to, c.sent, c.got = c.to, c.from, 0, 0
 		if c.from == c.near {
 			return true
@@ -48,16 +49,17 @@ func (c *circuit) pull(room []byte) bool {
 	return false
 }
 
-func bounce(conns, size int, dial func() (near, far *end)) {
-	circuits, ready, pattern, room := make([]circuit, conns), newReadySet(), newPattern(size), make([]byte, 256<<10)
-	for i := range circuits {
+func pingPong(conns, size int, dial func() (near, far *end)) {
+	exchanges, ready, pattern, room := make([]exchange, conns), newReadySet(), newPattern(size), make([]byte, 256<<10)
+	for i := range exchanges {
 		near, far := dial()
-		circuits[i] = circuit{near: near, from: near, to: far, window: i * 31}
-		if ready.add(near.fd, i); far != near {
+		exchanges[i] = exchange{near: near, from: near, to: far, window: i * 31}
+		ready.add(near.fd, i)
+		if far != near {
 			ready.add(far.fd, i)
 		}
 	}
-	begin := func(c *circuit, now time.Duration) {
+	begin := func(c *exchange, now time.Duration) {
 		c.window = (c.window + 1) % windows
 		c.message, c.began = pattern[c.window:][:size], now
 		c.push()
@@ -65,14 +67,16 @@ func bounce(conns, size int, dial func() (near, far *end)) {
 	var w stopwatch
 	turn.Serve(func() turn.Result {
 		w.start()
-		for i := range circuits {
-			begin(&circuits[i], w.now())
+		for i := range exchanges {
+			begin(&exchanges[i], w.now())
 		}
 		for open := conns; open > 0; {
 			for _, event := range ready.poll(&w) {
-				if c := &circuits[event.Fd]; !c.pull(room) {
+				c := &exchanges[event.Fd]
+				if done := c.pull(room); !done {
 					continue
-				} else if now, more := w.lap(c.began); more {
+				}
+				if now, more := w.lap(c.began); more {
 					begin(c, now)
 				} else {
 					open--

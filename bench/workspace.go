@@ -20,8 +20,8 @@ import (
 	"example.com/eddy/internal/testing/testcert"
 )
 
-// A lab is a directory with the programs and files that the workloads need.
-type lab struct {
+// A workspace is a directory with the programs and files that the workloads need.
+type workspace struct {
 	ctx                context.Context
 	dir                string
 	serverCPU, loadCPU int
@@ -46,7 +46,7 @@ listen relay
 `
 )
 
-func newLab(ctx context.Context) (*lab, error) {
+func newWorkspace(ctx context.Context) (*workspace, error) {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil || allowed.Count() < 2 {
 		return nil, errors.Join(errors.New("the servers and the load need a core each"), err)
@@ -76,7 +76,7 @@ func newLab(ctx context.Context) (*lab, error) {
 			return nil, errors.Join(err, os.RemoveAll(dir))
 		}
 	}
-	return &lab{ctx, dir, cpus[0], cpus[1], make(map[string]string), make(map[string]bool)}, nil
+	return &workspace{ctx, dir, cpus[0], cpus[1], make(map[string]string), make(map[string]bool)}, nil
 }
 
 // debian names the Debian package of each peer that comes from one.
@@ -88,40 +88,40 @@ var debian = map[string]string{
 var errNotInstalled = errors.New("is not installed")
 
 // program returns the path of a program, which it builds if that has not been done.
-func (l *lab) program(name string) (path string, err error) {
-	if path = l.built[name]; path != "" {
+func (ws *workspace) program(name string) (path string, err error) {
+	if path = ws.built[name]; path != "" {
 		return path, nil
 	}
-	path = filepath.Join(l.dir, name)
+	path = filepath.Join(ws.dir, name)
 	switch _, library, inC := strings.Cut(name, "_"); {
 	case inC:
 		link := "-l" + strings.TrimPrefix(library, "lib")
-		if l.command("gcc", "-shared", "-o", path, "-x", "c", os.DevNull, link) != nil {
+		if ws.command("gcc", "-shared", "-o", path, "-x", "c", os.DevNull, link) != nil {
 			return "", fmt.Errorf("%w: apt-get install gcc %s", errNotInstalled, debian[library])
 		}
-		err = l.command("gcc", "-O2", "-Wall", "-o", path, "c/"+name+".c", link)
+		err = ws.command("gcc", "-O2", "-Wall", "-o", path, "c/"+name+".c", link)
 	case debian[name] != "":
 		if path, err = exec.LookPath(name); err != nil {
 			return "", fmt.Errorf("%w: apt-get install %s", errNotInstalled, debian[name])
 		}
 	case name == "load" || name == "peers" || name == "eddy":
-		err = l.command("go", "build", "-o", path, "./"+name)
+		err = ws.command("go", "build", "-o", path, "./"+name)
 	default:
-		err = l.command("go", "build", "-o", path, "example.com/eddy/examples/"+name)
+		err = ws.command("go", "build", "-o", path, "example.com/eddy/examples/"+name)
 	}
 	if err == nil {
-		l.built[name] = path
+		ws.built[name] = path
 	}
 	return path, err
 }
 
-// available builds the contenders' programs, and leaves out those that cannot be had.
-func (l *lab) available(all []contender) (have []contender, err error) {
+// available builds the contenders' programs, and leaves out those that are not installed.
+func (ws *workspace) available(all []contender) (have []contender, err error) {
 	for _, c := range all {
-		switch _, err := l.program(strings.Fields(c.command)[0]); {
+		switch _, err := ws.program(strings.Fields(c.command)[0]); {
 		case errors.Is(err, errNotInstalled):
 			log.Printf("skipping %s, which %v", c.name, err)
-			l.missing[c.name] = true
+			ws.missing[c.name] = true
 		case err != nil:
 			return nil, err
 		default:
@@ -131,17 +131,17 @@ func (l *lab) available(all []contender) (have []contender, err error) {
 	return have, nil
 }
 
-func (l *lab) command(name string, args ...string) error {
-	if out, err := exec.CommandContext(l.ctx, name, args...).CombinedOutput(); err != nil {
+func (ws *workspace) command(name string, args ...string) error {
+	if out, err := exec.CommandContext(ws.ctx, name, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", name, err, out)
 	}
 	return nil
 }
 
 // describe says when, on what and against which versions the run was made.
-func (l *lab) describe() string {
+func (ws *workspace) describe() string {
 	output := func(name string, args ...string) string {
-		out, _ := exec.CommandContext(l.ctx, name, args...).Output()
+		out, _ := exec.CommandContext(ws.ctx, name, args...).Output()
 		return strings.TrimSpace(string(out))
 	}
 	info, _ := os.ReadFile("/proc/cpuinfo")
