@@ -22,7 +22,10 @@ type burstSpy struct {
 }
 
 func (s *burstSpy) Wait(deadline int64) ([]poller.Event, error) {
-	if deadline != poller.NoWait && s.armed.Swap(false) {
+	if deadline == poller.NoWait {
+		return s.Backend.Wait(deadline)
+	}
+	if s.armed.Swap(false) {
 		s.asleep <- struct{}{}
 		<-s.sent
 	}
