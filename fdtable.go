@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	fdsPerPage     = 512
+	fdsPerPage     = 511                  // with the allocator's header, a page just fits 8 KiB
 	maxSpareShared = 64                   // more spare ones are left to the collector
 	renewPause     = 5 * time.Millisecond // between attempts to renew the backend
 )

@@ -199,8 +199,13 @@ func (l *Loop) runPending(lowest Priority) {
 	}
 	for l.pending.ready(lowest) && !l.remote.breaking() {
 		next, events := l.pending.pop()
-		if next != nil {
-			l.callbacks++
+		if next == nil {
+			continue
+		}
+		l.callbacks++
+		if w, ok := next.(*IO); ok && w.isPlain() {
+			w.callback(events) // one frame fewer, whose return a system call would leave mispredicted
+		} else {
 			next.fire(events)
 		}
 	}

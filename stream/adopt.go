@@ -66,10 +66,10 @@ func adoptDescriptor(set *settings, fd int, standard bool) (s *Stream, err error
 		return nil, err
 	}
 	if blocking && fd != shared {
-		s.set(wasBlocking)
+		set.wasBlocking = true
 	}
 	if kind == sock.WriteOnly {
-		s.set(eofSeen | eofReported)
+		s.setEOFReported()
 	}
 	return s, nil
 }
@@ -83,14 +83,14 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	s.assertOwner("Stream.Detach")
 	s.takeRemoteWrites()
 	switch {
-	case s.is(closing | broken | ended):
+	case s.isDone() || s.failed:
 		return nil, nil, errClosed
-	case s.link() != nil:
+	case s.transport() != nil || s.phase == connecting:
 		return nil, nil, fmt.Errorf("stream: no descriptor to detach: %w", errors.ErrUnsupported)
-	case s.queued() > 0 || s.hasReplies() || s.is(writeClosed) && !s.is(finSent):
+	case s.queued() > 0 || s.holdsOutput() || s.output != outputOpen && s.output != finSent:
 		return nil, nil, errors.New("stream: cannot detach while output is waiting")
 	}
-	if s.is(wasBlocking) {
+	if s.settings.wasBlocking {
 		_ = sock.SetBlocking(s.io.FD(), true) // now, for package os notes the mode
 	}
 	if f, err = sock.Export(s.io.FD(), "stream"); err != nil {
@@ -98,8 +98,8 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	}
 	unread = make([]byte, s.unread())
 	_, _ = s.Input().Read(unread)
-	if s.held != nil {
-		ahead, _ := io.ReadAll(&s.held.ahead)
+	if s.buffers != nil {
+		ahead, _ := io.ReadAll(&s.buffers.ahead)
 		unread = append(unread, ahead...)
 	}
 	s.noteError(ErrDetached)

@@ -2,12 +2,22 @@ package stream
 
 import (
 	"cmp"
+	"io"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
-// An ending is what the peer is shown when a stream lets go of its transport.
+// A close goes through four functions, in this order:
+//
+//	beginClose    refuses further writes, and from now on discards the input
+//	advanceClose  in each step: waits for the output to go, sends the FIN, and waits for the peer
+//	end           releases the transport and the buffers
+//	reportClosed  in a step: runs Closed
+//
+// An abort goes straight to end. So does a failure, once the input has been delivered.
+
+// An ending is what the peer is shown when a stream releases its transport.
 type ending uint8
 
 const (
@@ -20,14 +30,14 @@ const (
 // a pipe's writing end it is the same as Close. A terminal or a file has no end of file to send.
 func (s *Stream) CloseWrite() {
 	s.assertOwner("Stream.CloseWrite")
-	s.sealRemote(false)
-	s.set(writeClosed)
-	s.unset(blocked) // a filter that wanted more must learn that there is none
-	s.landed()
+	s.setOutputClosed()
+	s.removeWait(Writing, waitTransport) // a filter that wanted more must learn that there is none
+	s.onOutputClosed()
+	s.schedule()
 }
 
 // outputComplete reports whether nothing more will be added to the output.
-func (s *Stream) outputComplete() bool { return s.is(writeClosed) && !s.hasReplies() }
+func (s *Stream) outputComplete() bool { return s.output != outputOpen && !s.holdsOutput() }
 
 // Close sends what is queued, deferred replies included, and then end of file, and calls Closed. It
 // returns at once, and from then on no other callback of the handler runs.
@@ -46,15 +56,9 @@ func (s *Stream) Close() {
 // sees no difference.
 func (s *Stream) CloseWithError(err error) {
 	s.assertOwner("Stream.CloseWithError")
-	if s.is(closing | ended) {
-		return
+	if !s.isDone() {
+		s.beginClose(closeInOrder, err)
 	}
-	s.noteError(err)
-	s.set(closing)
-	s.discardInput()
-	s.dropJobs()
-	s.stopWaiting(Reading)
-	s.CloseWrite()
 }
 
 // Abort drops what is queued, resets the connection, and calls Closed with err, or with
@@ -65,30 +69,57 @@ func (s *Stream) Abort(err error) {
 	s.abort(cmp.Or(err, ErrAborted))
 }
 
-// closeWithReset is like CloseWithError, but the peer sees a reset after the last byte.
-func (s *Stream) closeWithReset(err error) {
-	if s.is(ended) {
+func (s *Stream) beginClose(kind closeKind, err error) {
+	s.noteError(err)
+	s.setClosing(kind)
+	s.discardInput()
+	s.CloseWrite()
+}
+
+// closeByDefault is the answer to end of file without an EOF callback. It waits until the stream owes
+// nothing.
+func (s *Stream) closeByDefault() {
+	if delayed := s.delaysDefaultClose(); delayed {
+		s.needBuffers() // for their stall timer
+		return
+	}
+	if s.awaitsDrained() || s.isDone() {
+		return
+	}
+	kind, err := closeAtEOF, error(nil)
+	if s.output != outputOpen {
+		kind = closeInOrder // the program has closed the output itself
+	}
+	if s.unread() > 0 {
+		err = io.ErrUnexpectedEOF
+	}
+	s.setEOFReported()
+	s.beginClose(kind, err)
+}
+
+// closeAndReset is like CloseWithError, but the peer sees a reset after the last byte that is queued.
+func (s *Stream) closeAndReset(err error) {
+	if s.isEnded() {
 		return
 	}
 	s.noteError(err)
-	if !s.is(closing) || !s.is(finSent) {
-		s.set(resetting)
+	s.onOutputCut()
+	if !s.isClosing() || s.output != finSent {
+		s.beginClose(closeWithReset, nil)
 	}
-	s.sealRemote(true)
-	s.dropReplies()
-	s.dropJobs()
-	s.Close()
-	s.touch()
 }
 
+// err returns the first thing that went wrong.
+func (s *Stream) err() error { return s.extension().err }
+
 func (s *Stream) noteError(err error) {
-	if err != nil && !s.is(reported) && s.needRare().err == nil {
-		s.rare.err = err
+	if err != nil && s.phase != reported && s.err() == nil {
+		s.needExtension().err = err
 	}
 }
 
 func (s *Stream) abort(err error) {
-	if !s.is(ended) {
+	if !s.isEnded() {
 		s.noteError(err)
 		s.end(endAtOnce)
 	} else if lower := s.lower(); lower != nil {
@@ -96,77 +127,85 @@ func (s *Stream) abort(err error) {
 	}
 }
 
-// windDown takes the steps of closing that have become possible.
-func (s *Stream) windDown() {
-	if !s.is(writeClosed) || s.is(ended) {
+// fail gives up the output. The stream ends once it has delivered what the peer sent before, at the
+// program's pace, or at once if nobody is there to take that.
+func (s *Stream) fail(err error) {
+	s.noteError(err)
+	if s.Buffered() > 0 {
+		s.top().scheduleDrained()
+	}
+	s.dropOutput()
+	s.setFailed()
+	s.schedule()
+	s.onFailed()
+	switch above := s.above(); {
+	case s.isClosing() || s.input == eofReported:
+		s.endFailed()
+	case above != nil && above.phase == open:
+		above.fail(err) // this stream reads only as that one asks it to
+	case s.handler.Data == nil:
+		s.endFailed()
+	}
+}
+
+// advanceClose takes the steps of closing that have become possible.
+func (s *Stream) advanceClose() {
+	if s.output == outputOpen || s.isEnded() {
 		return
 	}
+	lingers := s.kind.IsSocket() && s.lower() == nil && s.phase == open && !s.atEOF()
 	switch {
-	case s.queued() > 0 || s.hasReplies() || s.is(connecting) && (!s.is(closing) || s.Buffered() > 0):
-	case s.is(broken):
-		if s.is(closing) {
+	case s.queued() > 0 || s.holdsOutput() || s.phase == connecting && (!s.isClosing() || s.Buffered() > 0):
+	case s.failed:
+		if s.isClosing() {
 			s.end(endAtOnce)
 		}
-	case s.is(resetting):
+	case s.close == closeWithReset:
 		if s.mayReset() {
 			s.end(endInReset)
 		}
-	case s.is(closing) && (s.is(eofSeen|connecting) || !s.lingers()),
-		s.is(eofReported) && s.unread() == 0:
+	case s.isClosing() && !lingers, s.input == eofReported && s.unread() == 0:
 		s.end(endInOrder)
-	case !s.is(finSent):
+	case s.output != finSent:
 		s.sendFIN()
 	}
-	if s.is(closing) && !s.is(ended) {
+	if s.isClosing() && !s.isEnded() {
 		s.awaitPeer()
 	}
 }
 
-// lingers reports whether a close must wait for the peer. A filter leaves that to the stream
-// beneath it.
-func (s *Stream) lingers() bool { return s.kind.IsSocket() && s.lower() == nil }
-
 func (s *Stream) sendFIN() {
-	var err error
-	if link := s.link(); link != nil {
-		err = link.closeWrite()
+	if t := s.transport(); t != nil {
+		t.closeWrite()
 	} else if s.kind.IsSocket() {
-		err = sock.CloseWrite(s.io.FD())
+		if err := sock.CloseWrite(s.io.FD()); err != nil {
+			s.fail(err)
+			return
+		}
 	}
-	if err != nil {
-		s.failWrite(err)
-		return
-	}
-	s.set(finSent)
+	s.setFINSent()
 }
 
-// end lets go of the transport and the buffers. Closed follows in a step.
+// end releases the transport, and empties the buffers. Closed follows in a step.
 func (s *Stream) end(how ending) {
-	s.set(ended)
-	s.unset(justConnected)
-	s.dropBuffers()
-	if s.rare != nil {
-		s.rare.clocks.stop()
-		if c := s.rare.closer; c != nil {
-			c.stop()
-		}
-		s.cancelWriteRetry()
-		s.leaveRates()
-		s.dropJobs()
-	}
-	if link := s.link(); link != nil {
-		link.close(how)
-	} else {
+	wasOpen := s.phase == open
+	s.setEnded()
+	s.dropOutput()
+	s.dropInput()
+	s.onEnded(how)
+	if t := s.transport(); t != nil {
+		t.close(how)
+	} else if wasOpen {
 		s.closeDescriptor(how)
 	}
-	s.touch()
+	s.schedule()
 }
 
 func (s *Stream) closeDescriptor(how ending) {
 	fd := s.io.FD()
 	if how != endInOrder && s.kind == sock.TCP {
 		n, _ := s.unacknowledged()
-		s.needRare().unsent += n
+		s.needExtension().unsent += n
 		sock.ResetOnClose(fd)
 	}
 	s.io.Stop()
@@ -177,20 +216,20 @@ func (s *Stream) closeDescriptor(how ending) {
 // kernel delivers it. If there is more, or more was to come, the peer is reset, so that it does not
 // take a part for the whole.
 func (s *Stream) closeWithLoop() {
-	if !s.is(writeClosed) && s.above() == nil {
+	if s.output == outputOpen && s.above() == nil {
 		s.withholdFinish()
 	}
-	for left := -1; !s.is(ended) && s.Buffered() != left; {
+	for left := -1; !s.isEnded() && s.Buffered() != left; {
 		left = s.Buffered()
 		for layer := s; layer != nil; layer = layer.lower() {
-			layer.unset(blocked | writePaused)
+			layer.removeWait(Writing, waitTransport|waitKernel|waitProgram)
 			layer.send()
 		}
 	}
 	switch {
-	case s.is(ended):
-	case s.queued() > 0 || s.hasReplies() || s.is(broken|resetting|connecting),
-		!s.is(writeClosed) && (s.relay() != nil || s.unanswered() > 0 || s.copying()):
+	case s.isEnded():
+	case s.queued() > 0 || s.holdsOutput() || s.failed || s.close == closeWithReset || s.phase == connecting,
+		s.output == outputOpen && s.outputIsPartial():
 		s.abort(eddy.ErrClosed)
 	default:
 		s.discardArrived()
@@ -198,42 +237,34 @@ func (s *Stream) closeWithLoop() {
 	}
 }
 
+// reportClosed runs Closed, once the streams beneath have had their say in its error.
 func (s *Stream) reportClosed() {
-	if !s.is(ended) || s.is(closedTold) {
+	if !s.isDue(dueClosed) {
 		return
 	}
-	if !s.is(reported) {
+	if s.phase == ended {
 		if lower := s.lower(); lower != nil {
-			if !lower.is(reported) {
+			if lower.phase != reported {
 				return
 			}
-			s.noteError(lower.rare.err)
-			s.rare.unsent += lower.rare.unsent
+			s.noteError(lower.err())
+			s.ext.unsent += lower.ext.unsent
 		}
-		s.set(reported)
+		s.setReported()
 		s.io.Stop()
-		s.hub().remove(s)
+		s.loopState().streams.remove(s)
 		if above := s.above(); above != nil {
 			above.lowerClosed()
 		}
-		if b := s.settings.branch; b != nil {
-			defer b.release(s)
-		}
+		defer s.onReported()
 	}
 	if closed := s.handler.Closed; closed != nil {
-		s.set(closedTold)
+		s.clearDue(dueClosed)
+		err := s.err()
+		if unsent := s.extension().unsent; unsent > 0 {
+			err = &UnsentError{unsent, cmp.Or(err, ErrAborted)}
+		}
 		eddy.Attribute(s.Loop(), closed)
-		closed(s, s.outcome())
+		closed(s, err)
 	}
-}
-
-// outcome returns what Closed is told.
-func (s *Stream) outcome() error {
-	switch {
-	case s.rare == nil:
-		return nil
-	case s.rare.unsent > 0:
-		return &UnsentError{s.rare.unsent, cmp.Or(s.rare.err, ErrAborted)}
-	}
-	return s.rare.err
 }

@@ -3,64 +3,53 @@ package stream
 import (
 	"time"
 
-	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
-// A closer times a close: first the wait for the peer to take the output, and then the linger.
-type closer struct {
-	stallTimer
-	inputAt eddy.Instant // when input was last discarded
-}
-
-// awaitPeer times a close that cannot end yet. Each step calls it.
+// awaitPeer times a close that cannot end yet: first the wait for the peer to take the output, and then
+// the linger. Each step calls it.
 func (s *Stream) awaitPeer() {
-	c := s.needRare().closer
+	b := s.needBuffers()
+	t := &b.stall
 	switch {
-	case c == nil:
-		c = new(closer)
-		c.timer.Init(s.Loop(), func() { c.fire(s) })
-		c.start(s.now())
-		s.rare.closer = c
-	case !c.due && !c.moved:
-		return
-	case !c.due && s.queued() > 0:
-		return // the timer is set, and the end is not near
+	case !t.forClose:
+		t.stop()
+		t.restart()
+		t.forClose, t.inputAt, b.stalled = true, 0, false
+	case !s.isDue(dueStallCheck) && (!t.moved || s.queued() > 0):
+		return // the timer is set, and the end is no nearer
 	}
-	c.due = false
-	if s.is(eofSeen) {
+	s.clearDue(dueStallCheck)
+	if s.atEOF() {
 		s.checkPeer()
 	}
-	if !s.is(ended) {
-		s.checkClose(c)
+	if !s.isEnded() {
+		s.checkClose(t)
 	}
 }
 
-func (s *Stream) checkClose(c *closer) {
-	now := s.now()
+func (s *Stream) checkClose(t *stallTimer) {
 	inKernel, known := s.unacknowledged()
-	c.observe(now, s.Buffered()+inKernel)
-	if s.awaitsRefill(Writing) {
-		c.restart(now)
+	t.observe(s.Buffered() + inKernel)
+	if s.waitsForRate(Writing) {
+		t.restart()
 	}
-	unsent := s.Buffered() > 0 || s.hasReplies()
+	unsent, resets := s.Buffered() > 0 || s.holdsOutput(), s.close == closeWithReset
 	limit, byDefault := s.closeLimit()
-	patient := byDefault && (s.bottom().link() == nil || s.hasReplies())
 	switch {
 	case !unsent && inKernel == 0:
-		s.linger(c, known, limit)
-	case !c.passed(now, limit):
-		still := now.Sub(c.movedAt)
-		delay := max(min(s.settings.Linger, limit), still) / 8
-		if s.is(resetting) && !unsent {
-			delay = min(delay, still) // the peer is kept waiting, so begin by checking often
+		s.linger(t, known, limit)
+	case !t.passed(limit):
+		delay := max(min(s.settings.Linger, limit), t.still()) / 8
+		if resets && !unsent {
+			delay = min(delay, t.still()) // the peer is kept waiting, so begin by checking often
 		}
-		c.checkIn(s, max(delay, time.Millisecond), limit, patient)
-	case unsent || s.is(resetting):
+		t.checkAfter(max(delay, time.Millisecond), limit, byDefault && (s.bottom().transport() == nil || s.holdsOutput()))
+	case unsent || resets:
 		s.abort(ErrCloseTimeout)
 	default: // the kernel has every byte, and goes on trying
 		s.noteError(ErrCloseTimeout)
-		s.rare.unsent += inKernel
+		s.ext.unsent += inKernel
 		s.discardArrived()
 		s.end(endInOrder)
 	}
@@ -68,19 +57,19 @@ func (s *Stream) checkClose(c *closer) {
 
 // linger waits a while for the peer's end of file. Where it is not known that the peer has every byte,
 // input shows that it may still be at work, and restarts the wait until limit has passed.
-func (s *Stream) linger(c *closer, delivered bool, limit time.Duration) {
-	now, until := s.now(), c.movedAt.Add(s.settings.Linger)
-	if !delivered && c.inputAt > c.movedAt {
-		until = c.inputAt.Add(s.settings.Linger)
-		if now < until && now.Sub(c.movedAt) >= max(limit, s.settings.Linger) {
+func (s *Stream) linger(t *stallTimer, delivered bool, limit time.Duration) {
+	left := s.settings.Linger - t.still()
+	if !delivered && t.inputAt > t.movedAt {
+		left = t.inputAt.Add(s.settings.Linger).Sub(now(s.Loop()))
+		if left > 0 && t.still() >= max(limit, s.settings.Linger) {
 			s.noteError(ErrCloseTimeout)
-			until = now
+			left = 0
 		}
 	}
 	switch {
-	case now < until:
-		c.checkIn(s, until.Sub(now), forever, false)
-	case s.is(resetting):
+	case left > 0:
+		t.checkAfter(left, forever, false)
+	case s.close == closeWithReset:
 		s.end(endInReset)
 	default:
 		s.end(endInOrder)
@@ -92,38 +81,19 @@ func (s *Stream) closeLimit() (limit time.Duration, byDefault bool) {
 	if s.settings.CloseTimeout > 0 {
 		return s.settings.CloseTimeout, false
 	}
-	limit = s.shortestTimeout()
-	if top := s.top(); top.relay() != nil {
-		limit = min(limit, top.relay().other(top).bottom().shortestTimeout())
-	}
-	if stall := s.stallLimit(); stall < limit {
-		return stall, true
-	}
-	return limit, false
-}
-
-// shortestTimeout returns the least of the timeouts of s and the streams stacked on it.
-func (s *Stream) shortestTimeout() time.Duration {
-	shortest := forever
-	for ; s != nil; s = s.above() {
-		t := s.timeouts()
-		for _, d := range [...]time.Duration{t.Read, t.Write, t.Idle} {
-			if d > 0 {
-				shortest = min(shortest, d)
-			}
-		}
-	}
-	return shortest
+	bound, stall := s.closeBound(), s.stallLimit()
+	return min(bound, stall), stall < bound
 }
 
 // unacknowledged returns how many bytes the kernel holds that the peer may not have, and whether it
 // can tell.
 func (s *Stream) unacknowledged() (n int, known bool) {
-	if s = s.bottom(); s.kind != sock.TCP || !s.io.Active() {
+	bottom := s.bottom()
+	if bottom.kind != sock.TCP || !bottom.io.Active() {
 		return 0, true
 	}
-	n, known = sock.Undelivered(s.io.FD())
-	if sock.CountsFIN && s.is(finSent) {
+	n, known = sock.Undelivered(bottom.io.FD())
+	if sock.CountsFIN && bottom.output == finSent {
 		n--
 	}
 	return max(n, 0), known
@@ -132,7 +102,7 @@ func (s *Stream) unacknowledged() (n int, known bool) {
 // mayReset reports whether a reset would now destroy none of what the stream has sent. Where the
 // system cannot tell, the reset follows the linger.
 func (s *Stream) mayReset() bool {
-	if s.link() != nil || !s.is(hasSent) {
+	if s.transport() != nil || !s.hasSent {
 		return true
 	}
 	n, known := s.unacknowledged()

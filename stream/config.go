@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"example.com/eddy"
 )
 
 // Config holds a stream's marks and limits. A field left zero takes its default, and the zero value
@@ -112,8 +114,33 @@ func (c *Config) setWriteMarks(low, high int) {
 // settings is what streams of one origin share, until one of them changes a mark.
 type settings struct {
 	Config
-	hub    *hub
-	branch *branch // of the server that the stream belongs to, if any
+	loopState   *loopState
+	owner       *Stream      // the one that may change it, if any
+	shard       *serverShard // of the server that the stream belongs to, if any
+	accepted    bool         // by that server, and not stacked on or relayed to a stream that was
+	wasBlocking bool         // before Adopt opened the descriptor again; Detach restores that
+}
+
+func newSettings(call string, loop *eddy.Loop, config Config) (*settings, error) {
+	loop.AssertOwner(call)
+	config, err := config.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	l := loopStates.Get(loop)
+	if l.closed {
+		return nil, eddy.ErrClosed
+	}
+	return &settings{Config: config, loopState: l}, nil
+}
+
+// ownSettings returns the stream's settings, for it to change.
+func (s *Stream) ownSettings() *settings {
+	if s.settings.owner != s {
+		own := *s.settings
+		s.settings, own.owner = &own, s
+	}
+	return s.settings
 }
 
 // Config returns the stream's marks and limits, with the defaults filled in.
@@ -125,36 +152,30 @@ func (s *Stream) Config() Config {
 // SetReadMarks changes [Config.ReadLow] and [Config.ReadHigh] for this stream. As there, zero is the
 // default: for high, no mark.
 func (s *Stream) SetReadMarks(low, high int) {
-	s.ownSettings("Stream.SetReadMarks", low, high)
+	s.checkMarks("Stream.SetReadMarks", low, high)
 	withheld := s.unread() < s.settings.ReadLow
-	s.settings.setReadMarks(low, high)
+	s.ownSettings().setReadMarks(low, high)
 	if withheld {
-		s.offerAgain()
+		s.redeliver()
 	}
-	s.touch()
+	s.schedule()
 }
 
 // SetWriteMarks changes [Config.WriteLow] and [Config.WriteHigh] for this stream. As there, zero is
 // the default: for high, 256 KiB.
 func (s *Stream) SetWriteMarks(low, high int) {
-	s.ownSettings("Stream.SetWriteMarks", low, high)
-	s.settings.setWriteMarks(low, high)
-	s.payReplies(0)
-	s.touch()
+	s.checkMarks("Stream.SetWriteMarks", low, high)
+	s.ownSettings().setWriteMarks(low, high)
+	if s.staged != 0 {
+		s.outputBuffer() // where it counts against the new marks
+	}
+	s.repliesSent(0)
+	s.schedule()
 }
 
-func (s *Stream) ownSettings(call string, low, high int) {
+func (s *Stream) checkMarks(call string, low, high int) {
 	s.assertOwner(call)
 	if low < 0 || high < 0 {
 		misuse(call, "a mark must not be negative")
-	}
-	s.unshareSettings()
-}
-
-func (s *Stream) unshareSettings() {
-	if !s.is(ownsSettings) {
-		own := *s.settings
-		s.settings = &own
-		s.set(ownsSettings)
 	}
 }

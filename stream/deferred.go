@@ -15,34 +15,33 @@ type deferred struct {
 	cancelJobs context.CancelFunc
 
 	replies       queue.FIFO[*Reply]
-	behind        sizes           // of what the replies hold
+	held          sizes           // of what the replies hold
 	repliesCtx    context.Context // nil until there is a reply
 	cancelReplies context.CancelCauseFunc
 }
 
 func (s *Stream) needDeferred() *deferred {
-	if s.needRare().deferred == nil {
-		s.rare.deferred = new(deferred)
+	if s.needExtension().deferred == nil {
+		s.ext.deferred = new(deferred)
 	}
-	return s.rare.deferred
+	return s.ext.deferred
 }
 
 func (s *Stream) unanswered() int {
-	if s.rare == nil || s.rare.deferred == nil {
-		return 0
+	if d := s.extension().deferred; d != nil {
+		return d.jobs.Len() + d.replies.Len()
 	}
-	return s.rare.deferred.jobs.Len() + s.rare.deferred.replies.Len()
+	return 0
 }
 
 // unansweredChanged pauses or resumes reading.
 func (s *Stream) unansweredChanged() {
 	if s.unanswered() >= s.settings.MaxJobs {
-		s.set(busy)
-	} else if s.is(busy) {
-		s.unset(busy)
-		s.offerAgain()
+		s.addWait(Reading, waitJobs)
+	} else {
+		s.resumeReading(waitJobs)
 	}
-	s.touch()
+	s.schedule()
 }
 
 // Offload runs work on a pool, and then answer on the stream's loop. A stream's answers run in the
@@ -59,7 +58,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 	if pool == nil || work == nil || answer == nil {
 		misuse("Offload", "pool, work and answer must not be nil")
 	}
-	if s.is(closing|ended) && !s.hasReplies() {
+	if s.isDone() && !s.holdsOutput() {
 		return
 	}
 	d, j := s.needDeferred(), new(job)
@@ -73,7 +72,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 			eddy.Attribute(s.Loop(), answer)
 			answer(result, err)
 		}
-		s.touch()
+		s.schedule()
 	}
 	if err := eddy.Submit(d.jobsCtx, s.Loop(), pool, work, done); err != nil {
 		var none T
@@ -91,27 +90,24 @@ func (s *Stream) mayAnswer() bool {
 	if s.unanswered() == 0 {
 		return false
 	}
-	jobs := &s.rare.deferred.jobs
+	jobs := &s.ext.deferred.jobs
 	return jobs.Len() > 0 && jobs.Front().answer != nil &&
-		(!s.is(throttled) || s.hasReplies() && s.sendable() <= s.settings.WriteHigh)
+		(!s.waits(Reading, waitReplies) || s.holdsOutput() && s.sendable() <= s.settings.WriteHigh)
 }
 
 func (s *Stream) answerJobs() {
 	for n := s.settings.MaxJobs; n > 0 && s.mayAnswer(); n-- {
-		answer := s.rare.deferred.jobs.Pop().answer
+		answer := s.ext.deferred.jobs.Pop().answer
 		s.unansweredChanged()
-		s.hub().replying = s
+		s.loopState().replying = s
 		answer()
-		s.hub().replying = nil
+		s.loopState().replying = nil
 	}
 }
 
 // dropJobs cancels the jobs of a stream that is closing, unless a reply may depend on them.
 func (s *Stream) dropJobs() {
-	if s.rare == nil || s.rare.deferred == nil || s.hasReplies() {
-		return
-	}
-	if d := s.rare.deferred; d.jobsCtx != nil {
+	if d := s.extension().deferred; d != nil && d.jobsCtx != nil && !s.holdsOutput() {
 		d.cancelJobs()
 		d.jobs = queue.FIFO[*job]{}
 	}

@@ -2,7 +2,6 @@ package stream
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"errors"
 	"net"
@@ -50,13 +49,12 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 	if config.Timeout < 0 || config.AttemptDelay < 0 {
 		return nil, errors.New("stream: DialConfig.Timeout and AttemptDelay must not be negative")
 	}
-	target, err := parseTarget(network, address)
+	addr, err := parseDialAddr(network, address)
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
-	d := &dialer{s: newStream(set), ctx: ctx, target: target, delay: cmp.Or(config.AttemptDelay, 250*time.Millisecond)}
-	d.s.set(connecting)
-	d.s.needRare().link = d
+	d := &dialer{s: newStream(set), ctx: ctx, addr: addr, delay: cmp.Or(config.AttemptDelay, 250*time.Millisecond)}
+	d.s.needExtension().dialer = d
 	d.timeout.Init(loop, func() { d.fail(os.ErrDeadlineExceeded) })
 	d.timeout.Start(cmp.Or(config.Timeout, 30*time.Second))
 	d.next.Init(loop, d.tryNext)
@@ -64,25 +62,24 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 	return d.s, nil
 }
 
-// A dialer is the link of a stream that is connecting. It races the addresses, each with a head
+// A dialer gets a stream its socket. It races the addresses, each with a head
 // start on the next, as RFC 8305 describes.
 type dialer struct {
-	s      *Stream
-	ctx    context.Context
-	target target
-	delay  time.Duration
+	s     *Stream
+	ctx   context.Context
+	addr  dialAddr
+	delay time.Duration
 
 	timeout, next eddy.Timer
 	unwatch       func() bool // the context
 	cancelLookup  func()
-	over          bool
+	stopped       bool
 
 	untried  []netip.AddrPort
 	attempts []*attempt
 	err      error // of the first address that failed
 
 	queue *dialQueue // while it waits for room in a Unix backlog
-	place *list.Element
 }
 
 type attempt struct {
@@ -98,14 +95,15 @@ func (d *dialer) begin(resolver *net.Resolver) {
 		// A delivery fails only once the loop has closed, and the stream with it.
 		d.unwatch = context.AfterFunc(d.ctx, func() { _ = remote.Deliver(func() { d.fail(d.ctx.Err()) }) })
 	}
-	if d.untried = d.target.literal; d.target.host == "" || d.ctx.Err() != nil {
+	d.untried = d.addr.literal
+	if d.addr.host == "" || d.ctx.Err() != nil {
 		d.next.Feed()
 		return
 	}
 	lookup, cancel := context.WithCancel(d.ctx)
 	d.cancelLookup = cancel
 	go func() {
-		found, err := d.target.lookUp(lookup, resolver)
+		found, err := d.addr.lookUp(lookup, resolver)
 		_ = remote.Deliver(func() {
 			d.untried, d.err = found, err
 			d.tryNext()
@@ -113,21 +111,21 @@ func (d *dialer) begin(resolver *net.Resolver) {
 	}()
 }
 
-// goesOn reports whether the dial is still wanted. The news of a context that has ended comes by way
-// of another goroutine, and may be late.
-func (d *dialer) goesOn() bool {
+// checkContext does not wait for the news of a context that has ended, which comes by way of another
+// goroutine.
+func (d *dialer) checkContext() {
 	if err := d.ctx.Err(); err != nil {
 		d.fail(err)
 	}
-	return !d.over
 }
 
 // tryNext begins one more attempt. With none left to begin or to wait for, the dial has failed.
 func (d *dialer) tryNext() {
-	if !d.goesOn() {
+	d.checkContext()
+	if d.stopped {
 		return
 	}
-	if d.target.network == "unix" && d.err == nil {
+	if d.addr.network == "unix" && d.err == nil {
 		d.dialUnix()
 		return
 	}
@@ -149,17 +147,20 @@ func (d *dialer) tryNext() {
 	}
 }
 
-// tryUnix begins the one attempt or fails the dial. It reports false, having done neither, if the
-// listener's backlog is full.
-func (d *dialer) tryUnix() bool {
-	fd, err := sock.ConnectUnix(d.target.address)
-	if errors.Is(err, sock.ErrAgain) {
+// tryUnix begins the one attempt or fails the dial. It does neither if the listener's backlog is full.
+func (d *dialer) tryUnix() (full bool) {
+	d.checkContext()
+	if d.stopped {
 		return false
+	}
+	fd, err := sock.ConnectUnix(d.addr.address)
+	if errors.Is(err, sock.ErrAgain) {
+		return true
 	}
 	if err := d.await(fd, sock.Addr{}, err); err != nil {
 		d.fail(err)
 	}
-	return true
+	return false
 }
 
 // await watches a socket that has begun to connect, unless err says that it has not.
@@ -168,7 +169,7 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 		return err
 	}
 	a := &attempt{peer: peer}
-	a.Init(d.s.Loop(), func(eddy.Events) { d.settle(a) })
+	a.Init(d.s.Loop(), func(eddy.Events) { d.finishAttempt(a) })
 	if err := a.Start(fd, eddy.Write); err != nil {
 		sock.Abandon(fd)
 		return err
@@ -177,8 +178,9 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 	return nil
 }
 
-func (d *dialer) settle(a *attempt) {
-	if !d.goesOn() {
+func (d *dialer) finishAttempt(a *attempt) {
+	d.checkContext()
+	if d.stopped {
 		return
 	}
 	reset, err := a.outcome()
@@ -196,14 +198,15 @@ func (d *dialer) settle(a *attempt) {
 		d.tryNext()
 		return
 	}
-	d.close(endInOrder)
-	if d.s.connectTo(a.peer); reset != nil {
-		d.s.failWrite(reset)
+	d.stop(endInOrder)
+	d.s.connectTo(a.peer)
+	if reset != nil {
+		d.s.fail(reset)
 	}
 }
 
 // outcome returns why the attempt has failed, or sock.ErrAgain while that is open. A connection that
-// the peer has reset already was made all the same, and may hold its last words.
+// the peer has reset already was made all the same, and may hold its last bytes.
 func (a *attempt) outcome() (reset, err error) {
 	err = cmp.Or(a.Err(), os.NewSyscallError("connect", sock.PendingError(a.FD())))
 	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
@@ -226,26 +229,26 @@ func (a *attempt) outcome() (reset, err error) {
 
 // connectTo opens a stream that has just been given its socket.
 func (s *Stream) connectTo(peer sock.Addr) {
-	if s.kind = sock.Unix; peer.IsValid() {
+	s.kind, s.peer, s.ext.dialer = sock.Unix, peer, nil
+	if peer.IsValid() {
 		s.kind = sock.TCP
 		_ = sock.Tune(s.io.FD(), s.settings.KeepAlive)
 	}
-	if s.peer, s.rare.link = peer, nil; *s.rare == (rare{}) {
-		s.rare = nil // from here on it costs what an accepted stream does
+	if *s.ext == noExtension {
+		s.ext = nil // from here on it costs what an accepted stream does
 	}
-	s.unset(connecting)
-	s.set(justConnected)
-	s.touch()
+	s.setConnected(true)
+	s.schedule()
 }
 
 func (d *dialer) fail(err error) {
-	if !d.over {
-		d.s.abort(&net.OpError{Op: "dial", Net: d.target.network, Addr: d.target, Err: err})
+	if !d.stopped {
+		d.s.abort(&net.OpError{Op: "dial", Net: d.addr.network, Addr: d.addr, Err: err})
 	}
 }
 
-func (d *dialer) close(how ending) {
-	d.over = true
+func (d *dialer) stop(how ending) {
+	d.stopped = true
 	if d.unwatch != nil {
 		d.unwatch()
 	}
@@ -256,17 +259,11 @@ func (d *dialer) close(how ending) {
 	d.next.Stop()
 	d.leaveQueue()
 	for _, a := range d.attempts {
-		if a.Stop(); how != endInOrder {
+		a.Stop()
+		if how != endInOrder {
 			sock.ResetOnClose(a.FD()) // the peer may have accepted already
 		}
 		_ = sock.Close(a.FD())
 	}
 	d.attempts = nil
 }
-
-// A stream that is connecting moves no bytes.
-
-func (*dialer) read(int) (int, error)  { return 0, sock.ErrAgain }
-func (*dialer) write(int) (int, error) { return 0, sock.ErrAgain }
-func (*dialer) watch(eddy.Events)      {}
-func (*dialer) closeWrite() error      { return sock.ErrAgain }

@@ -1,10 +1,10 @@
 package stream
 
 import (
-	"container/list"
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/queue"
 )
 
 const (
@@ -18,21 +18,18 @@ const (
 // less often while none does. The others cost nothing until their turn.
 type dialQueue struct {
 	address string
-	dialers list.List // of *dialer
+	dialers queue.Set[*dialer]
 	timer   eddy.Timer
 	delay   time.Duration
 }
 
-// dialQueues holds the queues that are not empty, by address.
-var dialQueues = eddy.NewLocal(func(*eddy.Loop) map[string]*dialQueue { return make(map[string]*dialQueue) }, nil)
-
 // dialUnix connects at once, unless the backlog is full or earlier dials are waiting for it.
 func (d *dialer) dialUnix() {
-	loop, address := d.s.Loop(), d.target.address
-	queues := dialQueues.Get(loop)
+	loop, address := d.s.Loop(), d.addr.address
+	queues := d.s.loopState().dialQueues
 	q := queues[address]
 	if q == nil {
-		if d.tryUnix() {
+		if full := d.tryUnix(); !full {
 			return
 		}
 		q = &dialQueue{address: address, delay: minBacklogDelay}
@@ -40,7 +37,8 @@ func (d *dialer) dialUnix() {
 		q.timer.Start(q.delay)
 		queues[address] = q
 	}
-	d.queue, d.place = q, q.dialers.PushBack(d)
+	d.queue = q
+	q.dialers.Add(d)
 }
 
 func (d *dialer) leaveQueue() {
@@ -48,19 +46,19 @@ func (d *dialer) leaveQueue() {
 	if q == nil {
 		return
 	}
-	q.dialers.Remove(d.place)
-	d.queue, d.place = nil, nil
+	q.dialers.Delete(d)
+	d.queue = nil
 	if q.dialers.Len() == 0 {
 		q.timer.Stop()
-		delete(dialQueues.Get(d.s.Loop()), q.address)
+		delete(d.s.loopState().dialQueues, q.address)
 	}
 }
 
 func (q *dialQueue) retry() {
 	q.delay = min(2*q.delay, maxBacklogDelay)
 	for range maxQueuedDials {
-		d := q.dialers.Front().Value.(*dialer)
-		if d.goesOn() && !d.tryUnix() {
+		d, _ := q.dialers.First()
+		if full := d.tryUnix(); full {
 			q.timer.Start(q.delay)
 			return
 		}

@@ -11,11 +11,11 @@ import (
 // This file is about input that the program will never see, because the stream is closing or has
 // failed. A filter with PeerErrors still looks at it.
 
-// inspector returns the filter that looks at what s discards, or that leads to one which does.
-func (s *Stream) inspector() *filterLink {
-	for layer := s.above(); layer != nil && !layer.is(connecting); layer = layer.above() {
-		if layer.link().(*filterLink).peerErrors {
-			return s.above().link().(*filterLink)
+// inspectingFilter returns the filter above s, if it or one further up looks at what s discards.
+func (s *Stream) inspectingFilter() *filterTransport {
+	for layer := s.above(); layer != nil && layer.filter().opened; layer = layer.above() {
+		if layer.filter().peerErrors {
+			return s.above().filter()
 		}
 	}
 	return nil
@@ -23,11 +23,11 @@ func (s *Stream) inspector() *filterLink {
 
 // discardInput drops the stream's input, and what it has read ahead.
 func (s *Stream) discardInput() {
-	f := s.inspector()
+	f := s.inspectingFilter()
 	if f != nil {
 		s.Input().MoveTo(&f.discarded, s.unread())
-		if s.held != nil {
-			s.held.ahead.MoveTo(&f.discarded, s.held.ahead.Len())
+		if s.buffers != nil {
+			s.buffers.ahead.MoveTo(&f.discarded, s.buffers.ahead.Len())
 		}
 	}
 	s.dropInput()
@@ -42,13 +42,13 @@ func (s *Stream) discardArrived() {
 	const piece, limit = 16 << 10, 32 << 20
 	var scratch buffer.Buffer
 	defer scratch.Reset()
-	for total := 0; total < limit && s.link() == nil && s.kind.IsSocket() && !s.is(ended); {
+	for total := 0; total < limit && s.io.Active() && s.kind.IsSocket(); {
 		n, err := sock.Read(s.io.FD(), s.kind, scratch.Reserve(piece))
 		if err != nil {
 			return
 		}
 		total += n
-		if f := s.inspector(); f != nil {
+		if f := s.inspectingFilter(); f != nil {
 			_ = scratch.Commit(n)
 			scratch.MoveTo(&f.discarded, n)
 			f.inspect()
@@ -56,9 +56,9 @@ func (s *Stream) discardArrived() {
 	}
 }
 
-// endBroken ends a stream whose write has failed, without delivering the rest of its input.
-func (s *Stream) endBroken() {
-	if bottom := s.bottom(); bottom.inspector() != nil {
+// endFailed ends a stream whose write has failed, without delivering the rest of its input.
+func (s *Stream) endFailed() {
+	if bottom := s.bottom(); bottom.inspectingFilter() != nil {
 		for layer := s; layer != nil; layer = layer.lower() {
 			layer.discardInput()
 		}
@@ -68,36 +68,36 @@ func (s *Stream) endBroken() {
 }
 
 // inspect passes the discarded input through In, only to learn of an error.
-func (f *filterLink) inspect() {
+func (f *filterTransport) inspect() {
 	const piece = 64 << 10
 	var decoded buffer.Buffer
-	for f.last == nil && !f.in.running && f.in.due(f.discarded.Len()) {
-		_, _, f.last = f.in.pump(&decoded, &f.discarded, piece, Normal)
-		f.notePeerError(f.last)
-		if next := f.s.inspector(); next != nil {
+	for f.readErr == nil && !f.in.running && f.in.isDue(f.discarded.Len()) {
+		_, _, f.readErr = f.in.pump(&decoded, &f.discarded, piece, Normal)
+		f.notePeerError(f.readErr)
+		if next := f.s.inspectingFilter(); next != nil {
 			decoded.MoveTo(&next.discarded, decoded.Len())
 			next.inspect()
 		}
 		decoded.Reset()
-		if f.last == nil && f.in.starved >= max(f.lower.settings.MaxInput, smallestUnitLimit) {
-			f.last = ErrInputLimit
+		if f.readErr == nil && f.in.needsMoreThan >= max(f.lower.settings.MaxInput, smallestUnitLimit) {
+			f.readErr = ErrInputLimit
 		}
 	}
-	if f.last != nil {
+	if f.readErr != nil {
 		f.discarded.Reset()
 	}
 }
 
 // notePeerError makes what In has returned the error of its stream and those above, in place of the
 // transport's.
-func (f *filterLink) notePeerError(err error) {
+func (f *filterTransport) notePeerError(err error) {
 	if !f.peerErrors || err == nil || err == io.EOF { //nolint:errorlint // an error that wraps it is not a clean end
 		return
 	}
 	bottom := f.s.bottom()
 	for layer := f.s; layer != nil; layer = layer.above() {
-		if bottom.is(broken) && !layer.is(reported) && errors.Is(layer.rare.err, bottom.rare.err) {
-			layer.rare.err = nil
+		if bottom.failed && layer.phase != reported && errors.Is(layer.err(), bottom.err()) {
+			layer.ext.err = nil
 		}
 		layer.noteError(err)
 	}

@@ -27,7 +27,7 @@ var (
 
 // closedError returns the error of a write that comes after a close.
 func (s *Stream) closedError() error {
-	if s.is(closedAtEOF) {
+	if s.close == closeAtEOF {
 		return errClosedAtEOF
 	}
 	return errClosed

@@ -11,21 +11,20 @@ import (
 
 // Holdings returns how many of a loop's streams have buffers, and how much memory is in those.
 func Holdings(loop *eddy.Loop) (holders, bytes int) {
-	h := hubs.Get(loop)
-	holders = len(h.unranked.holders)
-	for _, r := range h.rankings {
-		holders += len(r.holders)
+	m := &loopStates.Get(loop).memory
+	for _, r := range m.rankings.All() {
+		holders += r.Len()
 	}
-	return holders, h.buffers.Total() + h.readAhead.Total()
+	return holders, m.buffers.Total() + m.readAhead.Total()
 }
 
 // ReadAhead returns how much memory a loop's streams hold for what they have read ahead.
-func ReadAhead(loop *eddy.Loop) int { return hubs.Get(loop).readAhead.Total() }
+func ReadAhead(loop *eddy.Loop) int { return loopStates.Get(loop).memory.readAhead.Total() }
 
 // Comparisons returns how many it has taken to find the largest holders of memory.
 func Comparisons(loop *eddy.Loop) (n int) {
-	for _, r := range hubs.Get(loop).rankings {
-		n += r.comparisons
+	for _, r := range loopStates.Get(loop).memory.rankings.All() {
+		n += r.Comparisons
 	}
 	return n
 }
@@ -35,14 +34,15 @@ func Descriptor(s *Stream) int { return s.io.FD() }
 
 // TimerDeadline returns when the timer of the stream's timeouts is set to fire.
 func (s *Stream) TimerDeadline() eddy.Instant {
-	return s.Loop().Clock().Add(s.rare.clocks.timer.Remaining())
+	page, _ := s.deadlines()
+	return s.Loop().Clock().Add(page.timer.Remaining())
 }
 
 // IsPlain reports whether the stream holds none of the state of optional features.
-func (s *Stream) IsPlain() bool { return s.rare == nil }
+func (s *Stream) IsPlain() bool { return s.ext == nil && !s.hasTimeouts() }
 
 // Untried returns how many addresses the stream's dial has yet to try.
-func (s *Stream) Untried() int { return len(s.link().(*dialer).untried) }
+func (s *Stream) Untried() int { return len(s.ext.dialer.untried) }
 
 // OutcomeOfAttempt returns what a dial would make of a TCP socket.
 func OutcomeOfAttempt(loop *eddy.Loop, fd int) error {
@@ -59,5 +59,5 @@ func OutcomeOfAttempt(loop *eddy.Loop, fd int) error {
 
 // LookUp returns the addresses that a dial would try, in order.
 func LookUp(ctx context.Context, resolver *net.Resolver, host string) ([]netip.AddrPort, error) {
-	return target{network: "tcp", host: host, port: "1"}.lookUp(ctx, resolver)
+	return dialAddr{network: "tcp", host: host, port: "1"}.lookUp(ctx, resolver)
 }

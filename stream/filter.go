@@ -5,6 +5,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/guard"
 	"example.com/eddy/internal/sock"
 )
 
@@ -56,34 +57,37 @@ const (
 // [Stream.SetTimeouts] replaces them.
 func Stack(lower *Stream, f Filter) (*Stream, error) {
 	set, err := newSettings("Stack", lower.Loop(), lower.settings.Config)
-	lower.catchUpWithRemote()
+	lower.beforeWrite()
 	switch {
 	case err != nil:
 		return nil, err
-	case lower.is(writeClosed | broken | ended), lower.is(eofReported) && f.Handshake != nil:
+	case !lower.isWritable(), lower.input == eofReported && f.Handshake != nil:
 		return nil, errClosed
 	case lower.above() != nil:
 		misuse("Stack", "the stream has a filter on it already")
 	}
 	s := newStream(set)
 	s.SetPriority(lower.io.Priority())
-	s.set(connecting | lower.state&(readPaused|writePaused))
+	for _, d := range directions {
+		if lower.waits(d, waitProgram) {
+			s.addWait(d, waitProgram)
+		}
+	}
 	if lower.bottom().kind == sock.WriteOnly {
-		s.set(eofSeen | eofReported)
+		s.setEOFReported()
 	}
-	link := &filterLink{
+	t := &filterTransport{
 		s: s, lower: lower, handshake: f.Handshake, peerErrors: f.PeerErrors,
-		in: pass{loop: s.Loop(), run: f.In, more: true}, out: pass{loop: s.Loop(), run: f.Out},
+		in: filterStage{loop: s.Loop(), run: f.In, more: true}, out: filterStage{loop: s.Loop(), run: f.Out},
 	}
-	s.needRare().link, lower.needRare().above = link, s
-	s.inheritTimeouts(lower)
+	s.ext, lower.needExtension().above = &extension{transport: t, lower: lower}, s
 	lower.SetReadMarks(0, 0)
 	lower.Resume(Reading | Writing)
-	lower.SetHandler(&Handler{Connected: link.begin})
-	if !lower.is(connecting) {
-		lower.set(justConnected)
+	lower.SetHandler(&Handler{Connected: t.begin})
+	if lower.phase == open {
+		lower.markDue(dueConnected)
 	}
-	s.follow(lower)
+	s.onStacked(lower)
 	return s, nil
 }
 
@@ -92,11 +96,11 @@ func Stack(lower *Stream, f Filter) (*Stream, error) {
 // only as fast as it is sent: the flush then follows as soon as it can. A stream without a filter needs no flushing.
 func (s *Stream) Flush() {
 	s.assertOwner("Stream.Flush")
-	s.catchUpWithRemote()
-	if f, ok := s.link().(*filterLink); ok && !s.is(writeClosed|broken|ended) {
+	s.beforeWrite()
+	if f := s.filter(); f != nil && s.isWritable() {
 		f.flush()
-		if s.hasReplies() {
-			(*s.rare.deferred.replies.Back()).flush = true
+		if s.holdsOutput() {
+			s.ext.deferred.lastReply().flush = true
 		}
 	}
 }
@@ -105,59 +109,51 @@ func (s *Stream) Flush() {
 // MaxInput has its own messages in mind, not the filter's units.
 const smallestUnitLimit = 128 << 10
 
-// A pass is one direction of a filter.
-type pass struct {
-	loop    *eddy.Loop
-	run     FilterFunc
-	running bool
-	crash   error // the panic that left the last call
-	more    bool  // the last call used up its room, so it may be holding output
-	starved int   // how much input it has seen and cannot use; call it again when there is more
+// A filterStage is one direction of a filter.
+type filterStage struct {
+	loop          *eddy.Loop
+	run           FilterFunc
+	running       bool
+	panicked      error // the panic that left the last call
+	more          bool  // the last call used up its room, so it may be holding output
+	needsMoreThan int   // how much input it has seen and cannot use; call it again when there is more
 }
 
-func (p *pass) due(input int) bool { return p.more || input > p.starved }
+func (p *filterStage) isDue(input int) bool { return p.more || input > p.needsMoreThan }
 
 // pump calls the function until it stops getting anywhere, and returns the bytes taken and made.
-func (p *pass) pump(dst, src *buffer.Buffer, room int, mode Mode) (took, made int, err error) {
+func (p *filterStage) pump(dst, src *buffer.Buffer, room int, mode Mode) (took, made int, err error) {
 	for {
 		had, held := src.Len(), dst.Len()
 		err = p.call(dst, src, room-made, mode)
 		took, made = took+max(had-src.Len(), 0), made+max(dst.Len()-held, 0)
 		if errors.Is(err, ErrNeedMore) || err == nil && src.Len() == had && dst.Len() == held {
-			p.more, p.starved = false, src.Len()
+			p.more, p.needsMoreThan = false, src.Len()
 			return took, made, src.Err()
 		}
-		p.more, p.starved = made >= room, 0
+		p.more, p.needsMoreThan = made >= room, 0
 		if err != nil || p.more || src.Len() == 0 {
 			return took, made, err
 		}
 	}
 }
 
-func (p *pass) call(dst, src *buffer.Buffer, room int, mode Mode) error {
+func (p *filterStage) call(dst, src *buffer.Buffer, room int, mode Mode) error {
 	switch {
 	case p.run == nil:
 		src.MoveTo(dst, room)
 		return nil
-	case p.crash != nil:
-		return p.crash // the same input would make it panic for ever
+	case p.panicked != nil:
+		return p.panicked // the same input would make it panic for ever
 	}
 	p.running = true
-	defer p.noteCrash()
+	returned := false
+	defer guard.Catch(&returned, func(cause *guard.Panic) {
+		p.running, p.panicked = false, panicError("a filter", cause)
+		cause.Resume()
+	})
 	eddy.Attribute(p.loop, p.run)
 	err := p.run(dst, src, room, mode)
-	p.running = false
+	p.running, returned = false, true
 	return err
-}
-
-// noteCrash keeps the panic that has left the function, if any, and lets it go on. It must be deferred.
-func (p *pass) noteCrash() {
-	if !p.running {
-		return
-	}
-	value := recover()
-	p.running, p.crash = false, panicError("a filter", value)
-	if value != nil {
-		panic(value)
-	}
 }

@@ -3,9 +3,9 @@ package stream
 import (
 	"fmt"
 	"reflect"
-	"runtime/debug"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/guard"
 	"example.com/eddy/internal/sock"
 )
 
@@ -75,77 +75,85 @@ func (s *Stream) SetHandler(h *Handler) {
 	}
 	old := s.handler
 	s.handler = h
-	s.offerAgain()
+	s.redeliver()
 	switch {
 	case h == &noHandler:
-	case s.is(reported):
-		if !s.is(closedTold) && !s.hub().closed {
+	case s.phase == reported:
+		if s.isDue(dueClosed) && !s.loopState().closed {
 			s.io.Feed(0)
 		}
-	case !s.is(closing | ended):
-		if s.is(eofReported) && s.bottom().kind != sock.WriteOnly && s.isNews(eofReported, old.EOF, h.EOF) {
-			s.unset(eofReported)
+	case !s.isDone():
+		if s.input == eofReported && s.bottom().kind != sock.WriteOnly && s.mustRepeat(eofEvent, old.EOF, h.EOF) {
+			s.setEOFSeen()
 		}
-		if b := s.settings.branch; b != nil && b.shuttingDown && s.isNews(shutdownDue, old.Shutdown, h.Shutdown) {
-			s.set(shutdownDue)
-		}
+		s.onNewHandler(old)
 	}
 }
 
-// isNews reports whether a handler's next callback for an event has to hear what its old one has.
-func (s *Stream) isNews(event state, old, next func(*Stream)) bool {
-	if h := s.hub(); h.current != s || h.telling != event {
+// An event is one that a later handler is told again.
+type event uint8
+
+const (
+	noEvent event = iota
+	shutdownEvent
+	eofEvent
+)
+
+// mustRepeat reports whether a new handler's callback is to be told of an event that the old one was.
+func (s *Stream) mustRepeat(e event, old, next func(*Stream)) bool {
+	if l := s.loopState(); l.current != s || l.notifying != e {
 		return true
 	}
 	return next != nil && reflect.ValueOf(next).Pointer() != reflect.ValueOf(old).Pointer()
 }
 
-// tell runs the handler's callback for an event.
-func (s *Stream) tell(event state, callback func(*Stream)) {
-	h := s.hub()
-	h.telling = event
-	eddy.Attribute(h.loop, callback)
-	callback(s)
-	h.telling = 0
+// announce runs Connected and Shutdown, if they are due.
+func (s *Stream) announce() {
+	if s.phase == connecting {
+		return
+	}
+	if s.isDue(dueConnected) {
+		s.clearDue(dueConnected)
+		s.call(s.handler.Connected)
+	}
+	if s.isDue(dueShutdown) {
+		s.clearDue(dueShutdown)
+		s.notify(shutdownEvent, s.handler.Shutdown)
+	}
 }
 
-// handOver runs a function of the program's outside a step. Its panic ends the stream.
-func (s *Stream) handOver(fn func(*Stream)) {
-	returned := false
-	defer func() {
-		if !returned {
-			s.endByPanic(recover())
-		}
-	}()
+func (s *Stream) notify(e event, callback func(*Stream)) {
+	s.loopState().notifying = e
+	s.call(callback)
+	s.loopState().notifying = noEvent
+}
+
+// call runs a callback of the handler, unless that lacks it or is done with the stream.
+func (s *Stream) call(callback func(*Stream)) {
+	if callback != nil && !s.isDone() {
+		eddy.Attribute(s.Loop(), callback)
+		callback(s)
+	}
+}
+
+// callOutsideStep runs any other function of the program's that is given the stream.
+func (s *Stream) callOutsideStep(fn func(*Stream)) {
 	eddy.Attribute(s.Loop(), fn)
-	fn(s)
-	returned = true
+	guard.Run(func() { fn(s) }, s.callbackPanicked)
 }
 
-// leaveByPanic ends a step that a panic has cut short.
-func (s *Stream) leaveByPanic(value any) {
-	defer s.endStep()
-	s.hub().telling = 0
-	s.touch()
-	s.endByPanic(value)
-}
-
-// endByPanic ends the stream with what recover has returned, and lets the panic go on. The stack has not
-// unwound yet, so whoever catches it still sees where it began.
-func (s *Stream) endByPanic(value any) {
+// callbackPanicked ends the stream, and lets the panic go on.
+func (s *Stream) callbackPanicked(p *guard.Panic) {
 	// What a filter had decoded before its panic is delivered first, and then its next read fails.
-	if f, ok := s.link().(*filterLink); !ok || f.in.crash == nil || f.last != nil {
-		s.closeWithReset(panicError("a callback", value))
+	if f := s.filter(); f == nil || f.in.panicked == nil || f.readErr != nil {
+		s.closeAndReset(panicError("a callback", p))
 	}
-	if value != nil {
-		panic(value)
-	}
+	p.Resume()
 }
 
-// panicError describes what recover has returned, which is nil if the goroutine is exiting.
-func panicError(what string, value any) error {
-	if value == nil {
+func panicError(what string, p *guard.Panic) error {
+	if p.IsGoexit() {
 		return fmt.Errorf("stream: %s called runtime.Goexit", what)
 	}
-	return fmt.Errorf("stream: %s panicked: %w", what, &eddy.PanicError{Value: value, Stack: debug.Stack()})
+	return fmt.Errorf("stream: %s panicked: %w", what, (*eddy.PanicError)(p))
 }

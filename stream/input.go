@@ -19,17 +19,17 @@ type Input struct{ s *Stream }
 func (s *Stream) Input() Input { return Input{s} }
 
 // locate returns the input in one of its two forms: the stream's buffer, or else, if that is nil,
-// bytes on loan from the arena.
+// bytes that the read arena has lent it.
 func (in Input) locate(call string, count int) ([]byte, *buffer.Buffer) {
 	s := in.s
 	s.assertOwner(call)
-	switch h := s.hub(); {
+	switch arena := &s.loopState().input; {
 	case count < 0:
 		misuse(call, "a count or position must not be negative")
-	case h.borrower == s:
-		return h.loan, nil
-	case s.held != nil:
-		return nil, &s.held.in
+	case arena.owner == s:
+		return arena.lent, nil
+	case s.buffers != nil:
+		return nil, &s.buffers.in
 	}
 	return nil, nil
 }
@@ -42,18 +42,18 @@ func (in Input) Len() int {
 
 // Peek returns the first n bytes without consuming them, or nil if there are fewer.
 func (in Input) Peek(n int) []byte {
-	loan, b := in.locate("Input.Peek", n)
+	lent, b := in.locate("Input.Peek", n)
 	switch {
 	case n > in.s.unread():
 		return nil
 	case b == nil:
-		return loan[:n:n]
+		return lent[:n:n]
 	}
 	before := b.Footprint()
 	p, _ := b.Contiguous(n)
-	in.s.hub().pin(b)
+	in.s.loopState().pin(b)
 	if b.Footprint() != before {
-		in.s.inputChanged()
+		in.s.schedule() // to charge for the memory
 	}
 	return p
 }
@@ -69,8 +69,8 @@ func (in Input) Next(n int) []byte {
 // consumes nothing, until a whole line is there. It takes linear time however the line arrives.
 func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 	var length, next int
-	if loan, b := in.locate("Input.Line", 0); b == nil {
-		length, next, ok = end.Find(loan)
+	if lent, b := in.locate("Input.Line", 0); b == nil {
+		length, next, ok = end.Find(lent)
 	} else {
 		length, next, ok = b.FindLine(end)
 	}
@@ -86,57 +86,60 @@ func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
 func (in Input) Rest() (rest []byte, ok bool) {
 	s := in.s
 	s.assertOwner("Input.Rest")
-	if s.is(eofSeen) && !s.is(broken) {
+	if s.atEOF() && !s.failed {
 		return in.Next(s.unread()), true
 	}
-	s.set(offerAtEOF)
+	s.markDue(dueDataAtEOF)
 	return nil, false
 }
 
 // Index returns the position of the first sep that begins at or after from, or -1. The last search
 // to find nothing is remembered, so asking again for the same sep looks only at the bytes since.
 func (in Input) Index(sep []byte, from int) int {
-	loan, b := in.locate("Input.Index", from)
+	lent, b := in.locate("Input.Index", from)
 	if b != nil {
-		return in.s.held.miss.index(b, sep, from)
+		return in.s.buffers.searched.index(b, sep, from)
 	}
-	if from <= len(loan) {
-		if i := bytes.Index(loan[from:], sep); i >= 0 {
+	if from <= len(lent) {
+		if i := bytes.Index(lent[from:], sep); i >= 0 {
 			return from + i
 		}
 	}
 	return -1
 }
 
-// A miss is the last search of a stream's input that found nothing.
-type miss struct {
+// A failedSearch is the last search of a stream's input that found nothing.
+type failedSearch struct {
 	sep      []byte // a copy
 	from, to int    // it begins nowhere between these
 }
 
-func (m *miss) index(b *buffer.Buffer, sep []byte, from int) int {
+func (m *failedSearch) index(b *buffer.Buffer, sep []byte, from int) int {
 	start := from
 	if m.from <= from && from <= m.to && bytes.Equal(m.sep, sep) {
 		from, start = m.from, m.to
 	}
 	i := b.Index(sep, start, max(start, b.Len()))
 	if i < 0 {
-		*m = miss{append(m.sep[:0], sep...), from, max(start, b.Len()-len(sep)+1)}
+		*m = failedSearch{append(m.sep[:0], sep...), from, max(start, b.Len()-len(sep)+1)}
 	}
 	return i
 }
 
 // shift follows n bytes that left the front of the input.
-func (m *miss) shift(n int) { m.from, m.to = max(m.from-n, 0), max(m.to-n, 0) }
+func (m *failedSearch) shift(n int) { m.from, m.to = max(m.from-n, 0), max(m.to-n, 0) }
 
 // Discard consumes n bytes, and returns how many there were.
 func (in Input) Discard(n int) int {
-	loan, b := in.locate("Input.Discard", n)
+	lent, b := in.locate("Input.Discard", n)
 	if b != nil {
 		n = b.Discard(n)
 		in.s.consumed(n)
-	} else if n = min(n, len(loan)); n > 0 {
-		in.s.hub().loan = loan[n:]
+		return n
+	}
+	n = min(n, len(lent))
+	if n > 0 {
+		in.s.loopState().input.lent = lent[n:]
 	}
 	return n
 }
@@ -144,8 +147,8 @@ func (in Input) Discard(n int) int {
 // Read consumes bytes into p. It returns [io.EOF] if there are none for now, which does not mean
 // that the stream has ended.
 func (in Input) Read(p []byte) (int, error) {
-	loan, b := in.locate("Input.Read", 0)
-	n := copy(p, loan)
+	lent, b := in.locate("Input.Read", 0)
+	n := copy(p, lent)
 	if b != nil {
 		n = b.CopyTo(p, 0)
 	}
@@ -158,10 +161,10 @@ func (in Input) Read(p []byte) (int, error) {
 // MoveTo consumes n bytes onto the end of dst, where they are the program's to keep, and returns
 // how many there were.
 func (in Input) MoveTo(dst *buffer.Buffer, n int) int {
-	loan, b := in.locate("Input.MoveTo", n)
+	lent, b := in.locate("Input.MoveTo", n)
 	if b == nil {
 		n = in.Discard(n)
-		dst.Write(loan[:n])
+		dst.Write(lent[:n])
 		return n
 	}
 	n = b.MoveTo(dst, n)
@@ -169,41 +172,19 @@ func (in Input) MoveTo(dst *buffer.Buffer, n int) int {
 	return n
 }
 
-// Forward consumes n bytes and writes them to dst, which is this stream or another on its loop. The
-// bytes are copied only if they have to wait. If the write is refused, nothing is consumed.
-func (in Input) Forward(dst *Stream, n int) error {
-	h := in.s.hub()
-	if n < 0 || dst.hub() != h {
-		misuse("Input.Forward", "the count must not be negative, and both streams must be on one loop")
-	}
-	if err := dst.admit("Input.Forward"); err != nil {
-		return err
-	}
-	if h.borrower == in.s && h.forward(dst, n) {
-		return nil
-	}
-	return dst.wrote(in.MoveTo(dst.sink(), n))
-}
-
 // unread returns the length of the input.
 func (s *Stream) unread() int {
-	switch h := s.hub(); {
-	case h.borrower == s:
-		return len(h.loan)
-	case s.held == nil:
+	switch arena := &s.loopState().input; {
+	case arena.owner == s:
+		return len(arena.lent)
+	case s.buffers == nil:
 		return 0
 	}
-	return s.held.in.Len()
+	return s.buffers.in.Len()
 }
 
 // consumed follows up on n bytes that were taken from the buffered input.
 func (s *Stream) consumed(n int) {
-	s.held.miss.shift(n)
-	s.inputChanged()
-}
-
-// inputChanged follows up on buffered input that was consumed or rearranged.
-func (s *Stream) inputChanged() {
-	s.account()
-	s.touch()
+	s.buffers.searched.shift(n)
+	s.schedule()
 }

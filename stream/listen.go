@@ -20,7 +20,7 @@ type ListenConfig struct {
 	// after each RetryDelay, and reports no more until it has caught up with its backlog.
 	OnError func(error)
 
-	// RetryDelay is how long accepting rests after a failure. The default is 100 ms.
+	// RetryDelay is how long accepting pauses after a failure. The default is 100 ms.
 	RetryDelay time.Duration
 
 	// MaxAccepts is how many connections are accepted in one iteration. The default is 64.

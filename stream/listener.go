@@ -15,7 +15,7 @@ import (
 type Listener struct {
 	io       eddy.IO
 	io6      eddy.IO    // for the socket's ipv6, if it has one
-	retry    eddy.Timer // active while accepting rests after an error
+	retry    eddy.Timer // active while accepting backs off after an error
 	config   ListenConfig
 	settings *settings
 	socket   *listenSocket
@@ -23,22 +23,21 @@ type Listener struct {
 	startErr error // why the loop last refused to watch the socket
 
 	paused  bool
-	failing bool // OnError has heard of this run of errors
+	failing bool // OnError has been told of this run of errors
 	closed  bool
 }
 
 func newListener(set *settings, socket *listenSocket, config ListenConfig) *Listener {
 	ln := &Listener{config: config, settings: set, socket: socket}
-	ln.io.Init(set.hub.loop, ln.ready)
-	ln.io6.Init(set.hub.loop, ln.ready)
-	ln.retry.Init(set.hub.loop, ln.update)
-	set.hub.listeners.Add(ln)
+	ln.io.Init(set.loopState.loop, ln.ready)
+	ln.io6.Init(set.loopState.loop, ln.ready)
+	ln.retry.Init(set.loopState.loop, ln.update)
+	set.loopState.listeners.Add(ln)
 	return ln
 }
 
 // Serve begins accepting, and calls accept with each new stream, which has no handler yet. It
-// replaces an earlier function; nil stops accepting. If accept panics before it has set a handler,
-// the stream is aborted.
+// replaces an earlier function; nil stops accepting. If accept panics, the stream is reset.
 func (ln *Listener) Serve(accept func(*Stream)) {
 	ln.io.Loop().AssertOwner("Listener.Serve")
 	ln.accept = accept
@@ -71,9 +70,9 @@ func (ln *Listener) Close() error {
 	}
 	ln.closed = true
 	ln.update()
-	ln.settings.hub.listeners.Delete(ln)
-	if b := ln.settings.branch; b != nil {
-		defer b.server.accepting.done()
+	ln.settings.loopState.listeners.Delete(ln)
+	if shard := ln.settings.shard; shard != nil {
+		defer shard.server.accepting.done()
 	}
 	return ln.socket.close()
 }
@@ -118,40 +117,77 @@ func (ln *Listener) ready(events eddy.Events) {
 	if events&eddy.Failed != 0 {
 		err := cmp.Or(ln.startErr, ln.io.Err(), ln.io6.Err())
 		ln.startErr = nil
-		ln.rest(err)
+		ln.backOff(err)
 		return
 	}
 	for n := 0; n < ln.config.MaxAccepts && ln.io.Active(); n++ {
-		switch err := ln.acceptOne(); {
+		err := ln.acceptOne()
+		switch {
 		case errors.Is(err, sock.ErrAgain):
 			ln.failing = false
 			return
 		case err != nil:
-			ln.rest(err)
+			ln.backOff(err)
 		}
 	}
 }
 
+// acceptOne takes a connection, unless the listener's server is at its cap.
 func (ln *Listener) acceptOne() error {
-	if b := ln.settings.branch; b != nil {
-		return b.acceptOne()
+	shard := ln.settings.shard
+	if shard != nil {
+		if reserved := shard.server.reserveConn(); !reserved {
+			ln.Pause()
+			return nil
+		}
 	}
 	fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
 	if err != nil {
+		if shard != nil {
+			shard.server.releaseConn()
+		}
 		return err
 	}
-	s, err := newDescriptorStream(ln.settings, fd, ln.socket.kind, peer)
-	if err != nil {
-		sock.Abandon(fd)
-		return err
+	conn := acceptedConn{fd, peer, ln, ln.accept}
+	if shard != nil {
+		if elsewhere := shard.assign(conn); elsewhere {
+			return nil
+		}
 	}
-	s.handOver(ln.accept)
+	conn.open(ln.settings)
 	return nil
 }
 
-// rest stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
+// An acceptedConn is a connection that has no stream yet.
+type acceptedConn struct {
+	fd     int
+	peer   sock.Addr
+	from   *Listener
+	accept func(*Stream)
+}
+
+// open makes the stream on the loop of set, and gives it to the program.
+func (c acceptedConn) open(set *settings) {
+	s, err := newDescriptorStream(set, c.fd, c.from.socket.kind, c.peer)
+	if set.shard != nil {
+		set.shard.add(s)
+		defer set.shard.settle(s)
+	}
+	if err == nil {
+		s.callOutsideStep(c.accept)
+		return
+	}
+	sock.Abandon(c.fd)
+	if ln := c.from; ln.settings == set {
+		ln.backOff(err)
+	} else {
+		_ = ln.io.Loop().Remote().Deliver(func() { ln.backOff(err) })
+	}
+}
+
+// backOff stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
 // listener readable, so trying again at once would spin.
-func (ln *Listener) rest(err error) {
+func (ln *Listener) backOff(err error) {
 	ln.unwatch()
 	ln.retry.Start(ln.config.RetryDelay)
 	ln.update()

@@ -17,59 +17,62 @@ func Pair(loop *eddy.Loop, config Config) (a, b *Stream, err error) {
 		return nil, nil, err
 	}
 	a, b = newStream(set), newStream(set)
-	left := &pairLink{s: a, release: loop.Hold()}
-	right := &pairLink{s: b, release: loop.Hold(), other: left}
+	left := &pairTransport{s: a, release: loop.Hold()}
+	right := &pairTransport{s: b, release: loop.Hold(), other: left}
 	left.other = right
-	a.needRare().link, b.needRare().link = left, right
+	a.setConnected(false)
+	b.setConnected(false)
+	a.needExtension().transport, b.needExtension().transport = left, right
 	return a, b, nil
 }
 
-// A pairLink is one end of a pair. The sender moves the bytes, so a read only ever finds the end.
-type pairLink struct {
+// A pairTransport is one end of a pair. The sender moves the bytes, so a read only ever finds the end.
+type pairTransport struct {
 	s       *Stream
-	other   *pairLink
+	other   *pairTransport
 	release func()
-	last    error // what a read finds once the other end is done
+	readErr error // what a read finds once the other end is done
 	reset   bool  // by the other end
 }
 
-func (p *pairLink) read(int) (int, error) {
-	if p.last != nil {
-		return 0, p.last
+func (p *pairTransport) read(int) (int, error) {
+	if p.readErr != nil {
+		return 0, p.readErr
 	}
 	p.other.s.wake(eddy.Write) // this end may have been waiting for its rate limit
 	return 0, sock.ErrAgain
 }
 
-func (p *pairLink) write(limit int) (int, error) {
+func (p *pairTransport) write(limit int) (int, error) {
 	to := p.other.s
-	if to.is(ended) {
+	if to.isEnded() {
 		return 0, os.NewSyscallError("write", syscall.EPIPE)
 	}
 	room, ahead := to.pairRoom()
-	if room == 0 || to.hub().closed { // no Data runs once the loop is closing
+	if room == 0 || to.loopState().closed { // no Data runs once the loop is closing
 		return 0, sock.ErrAgain
 	}
-	to.touch()
-	if limit = to.allowance(Reading, min(limit, room)); limit == 0 {
+	to.schedule()
+	limit, _ = to.allowance(Reading, min(limit, room))
+	if limit == 0 {
 		return 0, sock.ErrAgain
 	}
-	out := &p.s.held.out
+	out := &p.s.buffers.out
 	if out.FileLen() > 0 {
 		// Load the file here, where a failure is the sender's.
-		if limit = min(limit, len(out.Front())); limit == 0 {
+		limit = min(limit, len(out.Front()))
+		if limit == 0 {
 			return 0, out.Err()
 		}
 	}
-	dst := &to.hold().in
+	dst := &to.needBuffers().in
 	if ahead {
-		dst = &to.held.ahead
+		dst = &to.buffers.ahead
 	}
 	n := out.MoveTo(dst, limit)
-	p.s.account()
-	to.countRead(n)
+	to.onRead(n)
 	if !ahead {
-		to.received()
+		to.inputGrew()
 	}
 	return n, nil
 }
@@ -77,32 +80,32 @@ func (p *pairLink) write(limit int) (int, error) {
 // pairRoom returns how much s takes from the other end now, and whether that is read ahead.
 func (s *Stream) pairRoom() (room int, ahead bool) {
 	if s.wantsRead() && !s.hasReadAhead() {
-		return s.room(), false
+		return s.readRoom(), false
 	}
 	return s.readAheadRoom(), true
 }
 
 // failure returns why nothing can be written any more, as [sock.Failure] does.
-func (p *pairLink) failure() error {
+func (p *pairTransport) failure() error {
 	switch {
 	case p.reset:
 		return os.NewSyscallError("read", syscall.ECONNRESET)
-	case p.other.s.is(ended):
+	case p.other.s.isEnded():
 		return os.NewSyscallError("write", syscall.EPIPE)
 	}
 	return nil
 }
 
-func (p *pairLink) watch(interest eddy.Events) {
+func (p *pairTransport) watch(interest eddy.Events) {
 	other := p.other.s
 	if interest&eddy.Read != 0 {
-		if p.last != nil {
+		if p.readErr != nil {
 			p.s.wake(eddy.Read)
 		} else if other.interest()&eddy.Write != 0 {
 			other.wake(eddy.Write)
 		}
 	}
-	if room, _ := other.pairRoom(); interest&eddy.Write != 0 && (room > 0 || other.is(ended)) {
+	if room, _ := other.pairRoom(); interest&eddy.Write != 0 && (room > 0 || other.isEnded()) {
 		p.s.wake(eddy.Write)
 	}
 	if interest == 0 {
@@ -110,12 +113,9 @@ func (p *pairLink) watch(interest eddy.Events) {
 	}
 }
 
-func (p *pairLink) closeWrite() error {
-	p.other.finish(io.EOF)
-	return nil
-}
+func (p *pairTransport) closeWrite() { p.other.finish(io.EOF) }
 
-func (p *pairLink) close(how ending) {
+func (p *pairTransport) close(how ending) {
 	p.release()
 	if how == endInOrder {
 		p.other.finish(io.EOF)
@@ -125,9 +125,9 @@ func (p *pairLink) close(how ending) {
 	}
 }
 
-func (p *pairLink) finish(last error) {
-	if p.last == nil {
-		p.last = last
+func (p *pairTransport) finish(err error) {
+	if p.readErr == nil {
+		p.readErr = err
 	}
-	p.s.touch()
+	p.s.schedule()
 }

@@ -18,28 +18,36 @@ const peerPollInterval = 500 * time.Millisecond
 // needsPeerWatch reports whether a failure would escape a descriptor that waits for interest. Not
 // every backend calls a terminal writable once its other side has closed.
 func (s *Stream) needsPeerWatch(interest eddy.Events) bool {
-	return !s.is(broken) && (interest == 0 && (s.kind.IsSocket() || s.kind == sock.WriteOnly && s.top().owesOutput()) ||
-		interest == eddy.Write && s.kind == sock.File)
+	switch {
+	case s.failed:
+		return false
+	case interest == 0:
+		return s.kind.IsSocket() || s.kind == sock.WriteOnly && s.top().owesOutput()
+	}
+	return interest == eddy.Write && s.kind == sock.File
 }
 
 // watchPeer returns the event to wait for, or else has the stream polled.
 func (s *Stream) watchPeer() eddy.Events {
-	h := s.hub()
-	if h.hearsHangUps && !s.is(hungUp) {
+	l := s.loopState()
+	if l.loop.Backend().Features&eddy.HangUpAlone != 0 && !s.hungUp {
 		return eddy.HangUp
 	}
-	if h.peerPoll == nil && !h.closed {
+	if l.peerPoll == nil && !l.closed {
 		// Real time, because the failure comes in real time, and a timer would make a virtual clock race.
 		// A delivery fails only once the loop has closed.
-		h.peerPoll = time.AfterFunc(peerPollInterval, func() { _ = h.loop.Remote().Deliver(h.pollPeers) })
+		l.peerPoll = time.AfterFunc(peerPollInterval, func() { _ = l.loop.Remote().Deliver(l.pollPeers) })
 	}
 	return 0
 }
 
-func (h *hub) pollPeers() {
-	h.peerPoll = nil
-	for s := h.newest; s != nil; s = s.older {
-		if s.io.Active() && s.needsPeerWatch(s.interest()) && s.watchPeer() == 0 {
+func (l *loopState) pollPeers() {
+	l.peerPoll = nil
+	for s := range l.streams.all {
+		if !s.io.Active() || !s.needsPeerWatch(s.interest()) {
+			continue
+		}
+		if event := s.watchPeer(); event == 0 {
 			s.checkPeer()
 		}
 	}
@@ -48,9 +56,9 @@ func (h *hub) pollPeers() {
 // checkPeer fails the stream if its connection has failed.
 func (s *Stream) checkPeer() {
 	var err error
-	pair, inPair := s.link().(*pairLink)
+	pair, inPair := s.transport().(*pairTransport)
 	switch {
-	case s.is(broken | ended):
+	case s.failed || s.isEnded():
 	case inPair:
 		err = pair.failure()
 	case s.io.Active():
@@ -58,7 +66,7 @@ func (s *Stream) checkPeer() {
 	}
 	// A local peer that has closed in order has not failed, unless more output was still to come.
 	closedInOrder := (inPair || s.kind == sock.Unix) && errors.Is(err, syscall.EPIPE)
-	if top := s.top(); err != nil && (!closedInOrder || top.owesOutput()) {
-		s.failWrite(err)
+	if err != nil && (!closedInOrder || s.top().owesOutput()) {
+		s.fail(err)
 	}
 }

@@ -45,10 +45,10 @@ func (r Rate) withDefaults() (Rate, error) {
 // A RateGroup limits streams of one loop together, and belongs to that loop's goroutine. Each
 // member moves its share of the balance at a time, and members take turns when it runs out.
 type RateGroup struct {
-	loop    *eddy.Loop
-	members int
-	buckets [2]*bucket // reading, writing; nil for no limit
-	totals  [2]int64
+	loop     *eddy.Loop
+	members  int
+	limiters [2]*limiter // reading, writing; nil for no limit
+	totals   [2]int64
 }
 
 // NewRateGroup returns a group with no members and no limits. It needs no closing.
@@ -65,13 +65,13 @@ func (g *RateGroup) SetRate(d Direction, r Rate) error {
 	if d&(Reading|Writing) == 0 {
 		return errors.New("stream: a rate needs a direction")
 	}
-	for i, b := range g.buckets {
+	for i, l := range g.limiters {
 		switch {
 		case d&directions[i] == 0:
-		case b == nil:
-			g.buckets[i] = newBucket(g, directions[i], r)
+		case l == nil:
+			g.limiters[i] = newLimiter(g, directions[i], r)
 		default:
-			b.change(r)
+			l.setRate(r)
 		}
 	}
 	return nil
@@ -80,10 +80,12 @@ func (g *RateGroup) SetRate(d Direction, r Rate) error {
 // RemoveRate lifts a limit at once.
 func (g *RateGroup) RemoveRate(d Direction) {
 	g.loop.AssertOwner("RateGroup.RemoveRate")
-	for i, b := range g.buckets {
-		if b != nil && d&directions[i] != 0 {
-			g.buckets[i] = nil
-			b.wakeAll()
+	for i, l := range g.limiters {
+		if l != nil && d&directions[i] != 0 {
+			g.limiters[i] = nil
+			for l.waiting.Len() > 0 {
+				l.wakeFirst()
+			}
 		}
 	}
 }
@@ -108,14 +110,17 @@ func (d Direction) index() int { return int(d - Reading) }
 type rates struct {
 	own    RateGroup
 	shared *RateGroup
-	places [2]place // reading, writing
+
+	// For reading and for writing.
+	waitsFor [2]*limiter
+	turn     [2]*limiter // the one that woke the stream, until it has moved some bytes
 }
 
 func (s *Stream) needRates() *rates {
-	if s.needRare().rates == nil {
-		s.rare.rates = &rates{own: RateGroup{loop: s.Loop(), members: 1}}
+	if s.needExtension().rates == nil {
+		s.ext.rates = &rates{own: RateGroup{loop: s.Loop(), members: 1}}
 	}
-	return s.rare.rates
+	return s.ext.rates
 }
 
 // SetRate limits the stream's reading, writing, or each of the two, as [RateGroup.SetRate] does.
@@ -129,8 +134,8 @@ func (s *Stream) SetRate(d Direction, r Rate) error {
 // RemoveRate lifts the stream's own limit at once.
 func (s *Stream) RemoveRate(d Direction) {
 	s.assertOwner("Stream.RemoveRate")
-	if s.rateLimited(Reading) || s.rateLimited(Writing) {
-		s.rare.rates.own.RemoveRate(d)
+	if r := s.extension().rates; r != nil {
+		r.own.RemoveRate(d)
 	}
 }
 
@@ -141,80 +146,57 @@ func (s *Stream) SetRateGroup(g *RateGroup) {
 	if g != nil && g.loop != s.Loop() {
 		misuse("Stream.SetRateGroup", "the group must be on the stream's loop")
 	}
-	s.leaveRates()
-	if g != nil && !s.is(ended) {
+	s.leaveRateGroup()
+	if g != nil && !s.isEnded() {
 		s.needRates().shared = g
 		g.members++
 	}
-	s.touch()
+	s.schedule()
 }
 
-func (s *Stream) leaveRates() {
-	s.stopWaiting(Reading)
-	s.stopWaiting(Writing)
-	if s.rare != nil && s.rare.rates != nil && s.rare.rates.shared != nil {
-		s.rare.rates.shared.members--
-		s.rare.rates.shared = nil
+func (s *Stream) leaveRateGroup() {
+	s.leaveRateQueue(Reading)
+	s.leaveRateQueue(Writing)
+	if r := s.extension().rates; r != nil && r.shared != nil {
+		r.shared.members--
+		r.shared = nil
 	}
 }
 
-func (r *rates) waiting(d Direction) bool { return r != nil && r.places[d.index()].bucket != nil }
-
-// awaitsRefill reports whether the stream, or one beneath it, waits for a rate limit.
-func (s *Stream) awaitsRefill(d Direction) bool {
-	for ; s != nil; s = s.lower() {
-		if s.rare != nil && s.rare.rates.waiting(d) {
-			return true
+// limiters returns the stream's own for a direction, and that of its group. Either may be nil.
+func (s *Stream) limiters(d Direction) (both [2]*limiter) {
+	if r := s.extension().rates; r != nil {
+		both[0] = r.own.limiters[d.index()]
+		if r.shared != nil {
+			both[1] = r.shared.limiters[d.index()]
 		}
 	}
-	return false
+	return both
 }
 
-func (s *Stream) stopWaiting(d Direction) {
-	if s.rare != nil && s.rare.rates.waiting(d) {
-		s.rare.rates.places[d.index()].leave()
-	}
-}
+func (s *Stream) isRateLimited(d Direction) bool { return s.limiters(d) != [2]*limiter{} }
 
-func (s *Stream) rateLimited(d Direction) bool {
-	if s.rare == nil || s.rare.rates == nil {
-		return false
-	}
-	r := s.rare.rates
-	return r.own.buckets[d.index()] != nil || r.shared != nil && r.shared.buckets[d.index()] != nil
-}
-
-// allowance returns how many of n bytes may move now. With zero, the stream waits for a refill.
-func (s *Stream) allowance(d Direction, n int) int {
-	if !s.rateLimited(d) || d == Reading && s.is(closing) {
-		return n
-	}
-	for _, g := range [...]*RateGroup{&s.rare.rates.own, s.rare.rates.shared} {
-		if g == nil || g.buckets[d.index()] == nil {
-			continue
+// rateAllowance does not limit the input that a close discards.
+func (s *Stream) rateAllowance(d Direction, n int) int {
+	for _, l := range s.limiters(d) {
+		if l != nil && n > 0 && (d == Writing || !s.isClosing()) {
+			n = min(n, l.allow(s))
 		}
-		b := g.buckets[d.index()]
-		// A newcomer must not take the refill from those who wait.
-		if b.refill(); b.dry || b.awaited() && s.rare.rates.places[d.index()].turn != b {
-			b.enlist(s)
-			return 0
-		}
-		n = min(n, b.share(b.balance))
 	}
 	return n
 }
 
 func (r *rates) spend(d Direction, n int) {
-	if r == nil {
-		return
-	}
 	if n > 0 {
-		r.places[d.index()].turn = nil
+		r.turn[d.index()] = nil
 	}
 	for _, g := range [...]*RateGroup{&r.own, r.shared} {
-		if g != nil {
-			g.totals[d.index()] += int64(n)
-			g.buckets[d.index()].spend(n)
+		if g == nil {
+			continue
+		}
+		g.totals[d.index()] += int64(n)
+		if l := g.limiters[d.index()]; l != nil {
+			l.bucket.Spend(n)
 		}
 	}
 }

@@ -9,224 +9,229 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
+// A readArena is the memory that a loop's streams read into. A stream with no input left over is lent
+// the bytes where they are, and copies only what its handler does not consume.
+type readArena struct {
+	memory []byte
+	kept   int // so much of it holds staged output, until the batch is flushed
+
+	owner   *Stream
+	lent    []byte // the owner's input
+	lentEnd int
+}
+
+// space returns n bytes to read into. Nothing may be lent.
+func (a *readArena) space(n int) []byte {
+	if len(a.memory) < a.kept+n {
+		a.memory = make([]byte, max(batchBytes+n, 2*len(a.memory)))
+	}
+	return a.memory[a.kept : a.kept+n]
+}
+
+// lend makes the first n bytes of the last space the input of s.
+func (a *readArena) lend(s *Stream, n int) {
+	a.owner, a.lentEnd = s, a.kept+n
+	a.lent = a.memory[a.kept:a.lentEnd]
+}
+
+// justConsumed returns p if that is the last bytes consumed of those lent, and otherwise nil. It slices
+// the arena, so that p does not escape.
+func (a *readArena) justConsumed(p []byte) []byte {
+	end := a.lentEnd - len(a.lent)
+	if start := end - len(p); a.owner != nil && 0 <= start && start < end && &p[0] == &a.memory[start] {
+		return a.memory[start:end]
+	}
+	return nil
+}
+
+// reclaimInput ends the loan, and copies what is left of it to the owner's buffer.
+func (l *loopState) reclaimInput() {
+	if a := &l.input; a.owner != nil {
+		if len(a.lent) > 0 {
+			a.owner.needBuffers().in.Write(a.lent)
+		}
+		a.owner = nil
+	}
+}
+
 func (s *Stream) wantsRead() bool {
 	switch {
-	case s.is(connecting | eofSeen | ended):
+	case s.phase != open || s.atEOF():
 		return false
-	case s.is(closing):
+	case s.isClosing():
 		return s.kind.IsSocket() // elsewhere unread input does no harm
-	case s.rare != nil && s.rare.rates.waiting(Reading):
+	case s.waits(Reading, waitRate):
 		return false
-	case s.is(broken) && s.unread() == 0:
+	case s.failed && s.unread() == 0:
 		return true // even during a pause, to learn whether there is any input left to wait for
 	}
-	// Input that is due to be offered goes first. Otherwise a handler that takes one message at a
+	// Input that is due to be delivered goes first. Otherwise a handler that takes one message at a
 	// time, between pauses, would fall behind by a whole read each time.
-	return !s.paused() && !s.is(offered) && s.handler.Data != nil && s.room() > 0
+	return s.readWaits == 0 && !s.isDue(dueData) && s.handler.Data != nil && s.readRoom() > 0
 }
 
-// salvaging reports whether a failed write has left the stream to read what its transport still
+// readsLastInput reports whether a failure has left the stream to read what its transport still
 // holds, without waiting for more. A filter leaves that to the stream beneath it.
-func (s *Stream) salvaging() bool { return s.is(broken) && s.lower() == nil }
+func (s *Stream) readsLastInput() bool { return s.failed && s.lower() == nil }
 
 // readsAtOnce reports whether the next read needs no readiness.
-func (s *Stream) readsAtOnce() bool { return s.salvaging() || s.hasReadAhead() }
+func (s *Stream) readsAtOnce() bool { return s.readsLastInput() || s.hasReadAhead() }
 
-// probeAtHighMark lets a failed stream that has no room learn whether any input is left to wait for.
-func (s *Stream) probeAtHighMark() {
-	if s.is(broken) && !s.is(eofSeen|ended) && s.link() == nil && s.held != nil && s.room() <= 0 && !s.hasReadAhead() {
-		_, err := s.readTransport(1, &s.held.ahead)
-		s.readEnded(err, eofSeen)
-	}
-}
-
-// room returns how much the next read may bring.
-func (s *Stream) room() int {
-	if high := s.settings.ReadHigh; high > 0 && !s.is(closing) {
+// readRoom returns how much the next read may bring.
+func (s *Stream) readRoom() int {
+	if high := s.settings.ReadHigh; high > 0 && !s.isClosing() {
 		return min(high-s.unread(), s.settings.MaxRead)
 	}
 	return s.settings.MaxRead
 }
 
-// receive reads once. Only its result can end the input: a hang-up just means that it should try.
-func (s *Stream) receive() {
-	if s.hasReadAhead() {
-		s.takeReadAhead()
-		return
-	}
-	room := s.allowance(Reading, s.room())
+// read reads from the transport into ahead, or if that is nil into the input. Only its result can end
+// the input: a hang-up just means that it should try.
+func (s *Stream) read(room int, ahead *buffer.Buffer) {
+	room, _ = s.allowance(Reading, room)
 	if room == 0 {
 		return
 	}
-	n, err := s.readTransport(room, nil)
+	var n int
+	var err error
+	if t := s.transport(); t != nil {
+		n, err = t.read(room)
+	} else if s.ext != nil && ahead == nil {
+		n, err = s.readInKernel(room)
+	}
+	if n == 0 && err == nil && s.io.Active() {
+		arena := &s.loopState().input
+		p := arena.space(room)
+		n, err = sock.Read(s.io.FD(), s.kind, p)
+		switch {
+		case n == 0:
+		case ahead != nil:
+			ahead.Write(p[:n])
+		case s.unread() == 0:
+			arena.lend(s, n)
+		default:
+			s.buffers.in.Write(p[:n])
+		}
+	}
 	if n > 0 {
-		s.countRead(n)
-		s.received()
+		s.onRead(n)
+		if ahead == nil {
+			s.inputGrew()
+		}
 	}
 	if err != nil {
-		s.readEnded(err, eofSeen)
+		s.readFailed(err, ahead != nil)
 	}
 }
 
-// readTransport reads into ahead, or if that is nil into the input.
-func (s *Stream) readTransport(room int, ahead *buffer.Buffer) (int, error) {
-	if link := s.link(); link != nil {
-		return link.read(room)
-	}
-	if s.is(inBulk) && ahead == nil {
-		if n, err := s.splice(room); n > 0 || err != nil {
-			return n, err
+func (s *Stream) readFailed(err error, ahead bool) {
+	clean := err == io.EOF //nolint:errorlint // an error that wraps it is not a clean end
+	if errors.Is(err, sock.ErrAgain) {
+		if !s.readsLastInput() {
+			return
 		}
+		clean = true
 	}
-	h := s.hub()
-	p := h.space(room)
-	if s.is(ended) { // sending the batch took the loop past its memory limit
-		return 0, nil
-	}
-	n, err := sock.Read(s.io.FD(), s.kind, p)
 	switch {
-	case n == 0:
-	case ahead != nil:
-		ahead.Write(p[:n])
-	case s.unread() == 0:
-		h.lend(s, n)
-	default:
-		s.held.in.Write(p[:n])
-	}
-	return n, err
-}
-
-// readEnded follows up on a read's error. A clean end sets eof.
-func (s *Stream) readEnded(err error, eof state) {
-	switch {
-	case err == nil:
-	case errors.Is(err, sock.ErrAgain):
-		if s.salvaging() {
-			s.set(eof)
+	case ahead:
+		s.setEOFAhead()
+		if !clean {
+			s.fail(err) // what was read ahead is delivered first
 		}
-	case err == io.EOF: //nolint:errorlint // an error that wraps it is not a clean end
-		s.set(eof)
-	case eof == eofAhead:
-		s.set(eof)
-		s.failWrite(err) // what was read ahead is delivered first
+	case clean:
+		s.setEOFSeen()
 	default:
 		s.abort(err)
 	}
 }
 
-// countRead follows up on n bytes that came from the transport.
-func (s *Stream) countRead(n int) {
-	s.count(Reading, n)
-	if s.rare != nil && n > 0 && !s.is(closing|ended) {
-		s.progress(Reading, n)
-	}
-}
-
-// received follows up on bytes that were added to the input.
-func (s *Stream) received() {
-	s.set(offered)
-	if s.is(closing | ended) {
-		if s.rare != nil && s.rare.closer != nil {
-			s.rare.closer.inputAt = s.now()
+// inputGrew follows up on bytes that were added to the input.
+func (s *Stream) inputGrew() {
+	s.markDue(dueData)
+	if s.isDone() {
+		if s.buffers != nil {
+			s.buffers.stall.inputAt = now(s.Loop())
 		}
 		s.discardInput()
-	} else if s.held != nil {
-		s.account()
 	}
 }
 
-// offerAgain has Data run on what is buffered, without waiting for more.
-func (s *Stream) offerAgain() {
+// redeliver has Data run on what is buffered, without waiting for more.
+func (s *Stream) redeliver() {
 	if s.unread() > 0 {
-		s.set(offered)
+		s.markDue(dueData)
 	}
-	s.touch()
+	s.schedule()
 }
 
-func (s *Stream) mayDeliver() bool { return s.is(offered) && !s.paused() && s.handler.Data != nil }
+// resumeReading removes a reason to wait, and redelivers if reading did wait for it.
+func (s *Stream) resumeReading(why waitReasons) {
+	if s.waits(Reading, why) {
+		s.removeWait(Reading, why)
+		s.redeliver()
+	}
+}
+
+func (s *Stream) mayDeliver() bool { return s.isDue(dueData) && !s.isPaused() && s.handler.Data != nil }
 
 // deliver runs Data, if it is due.
 func (s *Stream) deliver() {
 	if !s.mayDeliver() {
 		return
 	}
-	s.unset(offered | offerAtEOF)
-	if s.held != nil {
-		s.held.producerFailed = false
-		if s.is(broken) {
-			s.held.stall.restart(s.now())
-		}
+	s.clearDue(dueData | dueDataAtEOF)
+	if s.failed && s.buffers != nil { // the program is still at work
+		s.buffers.producerFailed = false
+		s.restartStallTimer()
 	}
-	h, before := s.hub(), s.unread()
+	l, before := s.loopState(), s.unread()
 	if before >= s.settings.ReadLow {
-		h.replying = s
-		eddy.Attribute(h.loop, s.handler.Data)
+		l.replying = s
+		eddy.Attribute(l.loop, s.handler.Data)
 		s.handler.Data(s, Input{s})
-		h.replying = nil
+		l.replying = nil
 	}
-	h.reclaim()
-	if left := s.unread(); left > 0 {
-		if high := s.settings.ReadHigh; high > 0 && left >= high && left < before {
-			s.set(offered) // no read will come to prompt it
-		}
-		s.limitInput()
-	}
-}
-
-// limitInput ends a stream whose handler has seen too much input, and is still waiting for more.
-func (s *Stream) limitInput() {
-	if s.settings.ReadHigh == 0 && s.unread() >= s.settings.MaxInput && !s.paused() && !s.is(offered) {
-		s.abort(ErrInputLimit)
+	switch left, high := s.unread(), s.settings.ReadHigh; {
+	case left == 0:
+	case high > 0 && left >= high && left < before:
+		s.markDue(dueData) // no read will come to prompt it
+	case high == 0 && left >= s.settings.MaxInput && !s.isPaused() && !s.isDue(dueData):
+		s.abort(ErrInputLimit) // the handler has seen it all, and is still waiting for more
 	}
 }
 
-// reportEOF tells of the end of input, once the handler has seen all that came before.
+// reportEOF reports the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
-	if s.is(broken) {
-		s.probeAtHighMark()
+	if s.failed {
 		s.endIfDelivered() // a failed write can swallow the reset, so there is no clean end
 		return
 	}
-	if !s.is(eofSeen) || s.is(eofReported|justConnected) || s.paused() || s.mayDeliver() {
+	if s.input != eofSeen || s.isDue(dueConnected) || s.isPaused() || s.mayDeliver() {
 		return
 	}
 	switch {
-	case s.is(offerAtEOF):
-		s.unset(offerAtEOF)
-		s.offerAgain()
+	case s.isDue(dueDataAtEOF):
+		s.clearDue(dueDataAtEOF)
+		s.redeliver()
 	case s.handler.EOF != nil:
-		s.set(eofReported)
-		s.tell(eofReported, s.handler.EOF)
+		s.setEOFReported()
+		s.notify(eofEvent, s.handler.EOF)
 	default:
-		s.closeAtEOF()
+		s.closeByDefault()
 	}
 }
 
-// closeAtEOF is the default close, which waits until the stream owes nothing.
-func (s *Stream) closeAtEOF() {
-	s.takeRemoteWrites()
-	if s.copying() && !s.is(ended) {
-		s.output() // for its stall timer
-		return
-	}
-	if s.unanswered() > 0 || s.awaitsDrain() || s.is(closing|ended) {
-		return
-	}
-	if !s.is(writeClosed) {
-		s.set(closedAtEOF)
-	}
-	s.set(eofReported)
-	if s.unread() > 0 {
-		s.CloseWithError(io.ErrUnexpectedEOF)
-	} else {
-		s.Close()
-	}
-}
-
-// endIfDelivered ends a broken stream unless Data has yet to see some of its input.
+// endIfDelivered ends a failed stream unless Data has yet to see some of its input.
 func (s *Stream) endIfDelivered() {
-	unseen := !s.is(eofSeen) || s.unread() > 0 && (s.is(offered) || s.paused())
-	if !s.is(justConnected|closing|ended) && (s.handler.Data == nil || !unseen) {
-		s.endBroken()
+	if s.isDue(dueConnected) || s.isDone() {
+		return
+	}
+	if s.io.Active() && s.input == inputOpen && s.readRoom() <= 0 && !s.hasReadAhead() {
+		s.read(1, &s.buffers.ahead) // at the read high mark, to learn whether there is more
+	}
+	exhausted := s.atEOF() || s.input == eofAhead && (s.buffers == nil || s.buffers.ahead.Len() == 0)
+	unseen := !exhausted || s.unread() > 0 && (s.isDue(dueData) || s.isPaused())
+	if s.handler.Data == nil || !unseen {
+		s.endFailed()
 	}
 }

@@ -11,22 +11,23 @@ package stream
 // updateReadAhead decides whether s, which has buffers, reads ahead. Once it has begun it goes on
 // until the replies have left, for a peer that reads ahead too makes the output move.
 func (s *Stream) updateReadAhead() {
-	held := s.held
-	was := held.readsAhead
-	held.readsAhead = (was || held.stalled) && s.lower() == nil && s.top().is(throttled) && !s.settings.NoReadAhead
-	if held.readsAhead != was {
-		s.touch()
+	b := s.buffers
+	was := b.readsAhead
+	b.readsAhead = (was || b.stalled) && s.lower() == nil && s.top().waits(Reading, waitReplies) && !s.settings.NoReadAhead
+	if b.readsAhead != was {
+		s.schedule()
 	}
 }
 
 // readAheadRoom returns how much the stream may read ahead now.
 func (s *Stream) readAheadRoom() int {
-	if s.held == nil || !s.held.readsAhead || s.is(eofSeen|eofAhead|closing|broken|ended) ||
-		s.rare != nil && s.rare.rates.waiting(Reading) {
+	const largestBlock = 65 << 10 // by which a buffer's memory may grow beyond the bytes that are added
+
+	if s.buffers == nil || !s.buffers.readsAhead || s.input != inputOpen || s.isDone() || s.failed || s.waits(Reading, waitRate) {
 		return 0
 	}
-	top, memory := s.top(), &s.hub().ledger
-	if top.is(readPaused|heldUp) || top.handler.Data == nil {
+	top, memory := s.top(), &s.loopState().memory
+	if top.waits(Reading, waitProgram|waitRelay) || top.handler.Data == nil {
 		return 0
 	}
 	limit := top.settings.ReadHigh
@@ -34,38 +35,25 @@ func (s *Stream) readAheadRoom() int {
 		limit = top.settings.MaxInput
 	}
 	spare := min(s.settings.MaxLoopMemory/4, s.settings.MaxLoopMemory-memory.buffers.Total()) - memory.readAhead.Total()
-	return max(min(limit-top.unread()-s.held.ahead.Len(), spare-largestBlock, s.settings.MaxRead), 0)
+	return max(min(limit-top.unread()-s.buffers.ahead.Len(), spare-largestBlock, s.settings.MaxRead), 0)
 }
 
-// largestBlock is the most by which a buffer's memory may grow beyond the bytes that are added.
-const largestBlock = 65 << 10
-
-// hasReadAhead reports whether the next read comes from what was read ahead.
-func (s *Stream) hasReadAhead() bool {
-	return s.is(eofAhead) || s.held != nil && s.held.ahead.Len() > 0
-}
-
-// readAhead reads once, and delivers nothing.
 func (s *Stream) readAhead() {
-	room := s.readAheadRoom()
-	if room > 0 {
-		room = s.allowance(Reading, room)
+	if room := s.readAheadRoom(); room > 0 {
+		s.read(room, &s.buffers.ahead)
 	}
-	if room == 0 {
-		return
-	}
-	n, err := s.readTransport(room, &s.held.ahead)
-	s.countRead(n)
-	s.readEnded(err, eofAhead)
 }
 
-// takeReadAhead stands in for a read.
+// hasReadAhead reports whether the next input comes from what was read ahead.
+func (s *Stream) hasReadAhead() bool {
+	return s.input == eofAhead || s.buffers != nil && s.buffers.ahead.Len() > 0
+}
+
 func (s *Stream) takeReadAhead() {
-	if s.held == nil || s.held.ahead.Len() == 0 {
-		s.unset(eofAhead)
-		s.set(eofSeen)
+	if s.buffers == nil || s.buffers.ahead.Len() == 0 {
+		s.setEOFSeen()
 		return
 	}
-	s.held.ahead.MoveTo(&s.held.in, s.room())
-	s.received()
+	s.buffers.ahead.MoveTo(&s.buffers.in, s.readRoom())
+	s.inputGrew()
 }

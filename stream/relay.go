@@ -25,17 +25,17 @@ const spliceFrom = 32 << 10
 func Relay(a, b *Stream, done func(error)) {
 	a.assertOwner("Relay")
 	switch {
-	case a == b || a.hub() != b.hub():
+	case a == b || a.loopState() != b.loopState():
 		misuse("Relay", "it takes two streams of one loop")
 	case a.relay() != nil || b.relay() != nil:
 		misuse("Relay", "a stream is in a relay already")
-	case a.is(reported) && b.is(reported):
+	case a.phase == reported && b.phase == reported:
 		misuse("Relay", "both streams have closed")
 	}
 	r := &relay{a: a, b: b, done: done}
-	a.needRare().relay, b.needRare().relay = r, r
-	a.follow(b)
-	b.follow(a)
+	a.needExtension().relay, b.needExtension().relay = r, r
+	a.joinServerOf(b)
+	b.joinServerOf(a)
 	r.join(a)
 	r.join(b)
 }
@@ -43,8 +43,9 @@ func Relay(a, b *Stream, done func(error)) {
 type relay struct {
 	a, b    *Stream
 	done    func(error)
-	err     error // the first that a stream closed with
-	refused error // why bytes were dropped, which matters if neither did
+	bulk    [2]bool // the last read of a, and of b, was a large one
+	err     error   // the first that a stream closed with
+	refused error   // why bytes were dropped, which matters if neither did
 }
 
 var relayHandler = Handler{
@@ -53,11 +54,13 @@ var relayHandler = Handler{
 	Closed: func(s *Stream, err error) { s.relay().closed(s, err) },
 }
 
-func (s *Stream) relay() *relay {
-	if s.rare == nil {
-		return nil
+func (s *Stream) relay() *relay { return s.extension().relay }
+
+func (r *relay) inBulk(s *Stream) *bool {
+	if s == r.a {
+		return &r.bulk[0]
 	}
-	return s.rare.relay
+	return &r.bulk[1]
 }
 
 func (r *relay) other(s *Stream) *Stream {
@@ -67,10 +70,10 @@ func (r *relay) other(s *Stream) *Stream {
 	return r.a
 }
 
-// join catches up on what s has been through.
+// join takes s over, and acts on what has happened to it so far.
 func (r *relay) join(s *Stream) {
-	if s.is(reported) {
-		s.set(closedTold) // below
+	if s.phase == reported {
+		s.clearDue(dueClosed) // the relay learns of it below
 	}
 	s.SetHandler(&relayHandler)
 	if s.settings.ReadLow > 1 {
@@ -78,9 +81,9 @@ func (r *relay) join(s *Stream) {
 	}
 	s.Resume(Reading | Writing)
 	switch {
-	case s.is(reported):
-		r.closed(s, s.rare.err)
-	case s.is(eofReported):
+	case s.phase == reported:
+		r.closed(s, s.err())
+	case s.input == eofReported:
 		r.forward(s, s.Input())
 		r.other(s).CloseWrite()
 	}
@@ -104,41 +107,30 @@ func (r *relay) forward(s *Stream, in Input) {
 // moved follows up on n bytes that came from s. A descriptor that is full has the kernel's buffer to
 // keep it busy, so reading on would only cost memory and copies.
 func (r *relay) moved(s *Stream, n int) {
-	if s.unset(inBulk); n >= spliceFrom {
-		s.set(inBulk)
-	}
-	if to := r.other(s); to.overfed() || to.is(blocked) && to.link() == nil {
-		s.set(heldUp)
+	*r.inBulk(s) = n >= spliceFrom
+	if to := r.other(s); to.aboveWriteHigh() || to.isBlocked() && to.transport() == nil {
+		s.addWait(Reading, waitRelay)
 	}
 }
 
-func (s *Stream) overfed() bool {
+func (s *Stream) aboveWriteHigh() bool {
 	return s.Buffered() > min(s.settings.WriteHigh, s.settings.MaxOutput)
 }
 
 // sent follows up on bytes that left s. A filter may need more input before it can drain.
 func (r *relay) sent(s *Stream) {
 	from := r.other(s)
-	if c := from.rare.clocks; c != nil {
-		c.idle.restart(s.now())
-	}
-	if from.is(heldUp) && !s.overfed() && (s.queued() == 0 || s.link() != nil) {
-		from.release()
+	from.restartTimeouts(0)
+	if from.waits(Reading, waitRelay) && !s.aboveWriteHigh() && (s.queued() == 0 || s.transport() != nil) {
+		from.resumeReading(waitRelay)
 	}
 }
 
-// release lets reading go on that was held up.
-func (s *Stream) release() {
-	if s.take(heldUp) {
-		s.offerAgain()
-	}
-}
-
-// cut resets both streams, after what they have to send.
-func (r *relay) cut(err error) {
+// reset ends both streams with a reset, after what they have to send.
+func (r *relay) reset(err error) {
 	for _, s := range [...]*Stream{r.a, r.b} {
-		if !s.is(closing) {
-			s.closeWithReset(err)
+		if !s.isClosing() {
+			s.closeAndReset(err)
 		}
 	}
 }
@@ -146,14 +138,14 @@ func (r *relay) cut(err error) {
 func (r *relay) closed(s *Stream, err error) {
 	r.err = cmp.Or(r.err, err)
 	switch other := r.other(s); {
-	case other.is(reported):
+	case other.phase == reported:
 		if r.done != nil {
 			eddy.Attribute(s.Loop(), r.done)
 			r.done(cmp.Or(r.err, r.refused))
 		}
 	case err != nil:
-		r.cut(err)
-	case other.is(writeClosed) && other.is(eofReported):
+		r.reset(err)
+	case other.output != outputOpen && other.input == eofReported:
 		// It ends once its peer has taken the rest. Close would put a limit on how long that may take.
 	default:
 		other.Close()
@@ -163,11 +155,10 @@ func (r *relay) closed(s *Stream, err error) {
 // splice passes bytes to the relay's other stream inside the kernel. Zero with no error means that
 // an ordinary read must do. What the other stream cannot take at once is queued as usual, so one
 // pipe serves the whole loop.
-func (s *Stream) splice(room int) (int, error) {
-	r, pipe := s.relay(), &s.hub().pipe
-	to := r.other(s)
-	if s.handler != &relayHandler || s.is(closing) || s.kind != sock.TCP || s.unread() > 0 ||
-		to.kind != sock.TCP || to.is(writeClosed|broken) || to.Buffered() > 0 || to.hasReplies() || !to.mayWriteDirectly() {
+func (r *relay) splice(s *Stream, room int) (int, error) {
+	to, pipe := r.other(s), &s.loopState().pipe
+	canTake := *r.inBulk(s) && s.handler == &relayHandler && s.kind == sock.TCP && !s.isClosing() && s.unread() == 0
+	if !canTake || to.kind != sock.TCP || !to.isWritable() || to.queued() > 0 || !to.mayBypassBuffer() {
 		return 0, nil
 	}
 	n, err := pipe.Fill(s.io.FD(), room)
@@ -176,13 +167,14 @@ func (s *Stream) splice(room int) (int, error) {
 	}
 	sent, sendErr := pipe.Drain(to.io.FD(), min(n, to.settings.MaxWrite))
 	if sent < n {
-		rest := s.hub().space(n - sent)
-		if err = pipe.Read(rest); err == nil {
+		rest := s.loopState().input.space(n - sent)
+		err = pipe.Read(rest)
+		if err == nil {
 			to.Write(rest)
 		}
 	}
 	to.sent(sent, sendErr) // whatever else failed, for a socket tells of its error only once
-	to.touch()
+	to.schedule()
 	r.moved(s, n)
 	return n, err
 }

@@ -27,9 +27,9 @@ const copyPiece = 64 << 10
 // The stream does not wait for a write that is yet to come. To answer a request later, use a [Reply].
 type Remote struct {
 	s                    *Stream
-	hub                  *hub
+	loopState            *loopState
 	maxOutput, maxMemory int64
-	next                 func() // runErrand, bound once so that posting it allocates nothing
+	post                 func() // runOp, bound once so that posting it allocates nothing
 
 	// The stream as of its last step.
 	queued, behind atomic.Int64 // its own output in memory: ready to send, and behind replies
@@ -40,18 +40,18 @@ type Remote struct {
 	copying   atomic.Int32 // calls of ReadFrom
 	inDo      bool         // belongs to the loop
 
-	mu       sync.Mutex
-	room     sync.Cond // for ReadFrom
-	refusal  error     // why it takes no more bytes for the stream
-	failure  error     // why it takes none for replies either
-	asked    farewell
-	inFlight buffer.Buffer
-	errands  queue.FIFO[errand]
-	posts    int // on their way; at least one for each errand
+	mu         sync.Mutex
+	room       sync.Cond  // for ReadFrom
+	refusal    error      // why it takes no more bytes for the stream
+	failure    error      // why it takes none for replies either
+	closeLevel closeLevel // the highest that was asked for
+	inFlight   buffer.Buffer
+	ops        queue.FIFO[remoteOp]
+	posts      int // on their way; at least one for each remoteOp
 }
 
-// An errand is a function to run, or else consecutive writes to the stream or to one of its replies.
-type errand struct {
+// A remoteOp is a function to run, or else consecutive writes to the stream or to one of its replies.
+type remoteOp struct {
 	do    func(*Stream)
 	bytes int
 	reply *Reply
@@ -59,11 +59,11 @@ type errand struct {
 	err   error // with which
 }
 
-// A farewell is a way to end a stream. Each makes those before it pointless.
-type farewell uint8
+// A closeLevel is a way to end a stream. Each supersedes those before it.
+type closeLevel uint8
 
 const (
-	byCloseWrite farewell = iota + 1
+	byCloseWrite closeLevel = iota + 1
 	byClose
 	byAbort
 )
@@ -71,15 +71,15 @@ const (
 // Remote returns the stream's handle for other goroutines.
 func (s *Stream) Remote() *Remote {
 	s.assertOwner("Stream.Remote")
-	if s.needRare().remote == nil {
-		r := &Remote{s: s, hub: s.hub(), maxOutput: int64(s.settings.MaxOutput), maxMemory: int64(s.settings.MaxLoopMemory)}
-		if s.is(writeClosed | broken | ended) {
+	if s.needExtension().remote == nil {
+		r := &Remote{s: s, loopState: s.loopState(), maxOutput: int64(s.settings.MaxOutput), maxMemory: int64(s.settings.MaxLoopMemory)}
+		if !s.isWritable() {
 			r.refusal = s.closedError()
 		}
-		r.next, r.room.L, s.rare.remote = r.runErrand, &r.mu, r
-		s.publishQueued()
+		r.post, r.room.L, s.ext.remote = r.runOp, &r.mu, r
+		s.publishBacklog()
 	}
-	return s.rare.remote
+	return s.ext.remote
 }
 
 // Write is like [Stream.Write], but once the stream has failed the error is [net.ErrClosed].
@@ -87,7 +87,7 @@ func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p) }
 
 // WriteShared is like [Stream.WriteShared]. Several goroutines may pass the same b at once, so one
 // payload can go to many streams on many loops without a copy for each.
-func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.ship(nil, b.ShareTo) }
+func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.enqueue(nil, b.ShareTo) }
 
 // ReadFrom writes what it reads from src, until end of file or an error. It waits while
 // the output is above [Config.WriteHigh], so it belongs on another goroutine than the loop's. Call it
@@ -107,10 +107,10 @@ func (r *Remote) Do(fn func(*Stream)) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	err := r.hub.loop.Remote().Post(r.next)
+	err := r.loopState.loop.Remote().Post(r.post)
 	if err == nil {
 		r.posts++
-		r.errands.Push(errand{do: fn})
+		r.ops.Push(remoteOp{do: fn})
 	}
 	return err
 }
@@ -124,18 +124,18 @@ func (r *Remote) Close() { r.finish(byClose, (*Stream).Close) }
 // Abort is like [Stream.Abort].
 func (r *Remote) Abort(err error) { r.finish(byAbort, func(s *Stream) { s.Abort(err) }) }
 
-func (r *Remote) finish(how farewell, do func(*Stream)) {
+func (r *Remote) finish(how closeLevel, do func(*Stream)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.seal(how, do)
 }
 
 // seal refuses further writes, and has the stream end after those that were accepted.
-func (r *Remote) seal(how farewell, do func(*Stream)) {
+func (r *Remote) seal(how closeLevel, do func(*Stream)) {
 	r.refuse(errClosed, how == byAbort)
-	if how > r.asked {
-		r.asked = how
-		_ = r.deliver(errand{do: do}) // a loop that has closed has closed the stream
+	if how > r.closeLevel {
+		r.closeLevel = how
+		_ = r.deliver(remoteOp{do: do}) // a loop that has closed has closed the stream
 	}
 }
 
@@ -156,41 +156,41 @@ func (r *Remote) refused(to *Reply) error {
 	return cmp.Or(to.refusal, r.failure)
 }
 
-func (r *Remote) deliver(e errand) error {
-	if r.posts <= r.errands.Len() {
-		if err := r.hub.loop.Remote().Deliver(r.next); err != nil {
+func (r *Remote) deliver(op remoteOp) error {
+	if r.posts <= r.ops.Len() {
+		if err := r.loopState.loop.Remote().Deliver(r.post); err != nil {
 			return err
 		}
 		r.posts++
 	}
-	r.errands.Push(e)
+	r.ops.Push(op)
 	return nil
 }
 
-// errandFor returns the errand that carries the next bytes for a reply, or with nil for the stream.
-func (r *Remote) errandFor(to *Reply) (*errand, error) {
-	if r.errands.Len() == 0 || r.errands.Back().do != nil || r.errands.Back().reply != to {
-		if err := r.deliver(errand{reply: to}); err != nil {
+// opFor returns the remoteOp that carries the next bytes for a reply, or with nil for the stream.
+func (r *Remote) opFor(to *Reply) (*remoteOp, error) {
+	if r.ops.Len() == 0 || r.ops.Back().do != nil || r.ops.Back().reply != to {
+		if err := r.deliver(remoteOp{reply: to}); err != nil {
 			return nil, err
 		}
 	}
-	return r.errands.Back(), nil
+	return r.ops.Back(), nil
 }
 
 func (r *Remote) write(to *Reply, p []byte) (int, error) {
-	if err := r.ship(to, func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
+	if err := r.enqueue(to, func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (r *Remote) ship(to *Reply, fill func(*buffer.Buffer)) error {
+func (r *Remote) enqueue(to *Reply, fill func(*buffer.Buffer)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.shipLocked(to, fill)
+	return r.enqueueLocked(to, fill)
 }
 
-func (r *Remote) shipLocked(to *Reply, fill func(*buffer.Buffer)) error {
+func (r *Remote) enqueueLocked(to *Reply, fill func(*buffer.Buffer)) error {
 	if err := r.refused(to); err != nil {
 		return err
 	}
@@ -198,22 +198,22 @@ func (r *Remote) shipLocked(to *Reply, fill func(*buffer.Buffer)) error {
 		r.seal(byAbort, func(s *Stream) { s.abort(err) })
 		return err
 	}
-	e, err := r.errandFor(to)
+	op, err := r.opFor(to)
 	if err != nil {
 		return err
 	}
 	length, footprint := r.inFlight.Len(), r.inFlight.Footprint()
 	fill(&r.inFlight)
-	e.bytes += r.inFlight.Len() - length
+	op.bytes += r.inFlight.Len() - length
 	r.inFlightChanged(footprint)
-	if to == nil && r.hub.loop.IsOwner() {
+	if to == nil && r.loopState.loop.IsOwner() {
 		r.loopWrote.Store(true)
 	}
 	return nil
 }
 
 func (r *Remote) inFlightChanged(oldFootprint int) {
-	r.hub.inFlight.Add(int64(r.inFlight.Footprint() - oldFootprint))
+	r.loopState.inFlight.Add(int64(r.inFlight.Footprint() - oldFootprint))
 }
 
 // unsent returns the output that is ready to send or on its way to the loop.
@@ -225,7 +225,7 @@ func (r *Remote) checkLimits() error {
 	switch {
 	case r.unsent()+r.behind.Load() > r.maxOutput:
 		return ErrOutputLimit
-	case r.inFlight.Len() > 0 && r.hub.inFlight.Load() > r.maxMemory:
+	case r.inFlight.Len() > 0 && r.loopState.inFlight.Load() > r.maxMemory:
 		return ErrMemoryLimit
 	}
 	return nil
@@ -243,12 +243,12 @@ func (r *Remote) full(to *Reply) bool {
 func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, err error) {
 	r.copying.Add(1)
 	var srcErr error
-	defer func() { _ = r.hub.loop.Remote().Deliver(func() { r.copied(srcErr) }) }()
+	defer func() { _ = r.loopState.loop.Remote().Deliver(func() { r.copied(srcErr) }) }()
 	piece := make([]byte, min(copyPiece, max(r.high.Load(), 1)))
 	for err == nil {
 		var n int
 		if n, err = src.Read(piece); n > 0 {
-			if err := r.shipWhenRoom(call, to, piece[:n]); err != nil {
+			if err := r.enqueueWhenRoom(call, to, piece[:n]); err != nil {
 				return total, err
 			}
 			total += int64(n)
@@ -263,14 +263,14 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 	return total, err
 }
 
-func (r *Remote) shipWhenRoom(call string, to *Reply, p []byte) error {
+func (r *Remote) enqueueWhenRoom(call string, to *Reply, p []byte) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for r.refused(to) == nil && r.full(to) {
-		r.hub.loop.AssertNotOwner(call)
+		r.loopState.loop.AssertNotOwner(call)
 		r.room.Wait()
 	}
-	return r.shipLocked(to, func(dst *buffer.Buffer) { dst.Write(p) })
+	return r.enqueueLocked(to, func(dst *buffer.Buffer) { dst.Write(p) })
 }
 
 func (r *Remote) finishReply(reply *Reply, cause error) error {
@@ -281,9 +281,9 @@ func (r *Remote) finishReply(reply *Reply, cause error) error {
 	}
 	reply.refusal = errReplyClosed
 	r.room.Broadcast()
-	e, err := r.errandFor(reply)
+	op, err := r.opFor(reply)
 	if err == nil {
-		e.last, e.err = true, cause
+		op.last, op.err = true, cause
 	}
 	return err
 }

@@ -2,64 +2,61 @@ package stream
 
 // This file is the loop's side of a Remote: it moves what other goroutines have written to the stream.
 
-func (r *Remote) runErrand() {
+func (r *Remote) runOp() {
 	r.mu.Lock()
 	r.posts--
-	var e errand // stays empty if the stream has taken it early
-	if r.errands.Len() > 0 {
-		e = r.errands.Pop()
-		r.land(e)
+	var op remoteOp // stays empty if the stream has taken it early
+	if r.ops.Len() > 0 {
+		op = r.ops.Pop()
+		r.transfer(op)
 	}
 	r.mu.Unlock()
-	if e.do != nil {
+	if op.do != nil {
 		r.inDo = true
 		defer func() { r.inDo = false }()
-		r.s.handOver(e.do)
-	} else if e.bytes > 0 || e.last {
-		r.s.landed()
+		r.s.callOutsideStep(op.do)
+	} else if op.bytes > 0 || op.last {
+		r.s.remoteWritesArrived()
 	}
 }
 
-// land moves the bytes of e to where they belong. Call landed afterwards, without the lock.
-func (r *Remote) land(e errand) {
+// transfer moves the bytes of op to where they belong. Call remoteWritesArrived afterwards, without the lock.
+func (r *Remote) transfer(op remoteOp) {
 	s, footprint := r.s, r.inFlight.Footprint()
 	switch {
-	case e.reply != nil && s.hasReplies():
-		r.inFlight.MoveTo(&e.reply.body, e.bytes)
-		e.reply.finished, e.reply.err = e.last, e.err
-		s.rare.deferred.recount(e.reply)
-		s.oweReplies(e.bytes)
-	case e.bytes > 0:
-		r.inFlight.MoveTo(s.sink(), e.bytes)
-		s.recountSink()
+	case op.reply != nil && s.holdsOutput():
+		r.inFlight.MoveTo(&op.reply.body, op.bytes)
+		op.reply.finished, op.reply.err = op.last, op.err
+		s.ext.deferred.recount(op.reply)
+		s.repliesQueued(op.bytes)
+	case op.bytes > 0:
+		r.inFlight.MoveTo(s.sink(), op.bytes)
+		s.onBuffered()
 	}
 	r.inFlightChanged(footprint)
-	s.storeQueued()
+	s.storeBacklog()
 }
 
-// landWrites lands the errands that no function precedes.
-func (r *Remote) landWrites() {
-	for r.errands.Len() > 0 && r.errands.Front().do == nil {
-		r.land(r.errands.Pop())
+// transferWrites transfers the writes that no function precedes.
+func (r *Remote) transferWrites() {
+	for r.ops.Len() > 0 && r.ops.Front().do == nil {
+		r.transfer(r.ops.Pop())
 	}
 }
 
-// landed follows up on bytes that have come from the remote.
-func (s *Stream) landed() {
+// remoteWritesArrived follows up on bytes that were transferred.
+func (s *Stream) remoteWritesArrived() {
 	s.advanceReplies()
-	if s.held != nil {
-		s.account()
-	}
-	s.publishQueued()
-	s.touch()
+	s.publishBacklog()
+	s.schedule()
 }
 
-// catchUpWithRemote takes in what the loop itself has written to the remote, so that its next write to
+// catchUp takes in what the loop itself has written to the remote, so that its next write to
 // the stream follows that. Inside a function from Do those bytes may lie behind others that have to
 // wait for the function.
-func (s *Stream) catchUpWithRemote() {
-	if r := s.remote(); r != nil && r.loopWrote.Load() && !r.inDo {
-		s.takeRemoteWrites()
+func (r *Remote) catchUp() {
+	if r.loopWrote.Load() && !r.inDo {
+		r.s.takeRemoteWrites()
 	}
 }
 
@@ -71,12 +68,12 @@ func (s *Stream) takeRemoteWrites() {
 	}
 	r.mu.Lock()
 	r.loopWrote.Store(false)
-	waiting := r.errands.Len()
-	r.landWrites()
-	took := r.errands.Len() < waiting
+	waiting := r.ops.Len()
+	r.transferWrites()
+	took := r.ops.Len() < waiting
 	r.mu.Unlock()
 	if took {
-		s.landed()
+		s.remoteWritesArrived()
 	}
 }
 
@@ -91,69 +88,64 @@ func (s *Stream) sealRemote(repliesToo bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.refuse(s.closedError(), repliesToo)
-	r.landWrites()
+	r.transferWrites()
 	if r.inFlight.Len() == 0 && !repliesToo {
 		return
 	}
-	for range r.errands.Len() {
-		switch e := r.errands.Pop(); {
-		case e.do != nil:
-			r.errands.Push(e)
-		case e.reply != nil:
-			r.land(e)
+	for range r.ops.Len() {
+		switch op := r.ops.Pop(); {
+		case op.do != nil:
+			r.ops.Push(op)
+		case op.reply != nil:
+			r.transfer(op)
 		default:
 			footprint := r.inFlight.Footprint()
-			s.rare.unsent += r.inFlight.Discard(e.bytes)
+			s.ext.unsent += r.inFlight.Discard(op.bytes)
 			r.inFlightChanged(footprint)
 		}
 	}
 }
 
-func (s *Stream) remote() *Remote {
-	if s.rare == nil {
-		return nil
-	}
-	return s.rare.remote
-}
+func (s *Stream) remote() *Remote { return s.extension().remote }
 
 // copied follows a ReadFrom, for which the default close may be waiting.
 func (r *Remote) copied(srcErr error) {
 	r.copying.Add(-1)
-	if s := r.s; srcErr != nil && s.is(eofSeen) && !s.is(eofReported|writeClosed) && s.handler.EOF == nil {
-		s.closeWithReset(srcErr)
+	if s := r.s; srcErr != nil && s.input == eofSeen && s.output == outputOpen && s.handler.EOF == nil {
+		s.closeAndReset(srcErr)
 	}
-	r.s.touch()
+	r.s.schedule()
 }
 
-// copying reports whether a goroutine is in ReadFrom.
-func (s *Stream) copying() bool { return s.remote() != nil && s.remote().copying.Load() > 0 }
+// isCopying reports whether a goroutine is in ReadFrom.
+func (s *Stream) isCopying() bool { return s.remote() != nil && s.remote().copying.Load() > 0 }
 
-// publishQueued tells other goroutines how much output waits, and wakes those that wait for room.
-func (s *Stream) publishQueued() {
+// publishBacklog tells other goroutines how much output waits, and wakes those that wait for room.
+func (s *Stream) publishBacklog() {
 	r := s.remote()
 	if r == nil {
 		return
 	}
-	s.storeQueued()
-	if s.copying() && r.queued.Load() <= r.high.Load() {
+	s.storeBacklog()
+	if s.isCopying() && r.queued.Load() <= r.high.Load() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.room.Broadcast()
 	}
 }
 
-func (s *Stream) storeQueued() {
-	r, n := s.rare.remote, 0
-	if s.held != nil {
-		n = s.held.out.Len() - s.held.out.FileLen()
+func (s *Stream) storeBacklog() {
+	r, n := s.ext.remote, s.queued()
+	if s.buffers != nil {
+		n -= s.buffers.out.FileLen()
 	}
 	r.queued.Store(int64(n))
 	if high := int64(min(s.settings.WriteHigh, s.settings.MaxOutput/2)); high != r.high.Load() {
 		r.high.Store(high)
 	}
-	if s.hasReplies() {
-		r.firstReply.Store(s.rare.deferred.replies.Front())
-		r.behind.Store(int64(s.behindReplies().inMemory))
+	if s.holdsOutput() {
+		r.firstReply.Store(s.ext.deferred.replies.Front())
+		r.behind.Store(int64(s.heldSizes().inMemory))
 	} else if r.firstReply.Load() != nil {
 		r.firstReply.Store(nil)
 		r.behind.Store(0)

@@ -50,16 +50,16 @@ func (s *Stream) Defer() *Reply {
 		r.ctx = ctx
 		return r
 	}
-	s.output() // which takes forwarded bytes in, and keeps the buffers until the reply has gone
+	s.outputBuffer() // staged output has to be there before the reply
 	d := s.needDeferred()
 	if d.repliesCtx == nil {
 		d.repliesCtx, d.cancelReplies = context.WithCancelCause(context.Background())
 	}
 	r.ctx = d.repliesCtx
-	r.body.SetAccount(&s.hub().buffers)
-	r.after.SetAccount(&s.hub().buffers)
+	r.body.SetAccount(&s.loopState().memory.buffers)
+	r.after.SetAccount(&s.loopState().memory.buffers)
 	d.replies.Push(r)
-	s.publishQueued()
+	s.publishBacklog()
 	s.unansweredChanged()
 	return r
 }
@@ -74,14 +74,14 @@ func (r *Reply) Write(p []byte) (int, error) { return r.remote.write(r, p) }
 
 // WriteString is like Write.
 func (r *Reply) WriteString(text string) (int, error) {
-	if err := r.remote.ship(r, func(dst *buffer.Buffer) { dst.WriteString(text) }); err != nil {
+	if err := r.remote.enqueue(r, func(dst *buffer.Buffer) { dst.WriteString(text) }); err != nil {
 		return 0, err
 	}
 	return len(text), nil
 }
 
 // WriteShared is like [Remote.WriteShared]. It is also the way to send a file range.
-func (r *Reply) WriteShared(b *buffer.Buffer) error { return r.remote.ship(r, b.ShareTo) }
+func (r *Reply) WriteShared(b *buffer.Buffer) error { return r.remote.enqueue(r, b.ShareTo) }
 
 // ReadFrom is like [Remote.ReadFrom].
 func (r *Reply) ReadFrom(src io.Reader) (int64, error) {
@@ -106,59 +106,42 @@ func (r *Reply) Abort(err error) { _ = r.remote.finishReply(r, cmp.Or(err, ErrAb
 
 // The rest is the loop's side.
 
-func (s *Stream) hasReplies() bool {
-	return s.rare != nil && s.rare.deferred != nil && s.rare.deferred.replies.Len() > 0
-}
-
-func (s *Stream) behindReplies() sizes {
-	if !s.hasReplies() {
-		return sizes{}
-	}
-	return s.rare.deferred.behind
-}
-
-// owesOutput reports whether a reply or a ReadFrom has more to come.
-func (s *Stream) owesOutput() bool { return s.hasReplies() || s.copying() && !s.is(writeClosed) }
-
-// awaitsLastReply reports whether such output is all that keeps the stream from closing at end of file.
-func (s *Stream) awaitsLastReply() bool {
-	return s.owesOutput() && s.is(eofSeen) && (s.is(writeClosed) || !s.is(eofReported)) && s.sendable() == 0
-}
+func (d *deferred) lastReply() *Reply { return *d.replies.Back() }
 
 // recount follows up on a change to the buffers of r.
 func (d *deferred) recount(r *Reply) {
 	length := r.body.Len() + r.after.Len()
 	now := sizes{length, length - r.body.FileLen() - r.after.FileLen(), r.body.Retained() + r.after.Retained()}
-	d.behind.length += now.length - r.counted.length
-	d.behind.inMemory += now.inMemory - r.counted.inMemory
-	d.behind.retained += now.retained - r.counted.retained
+	d.held.length += now.length - r.counted.length
+	d.held.inMemory += now.inMemory - r.counted.inMemory
+	d.held.retained += now.retained - r.counted.retained
 	r.counted = now
 }
 
 // advanceReplies moves what no longer has to wait to the output.
 func (s *Stream) advanceReplies() {
-	for s.hasReplies() {
-		d := s.rare.deferred
+	for s.holdsOutput() {
+		d := s.ext.deferred
 		r := d.replies.Front()
-		r.body.MoveTo(s.output(), r.body.Len())
+		r.body.MoveTo(s.outputBuffer(), r.body.Len())
 		d.recount(r)
 		if !r.finished {
 			return
 		}
 		if r.err != nil {
-			s.closeWithReset(r.err)
+			s.closeAndReset(r.err)
 			return
 		}
-		r.after.MoveTo(s.output(), r.after.Len())
+		r.after.MoveTo(s.outputBuffer(), r.after.Len())
 		d.recount(r)
 		d.replies.Pop()
 		s.unansweredChanged()
 		if r.flush {
-			s.link().(*filterLink).flushDue = true
+			s.filter().flushDue = true
 		}
-		if s.hasReplies() {
-			s.drainDue() // the next reply's producer has room now
-		} else if s.is(closing) {
+		if s.holdsOutput() {
+			s.scheduleDrained() // the next reply's producer has room now
+		} else if s.isClosing() {
 			s.dropJobs()
 		}
 	}
@@ -166,17 +149,17 @@ func (s *Stream) advanceReplies() {
 
 // dropReplies counts what the replies hold as unsent, and tells their writers.
 func (s *Stream) dropReplies() {
-	if s.rare == nil || s.rare.deferred == nil || s.rare.deferred.repliesCtx == nil {
+	d := s.extension().deferred
+	if d == nil || d.repliesCtx == nil {
 		return
 	}
-	d := s.rare.deferred
-	s.rare.unsent += d.behind.length
+	s.ext.unsent += d.held.length
 	for d.replies.Len() > 0 {
 		r := d.replies.Pop()
 		r.body.Reset()
 		r.after.Reset()
 	}
-	d.behind = sizes{}
-	d.cancelReplies(cmp.Or(s.rare.err, errClosed))
+	d.held = sizes{}
+	d.cancelReplies(cmp.Or(s.ext.err, errClosed))
 	s.unansweredChanged()
 }

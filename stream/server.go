@@ -22,8 +22,8 @@ var errGroupStopped = fmt.Errorf("stream: the server's group is no longer runnin
 // ServerConfig holds a server's settings. The zero value is the right one for most programs.
 type ServerConfig struct {
 	// Listen is the configuration of the listener and its streams. By default one loop accepts, and
-	// deals the connections out in turn. With ReusePort on Linux, ListenGroup gives each loop a socket
-	// of its own and the kernel deals; OnError may then run on several loops at once, and
+	// assigns connections to loops round-robin. With ReusePort on Linux, ListenGroup gives each loop a socket
+	// of its own and the kernel assigns them; OnError may then run on several loops at once, and
 	// closing resets the clients in those sockets' backlogs. To restart, use [Server.File] instead.
 	Listen ListenConfig
 
@@ -35,16 +35,16 @@ type ServerConfig struct {
 // A Server accepts connections for a group of loops. Its methods are safe from any goroutine, before
 // the group runs or while it does. Closing the group closes it.
 type Server struct {
-	group    *eddy.Group
-	config   ServerConfig
-	sockets  []*listenSocket // the first so many branches listen, each on its own
-	branches []*branch
+	group   *eddy.Group
+	config  ServerConfig
+	sockets []*listenSocket // the first so many shards listen, each on its own
+	shards  []*serverShard
 
-	seats     atomic.Int64 // taken by connections, and by those being accepted; only under MaxConns
-	accepting tally        // sockets that are open, and connections on their way to a loop
-	work      tally        // streams that have not closed, and one for as long as more may come
+	conns     atomic.Int64 // open or being accepted; counted only under MaxConns
+	accepting waitCounter  // sockets that are open, and connections on their way to a loop
+	streams   waitCounter  // streams that have not closed, and one for as long as more may come
 	shutdown  sync.Once
-	cut       atomic.Bool // the shutdown has aborted a stream
+	aborted   atomic.Bool // the shutdown has aborted a stream
 }
 
 // ServerStats is a server's counters.
@@ -84,20 +84,20 @@ func newServer(g *eddy.Group, config ServerConfig, sockets int, open func(Listen
 	}
 	srv := &Server{group: g, config: config}
 	for _, loop := range g.Loops() {
-		srv.branches = append(srv.branches, newBranch(srv, loop))
+		srv.shards = append(srv.shards, newServerShard(srv, loop))
 	}
-	err = each(srv.branches, (*branch).start) // first, so that nothing is adopted for a closed group
+	err = onEach(srv.shards, (*serverShard).start) // first, so that nothing is adopted for a closed group
 	for len(srv.sockets) < sockets && err == nil {
 		var socket *listenSocket
 		if socket, err = open(config.Listen); err == nil {
-			srv.branches[len(srv.sockets)].unclaimed.Store(socket)
+			srv.shards[len(srv.sockets)].unclaimed.Store(socket)
 			srv.sockets = append(srv.sockets, socket)
 		}
 	}
-	srv.work.start(1, nil)
-	srv.accepting.start(len(srv.sockets), srv.work.done)
+	srv.streams.start(1, nil)
+	srv.accepting.start(len(srv.sockets), srv.streams.done)
 	if err == nil {
-		err = each(srv.listening(), (*branch).listen)
+		err = onEach(srv.listening(), (*serverShard).listen)
 	}
 	if err != nil {
 		srv.closeListeners()
@@ -106,12 +106,12 @@ func newServer(g *eddy.Group, config ServerConfig, sockets int, open func(Listen
 	return srv, nil
 }
 
-func (srv *Server) listening() []*branch { return srv.branches[:len(srv.sockets)] }
+func (srv *Server) listening() []*serverShard { return srv.shards[:len(srv.sockets)] }
 
-// each runs fn for every branch on its loop. It fails if one of those has closed.
-func each(branches []*branch, fn func(*branch)) (err error) {
-	for _, b := range branches {
-		err = cmp.Or(err, b.loop.Remote().Deliver(func() { fn(b) }))
+// onEach runs fn for every shard on its loop. It fails if one of those has closed.
+func onEach(shards []*serverShard, fn func(*serverShard)) (err error) {
+	for _, shard := range shards {
+		err = cmp.Or(err, shard.loop.Remote().Deliver(func() { fn(shard) }))
 	}
 	return err
 }
@@ -119,9 +119,9 @@ func each(branches []*branch, fn func(*branch)) (err error) {
 // Serve is like [Listener.Serve]. The function runs on the loop of the stream that it is given, so
 // it may run on several goroutines at once. Serve does not block: [eddy.Group.Run] does.
 func (srv *Server) Serve(accept func(*Stream)) {
-	_ = each(srv.listening(), func(b *branch) {
-		if b.listener != nil {
-			b.listener.Serve(accept)
+	_ = onEach(srv.listening(), func(shard *serverShard) {
+		if shard.listener != nil {
+			shard.listener.Serve(accept)
 		}
 	})
 }
@@ -141,11 +141,11 @@ func (srv *Server) File() (*os.File, error) {
 // Stats returns the server's counters.
 func (srv *Server) Stats() ServerStats {
 	var stats ServerStats
-	for _, b := range srv.branches {
-		stats.Open += int(b.open.Load())
-		stats.Accepted += b.accepted.Load()
-		stats.BytesRead += b.bytes[Reading.index()].Load()
-		stats.BytesWritten += b.bytes[Writing.index()].Load()
+	for _, shard := range srv.shards {
+		stats.Open += int(shard.open.Load())
+		stats.Accepted += shard.accepted.Load()
+		stats.BytesRead += shard.bytes[Reading.index()].Load()
+		stats.BytesWritten += shard.bytes[Writing.index()].Load()
 	}
 	return stats
 }
@@ -175,38 +175,38 @@ func (srv *Server) Shutdown(ctx context.Context) error {
 	srv.assertOffLoop("Server.Shutdown")
 	srv.shutdown.Do(func() {
 		srv.closeListeners()
-		_ = each(srv.branches, (*branch).shutDown)
+		_ = onEach(srv.shards, func(shard *serverShard) { shard.shutDown(false) })
 	})
-	late := srv.await(ctx, &srv.work)
+	late := srv.await(ctx, &srv.streams)
 	if late == nil || errors.Is(late, errGroupStopped) {
 		return late
 	}
-	_ = each(srv.branches, (*branch).abort)
-	if err := srv.await(context.Background(), &srv.work); err != nil || !srv.cut.Load() {
+	_ = onEach(srv.shards, func(shard *serverShard) { shard.shutDown(true) })
+	if err := srv.await(context.Background(), &srv.streams); err != nil || !srv.aborted.Load() {
 		return err
 	}
 	return late
 }
 
 func (srv *Server) assertOffLoop(call string) {
-	for _, b := range srv.branches {
-		b.loop.AssertNotOwner(call)
+	for _, shard := range srv.shards {
+		shard.loop.AssertNotOwner(call)
 	}
 }
 
 func (srv *Server) closeListeners() {
-	for _, b := range srv.listening() {
-		if socket := b.unclaimed.Swap(nil); socket != nil { // its loop has yet to run, and may never
+	for _, shard := range srv.listening() {
+		if socket := shard.unclaimed.Swap(nil); socket != nil { // its loop has yet to run, and may never
 			_ = socket.close()
 			srv.accepting.done()
 		} else {
-			_ = b.loop.Remote().Deliver(b.closeListener)
+			_ = shard.loop.Remote().Deliver(shard.closeListener)
 		}
 	}
 }
 
-// await waits until c has run out.
-func (srv *Server) await(ctx context.Context, c *tally) error {
+// await waits until c is zero.
+func (srv *Server) await(ctx context.Context, c *waitCounter) error {
 	var err error
 	select {
 	case <-c.zero:
@@ -221,46 +221,49 @@ func (srv *Server) await(ctx context.Context, c *tally) error {
 	return err
 }
 
-// takeSeat claims room for a connection.
-func (srv *Server) takeSeat() bool {
+// reserveConn claims room for a connection.
+func (srv *Server) reserveConn() bool {
 	for limit := int64(srv.config.MaxConns); limit > 0; {
-		taken := srv.seats.Load()
+		taken := srv.conns.Load()
 		if taken == limit {
 			return false
 		}
-		if srv.seats.CompareAndSwap(taken, taken+1) {
+		if srv.conns.CompareAndSwap(taken, taken+1) {
 			break
 		}
 	}
 	return true
 }
 
-// freeSeat gives the room back, and has the listeners go on if they were at the cap.
-func (srv *Server) freeSeat() {
-	if limit := int64(srv.config.MaxConns); limit > 0 && srv.seats.Add(-1) == limit-1 {
-		for _, b := range srv.listening() {
-			_ = b.loop.Remote().Deliver(b.resume)
+// releaseConn gives the room back, and has the listeners go on if they were at the cap.
+func (srv *Server) releaseConn() {
+	if srv.config.MaxConns == 0 {
+		return
+	}
+	if left := srv.conns.Add(-1); left == int64(srv.config.MaxConns)-1 {
+		for _, shard := range srv.listening() {
+			_ = shard.loop.Remote().Deliver(shard.resume)
 		}
 	}
 }
 
-// A tally is a [sync.WaitGroup] that can be waited for in a select. Only someone who is counted
+// A waitCounter is a [sync.WaitGroup] that can be waited for in a select. Only someone who is counted
 // may add to it.
-type tally struct {
+type waitCounter struct {
 	left atomic.Int64
 	zero chan struct{}
 	then func() // runs at zero
 }
 
-func (c *tally) start(n int, then func()) {
+func (c *waitCounter) start(n int, then func()) {
 	c.left.Store(int64(n))
 	c.zero, c.then = make(chan struct{}), then
 }
 
-func (c *tally) add() { c.left.Add(1) }
+func (c *waitCounter) add() { c.left.Add(1) }
 
-func (c *tally) done() {
-	if c.left.Add(-1) == 0 {
+func (c *waitCounter) done() {
+	if left := c.left.Add(-1); left == 0 {
 		close(c.zero)
 		if c.then != nil {
 			c.then()

@@ -15,44 +15,46 @@ const (
 	// readAheadAfter is how long output must stand still before a stream reads ahead.
 	readAheadAfter = time.Second
 
-	// realPatience is how long a loop on virtual time really waits before a default limit ends a
-	// stream. The peer may be a goroutine or a process, which that clock would leave no time at all.
-	realPatience = 3 * time.Second
+	// realWait is how long a loop on virtual time really waits before a default limit ends a stream.
+	// The peer may be a goroutine or a process, which that clock would leave no time at all.
+	realWait = 3 * time.Second
 )
 
 var errNoReply = fmt.Errorf("a deferred reply or a ReadFrom was not finished: %w", ErrStalled)
 
-// A stallTimer measures for how long a stream's output has not moved. No event tells of a peer that
-// takes a few bytes, so the timer has the stream check now and then.
+// A stallTimer measures for how long a stream's output has not moved: for the stall limit while the
+// stream is open, and then for its close. No event tells of a peer that takes a few bytes, so the timer
+// has the stream check now and then.
 type stallTimer struct {
-	timer   eddy.Timer
-	running bool
-	due     bool         // the timer has fired, and the next step checks
-	movedAt eddy.Instant // on the clock of Stream.now
-	moved   bool         // since the timer was set
-	backlog int          // at the last check; negative if bytes were sent since
+	timer    eddy.Timer
+	running  bool
+	forClose bool
+	moved    bool // since the timer was set
+	movedAt  eddy.Instant
+	inputAt  eddy.Instant // when the close last discarded input
+	backlog  int          // at the last check; negative if bytes were sent since
 
 	// Only on virtual time.
 	release   func()    // lets the clock jump to the timer's deadline
 	realSince time.Time // of the last movement
 }
 
-func (t *stallTimer) fire(s *Stream) {
-	t.due = true
-	s.prod()
+func (s *Stream) stallTimerFired() {
+	s.markDue(dueStallCheck)
+	s.retryIO()
 }
 
-func (t *stallTimer) start(now eddy.Instant) {
-	t.running = true
-	t.restart(now)
+// restart starts the measurement afresh.
+func (t *stallTimer) restart() {
+	t.running, t.moved, t.movedAt, t.backlog = true, true, now(t.timer.Loop()), -1
 }
-
-func (t *stallTimer) restart(now eddy.Instant) { t.movedAt, t.moved, t.backlog = now, true, -1 }
 
 func (t *stallTimer) stop() {
-	t.running, t.due = false, false
-	t.timer.Stop()
-	t.releaseClock()
+	if t.running {
+		t.running, t.forClose = false, false
+		t.timer.Stop()
+		t.releaseClock()
+	}
 }
 
 func (t *stallTimer) releaseClock() {
@@ -62,145 +64,155 @@ func (t *stallTimer) releaseClock() {
 	}
 }
 
-// observe takes a change in what the peer lacks for movement.
-func (t *stallTimer) observe(now eddy.Instant, backlog int) {
+// observe counts a change in the bytes that the peer lacks as movement.
+func (t *stallTimer) observe(backlog int) {
 	if t.backlog >= 0 && backlog != t.backlog {
-		t.restart(now)
+		t.restart()
 	}
 	t.backlog = backlog
 }
 
+// still returns for how long nothing has moved.
+func (t *stallTimer) still() time.Duration { return now(t.timer.Loop()).Sub(t.movedAt) }
+
 // passed reports whether nothing has moved for limit.
-func (t *stallTimer) passed(now eddy.Instant, limit time.Duration) bool {
-	return now.Sub(t.movedAt) >= limit &&
-		(t.release == nil || !t.moved && time.Since(t.realSince) >= min(limit, realPatience))
+func (t *stallTimer) passed(limit time.Duration) bool {
+	return t.still() >= limit && (t.release == nil || !t.moved && time.Since(t.realSince) >= min(limit, realWait))
 }
 
-// checkIn sets the timer for delay, or for when limit will have passed if that is sooner. With
-// patient, a virtual clock really waits for it.
-func (t *stallTimer) checkIn(s *Stream, delay, limit time.Duration, patient bool) {
-	now := s.now()
-	if left := limit - now.Sub(t.movedAt); left > 0 {
+// checkAfter sets the timer for delay, or for when limit will have passed if that is sooner. With
+// realPeer, a virtual clock really waits for it.
+func (t *stallTimer) checkAfter(delay, limit time.Duration, realPeer bool) {
+	if left := limit - t.still(); left > 0 {
 		delay = min(delay, left)
 	} else {
-		delay = min(delay, realPatience/8) // only real time is still to pass
+		delay = min(delay, realWait/8) // only real time is still to pass
 	}
-	deadline := now.Add(delay).Add(s.Loop().Postponed())
+	loop := t.timer.Loop()
+	deadline := loop.Clock().Add(delay)
 	t.timer.ResetAt(deadline)
 	t.releaseClock()
-	if patient {
+	if realPeer {
 		if t.moved {
 			t.realSince = time.Now()
 		}
-		t.release = virtual.Hold(s.Loop(), int64(deadline), min(delay, realPatience-time.Since(t.realSince)))
+		t.release = virtual.Hold(loop, int64(deadline), min(delay, realWait-time.Since(t.realSince)))
 	}
 	t.moved = false
 }
 
+// restartStallTimer follows progress on a stream that has buffers.
+func (s *Stream) restartStallTimer() {
+	b := s.buffers
+	if b.stall.running {
+		b.stall.restart()
+	}
+	if b.stalled {
+		b.stalled = false
+		b.stall.timer.Stop() // it was set for a long wait
+	}
+}
+
 // stallLimit returns how long the output of s may stand still by default.
 func (s *Stream) stallLimit() time.Duration {
-	for layer := s; layer != nil; layer = layer.above() {
-		if layer.timeouts().Write > 0 {
-			return forever
-		}
+	if s.replacesStallLimit() {
+		return forever
 	}
 	return s.settings.stallTimeout()
 }
 
-// stalling returns the error for what an open stream with buffers is waiting for, if that may never
-// come, and for how long it waits. Otherwise it returns nil.
-func (s *Stream) stalling() (limit time.Duration, err error) {
-	top := s.top()
+// isHeld reports whether a direction waits for the program, or in any layer for a rate limit. That
+// time counts against no timeout.
+func (s *Stream) isHeld(d Direction) bool { return s.waits(d, waitProgram) || s.waitsForRate(d) }
+
+func (s *Stream) waitsForRate(d Direction) bool {
+	return s != nil && (s.waits(d, waitRate) || s.lower().waitsForRate(d))
+}
+
+// awaitsLastOutput reports whether output from elsewhere is all that keeps the stream from closing at
+// end of file.
+func (s *Stream) awaitsLastOutput() bool {
+	return s.owesOutput() && s.atEOF() && (s.output != outputOpen || s.input != eofReported) && s.sendable() == 0
+}
+
+// stallRisk returns how long an open stream with buffers may wait for what it is waiting for, and the
+// error after that. With a nil error there is nothing to time.
+func (s *Stream) stallRisk() (limit time.Duration, err error) {
 	for layer := s; layer != nil; layer = layer.above() {
-		if layer.is(closing | ended) {
-			return 0, nil // the close has its own timer
+		if layer.isDone() {
+			return 0, nil // the close is timed instead
 		}
 	}
+	top := s.top()
 	switch {
-	case s.held.producerFailed, s.is(broken) && s.room() <= 0 && !s.paused():
+	case s.buffers.producerFailed, s.failed && s.readRoom() <= 0 && !s.isPaused():
 		return s.settings.stallTimeout(), ErrStalled
-	case s.is(connecting|writePaused) || top.is(writePaused) || s.awaitsRefill(Writing):
+	case s.phase == connecting || s.isHeld(Writing) || top.waits(Writing, waitProgram):
 		return 0, nil
-	case s.awaitsLastReply():
+	case s.awaitsLastOutput():
 		return s.settings.stallTimeout(), errNoReply
-	case s.lower() != nil || !s.is(blocked) || s.queued() == 0:
+	case s.lower() != nil || !s.isBlocked() || s.queued() == 0:
 		return 0, nil
-	case s.link() == nil && s.kind.IsSocket(),
+	case s.transport() == nil && s.kind.IsSocket(),
 		// The other end of a pair may pause as long as it likes, unless that holds this one up.
-		s.link() != nil && (top.is(throttled) || top.is(eofSeen) && top.handler.EOF == nil):
+		s.transport() != nil && (top.waits(Reading, waitReplies) || top.atEOF() && top.handler.EOF == nil):
 		limit = s.stallLimit()
 	default:
 		limit = forever
 	}
-	if limit == forever && (!top.is(throttled) || s.held.readsAhead || s.settings.NoReadAhead) {
-		return 0, nil
+	if limit == forever && (!top.waits(Reading, waitReplies) || s.buffers.readsAhead || s.settings.NoReadAhead) {
+		return 0, nil // nor is there a time at which to begin reading ahead
 	}
 	return limit, ErrStalled
 }
 
-// timeStalls starts and stops the stall timers of s and the streams beneath it, to match their state.
-func (s *Stream) timeStalls() {
-	for ; s != nil; s = s.lower() {
-		if s.held != nil {
-			s.timeStall()
+// updateStallTimers starts and stops those of s and the streams beneath it, to match their state.
+func (s *Stream) updateStallTimers() {
+	for layer := s; layer != nil; layer = layer.lower() {
+		if layer.buffers != nil && !layer.buffers.stall.forClose {
+			layer.updateStallTimer()
 		}
 	}
 }
 
-func (s *Stream) timeStall() {
-	t := &s.held.stall
-	limit, err := s.stalling()
+func (s *Stream) updateStallTimer() {
+	t := &s.buffers.stall
+	limit, err := s.stallRisk()
 	if err == nil {
-		if t.running {
-			t.stop()
-		}
-		s.held.stalled = false
+		t.stop()
+		s.buffers.stalled = false
 	} else if !t.running {
-		t.start(s.now())
+		t.restart()
 	}
 	s.updateReadAhead()
-	if t.running && !t.due && !t.timer.Active() && !t.timer.Pending() {
-		still := s.now().Sub(t.movedAt)
+	if t.running && !s.isDue(dueStallCheck) && !t.timer.Active() && !t.timer.Pending() {
+		still := t.still()
 		delay := max(readAheadAfter-still, still/2)
 		if still >= readAheadAfter {
 			delay = max(delay, readAheadAfter)
 		}
-		t.checkIn(s, min(delay, max(limit/8, time.Millisecond)), limit, s.link() == nil || s.owesOutput())
-	}
-}
-
-// outputMoved restarts the stream's stall timers.
-func (s *Stream) outputMoved() {
-	if held := s.held; held != nil && held.stall.running {
-		held.stall.restart(s.now())
-		if held.stalled {
-			held.stalled = false
-			held.stall.timer.Stop() // it was set for a long wait
-		}
-	}
-	if s.rare != nil && s.rare.closer != nil {
-		s.rare.closer.restart(s.now())
+		t.checkAfter(min(delay, max(limit/8, time.Millisecond)), limit, s.transport() == nil || s.owesOutput())
 	}
 }
 
 // checkStall follows the attempt to send that the stall timer has prompted.
 func (s *Stream) checkStall() {
-	if s.held == nil || !s.held.stall.due {
+	if !s.isDue(dueStallCheck) || s.buffers.stall.forClose {
 		return
 	}
-	t, now := &s.held.stall, s.now()
-	t.due = false
-	limit, err := s.stalling()
-	if err == nil {
+	s.clearDue(dueStallCheck)
+	limit, err := s.stallRisk()
+	t := &s.buffers.stall
+	if err == nil || !t.running {
 		return
 	}
 	inKernel, _ := s.unacknowledged()
-	t.observe(now, inKernel)
-	s.held.stalled = now.Sub(t.movedAt) >= readAheadAfter
+	t.observe(inKernel)
+	s.buffers.stalled = t.still() >= readAheadAfter
 	switch {
-	case !t.passed(now, limit):
-	case s.awaitsLastReply():
-		s.closeWithReset(err)
+	case !t.passed(limit):
+	case s.awaitsLastOutput():
+		s.closeAndReset(err)
 	default:
 		s.abort(err)
 	}

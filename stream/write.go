@@ -1,14 +1,9 @@
 package stream
 
-import (
-	"errors"
-	"fmt"
-	"io"
-	"syscall"
+import "example.com/eddy/buffer"
 
-	"example.com/eddy/buffer"
-	"example.com/eddy/internal/sock"
-)
+// Every kind of write takes the same three steps: admit, add the bytes to the stream's staged output or
+// to its sink, and enqueued. The file send.go takes them from there.
 
 // Write queues a copy of p. What one callback writes is sent together, before the loop next waits.
 //
@@ -18,11 +13,21 @@ func (s *Stream) Write(p []byte) (int, error) {
 	if err := s.admit("Stream.Write"); err != nil {
 		return 0, err
 	}
-	s.sink().Write(p)
-	if err := s.wrote(len(p)); err != nil {
-		return 0, err
+	s.add(p)
+	return s.enqueued(len(p))
+}
+
+// add does not copy input that is being passed on, unless it has to wait.
+func (s *Stream) add(p []byte) {
+	arena := &s.loopState().input
+	if same := arena.justConsumed(p); same != nil && s.staged == 0 && s.mayStage(len(p)) {
+		arena.kept = arena.lentEnd
+		s.stage(same)
+	} else if room := s.stagingRoom(len(p)); room != nil {
+		copy(room, p)
+	} else {
+		s.sink().Write(p)
 	}
-	return len(p), nil
 }
 
 // WriteString is like Write.
@@ -30,40 +35,65 @@ func (s *Stream) WriteString(text string) (int, error) {
 	if err := s.admit("Stream.WriteString"); err != nil {
 		return 0, err
 	}
-	s.sink().WriteString(text)
-	if err := s.wrote(len(text)); err != nil {
-		return 0, err
+	if room := s.stagingRoom(len(text)); room != nil {
+		copy(room, text)
+	} else {
+		s.sink().WriteString(text)
 	}
-	return len(text), nil
+	return s.enqueued(len(text))
 }
 
 // WriteBuffer is like Write, but moves the content of b without copying it. That is the way to
 // send memory by reference, shared bytes and file ranges; their release functions must not use the
 // stream. If the write is refused, b keeps its content.
 func (s *Stream) WriteBuffer(b *buffer.Buffer) error {
-	if err := s.admit("Stream.WriteBuffer"); err != nil {
-		return err
+	err := s.admit("Stream.WriteBuffer")
+	if err == nil {
+		_, err = s.enqueued(b.MoveTo(s.sink(), b.Len()))
 	}
-	return s.wrote(b.MoveTo(s.sink(), b.Len()))
+	return err
 }
 
 // WriteShared is like Write, but shares the memory of b, which stays as it is and may be reused at
 // once. That is the way to send one payload to many streams.
 func (s *Stream) WriteShared(b *buffer.Buffer) error {
-	if err := s.admit("Stream.WriteShared"); err != nil {
+	err := s.admit("Stream.WriteShared")
+	if err == nil {
+		b.ShareTo(s.sink())
+		_, err = s.enqueued(b.Len())
+	}
+	return err
+}
+
+// Forward consumes n bytes and writes them to dst, which is this stream or another on its loop. The
+// bytes are copied only if they have to wait. If the write is refused, nothing is consumed.
+func (in Input) Forward(dst *Stream, n int) error {
+	l := in.s.loopState()
+	if n < 0 || dst.loopState() != l {
+		misuse("Input.Forward", "the count must not be negative, and both streams must be on one loop")
+	}
+	if err := dst.admit("Input.Forward"); err != nil {
 		return err
 	}
-	b.ShareTo(s.sink())
-	return s.wrote(b.Len())
+	n = min(n, in.s.unread())
+	if arena := &l.input; arena.owner == in.s {
+		p := arena.lent[:n]
+		arena.lent = arena.lent[n:]
+		dst.add(p)
+	} else {
+		in.MoveTo(dst.sink(), n)
+	}
+	_, err := dst.enqueued(n)
+	return err
 }
 
 // Buffered returns how much output waits to be sent, here and in the streams beneath.
 func (s *Stream) Buffered() int {
 	s.assertOwner("Stream.Buffered")
-	return s.sendable() + s.behindReplies().length
+	return s.sendable() + s.heldSizes().length
 }
 
-// sendable is Buffered without what waits behind the stream's replies.
+// sendable is Buffered without what waits behind the stream's deferred replies.
 func (s *Stream) sendable() int {
 	if lower := s.lower(); lower != nil {
 		return s.queued() + lower.Buffered()
@@ -71,31 +101,40 @@ func (s *Stream) sendable() int {
 	return s.queued()
 }
 
+// queued is sendable without the streams beneath.
+func (s *Stream) queued() int {
+	switch {
+	case s.staged != 0:
+		return len(s.stagedOutput().bytes)
+	case s.buffers != nil:
+		return s.buffers.out.Len()
+	}
+	return 0
+}
+
 // Full reports whether the output is above the write high mark. A producer should then wait for
 // Drained. It is also true when a write has just failed, which stops one that looks at nothing else.
 func (s *Stream) Full() bool {
 	s.assertOwner("Stream.Full")
-	return s.Buffered() > s.settings.WriteHigh || s.is(broken) && s.is(justSent)
+	return s.Buffered() > s.settings.WriteHigh || s.failed && s.isDue(dueDrained)
 }
 
 // admit decides whether a write may go ahead.
 func (s *Stream) admit(call string) error {
 	s.assertOwner(call)
-	if s.rare != nil {
-		s.catchUpWithRemote()
-	}
-	if s.is(writeClosed | ended) {
+	s.beforeWrite()
+	if s.output != outputOpen || s.isEnded() {
 		return s.closedError()
 	}
-	if s.is(broken) {
-		s.drainDue()
-		return s.rare.err
+	if s.failed {
+		s.scheduleDrained()
+		return s.err()
 	}
-	if held := s.held; held != nil {
-		if now := s.Loop().Callbacks(); held.callback != now {
-			held.callback, held.leftOver = now, held.out.Len()-held.out.FileLen()+s.behindReplies().inMemory
+	if b := s.buffers; b != nil {
+		if writer := s.Loop().Callbacks(); b.lastWriter != writer {
+			b.lastWriter, b.leftOver = writer, b.out.Len()-b.out.FileLen()+s.heldSizes().inMemory
 		}
-		if held.leftOver > s.settings.MaxOutput {
+		if b.leftOver > s.settings.MaxOutput {
 			s.abort(ErrOutputLimit)
 			return ErrOutputLimit
 		}
@@ -103,249 +142,68 @@ func (s *Stream) admit(call string) error {
 	return nil
 }
 
-// sink returns the buffer that a write appends to: the output, unless a reply has to go first. Call
-// wrote afterwards.
+// sink returns the buffer that a write appends to: the output, unless a deferred reply has to go first.
 func (s *Stream) sink() *buffer.Buffer {
-	if s.hasReplies() {
-		return &(*s.rare.deferred.replies.Back()).after
+	if s.holdsOutput() {
+		return s.heldBuffer()
 	}
-	return s.output()
+	return s.outputBuffer()
 }
 
-func (s *Stream) recountSink() {
-	if s.hasReplies() {
-		s.rare.deferred.recount(*s.rare.deferred.replies.Back())
-		s.storeQueued()
-	}
-}
-
-// output returns the buffer that is sent from.
-func (s *Stream) output() *buffer.Buffer {
-	if s.held == nil {
-		s.hold().callback = s.Loop().Callbacks()
-	}
-	if s.forwarded != 0 {
-		f := s.takeForwarded()
-		if s.held.out.Write(f.bytes); f.reply {
-			s.held.replies += len(f.bytes)
+// outputBuffer returns the buffer that is sent from, and moves any staged output there.
+func (s *Stream) outputBuffer() *buffer.Buffer {
+	b := s.needBuffers()
+	if s.staged != 0 {
+		staged := s.takeStaged()
+		b.out.Write(staged.bytes)
+		if staged.isReply {
+			b.replies += len(staged.bytes)
 		}
-		s.touch()
+		s.schedule()
 	}
-	return &s.held.out
+	return &b.out
 }
 
-// wrote follows up on n bytes that were appended to the sink.
-func (s *Stream) wrote(n int) error {
-	s.recountSink()
-	if s.hub().replying == s {
-		s.oweReplies(n)
+// enqueued follows up on n bytes that were added to the output, and returns the result of the write.
+func (s *Stream) enqueued(n int) (int, error) {
+	l := s.loopState()
+	if s.staged != 0 { // the batch is sent in any case, and is within all limits
+		staged := s.stagedOutput()
+		staged.isReply = staged.isReply || l.replying == s
+		return n, nil
 	}
-	s.touch()
-	s.account()
-	if s.is(ended) {
-		return ErrMemoryLimit
+	s.onBuffered()
+	if l.replying == s {
+		s.repliesQueued(n)
 	}
-	return nil
+	s.schedule()
+	s.chargeMemory()
+	if s.isEnded() {
+		return 0, ErrMemoryLimit
+	}
+	return n, nil
 }
 
-func (s *Stream) oweReplies(n int) {
-	if s.held.replies += n; s.held.replies > s.settings.WriteHigh {
-		s.set(throttled)
-	}
-}
-
-func (s *Stream) payReplies(n int) {
-	owed := 0
-	if s.held != nil {
-		owed = max(s.held.replies-n, 0)
-		s.held.replies = owed
-	}
-	if s.is(throttled) && owed <= s.settings.WriteHigh {
-		s.unthrottle()
+// repliesQueued pauses reading once the replies are above the write high mark.
+func (s *Stream) repliesQueued(n int) {
+	s.buffers.replies += n
+	if s.buffers.replies > s.settings.WriteHigh {
+		s.addWait(Reading, waitReplies)
 	}
 }
 
-// unthrottle lets reading go on, unless a flush has only moved the replies to the stream beneath.
-func (s *Stream) unthrottle() {
-	if lower := s.lower(); lower != nil && lower.is(throttled) {
+// repliesSent lets reading go on, unless a flush has only moved the replies to the stream beneath.
+func (s *Stream) repliesSent(n int) {
+	left := 0
+	if b := s.buffers; b != nil {
+		b.replies = max(b.replies-n, 0)
+		left = b.replies
+	}
+	if !s.waits(Reading, waitReplies) || left > s.settings.WriteHigh || s.lower() != nil && s.lower().waits(Reading, waitReplies) {
 		return
 	}
-	s.unset(throttled)
-	s.offerAgain()
+	s.resumeReading(waitReplies)
 	if above := s.above(); above != nil {
-		above.payReplies(0)
-	}
-}
-
-// mayWrite reports whether output would be sent, if there were some and the transport took it.
-func (s *Stream) mayWrite() bool {
-	return !s.is(connecting|ended) && (!s.is(writePaused) || s.is(closing)) &&
-		(s.rare == nil || !s.rare.rates.waiting(Writing))
-}
-
-// mayWriteDirectly reports whether bytes may go to a descriptor without passing through the output.
-func (s *Stream) mayWriteDirectly() bool {
-	return !s.is(blocked) && s.mayWrite() && s.link() == nil && !s.rateLimited(Writing)
-}
-
-func (s *Stream) wantsWrite() bool { return s.held != nil && s.held.out.Len() > 0 && s.mayWrite() }
-
-// send writes until the output is empty, the transport is full, or the turn is over. It asks for
-// writability only after that, so a stream that keeps up never changes its registration.
-func (s *Stream) send() {
-	for turn := s.settings.MaxWrite; !s.is(blocked) && s.wantsWrite(); {
-		limit := s.allowance(Writing, turn)
-		if limit == 0 {
-			return
-		}
-		var n int
-		var err error
-		if link := s.link(); link != nil {
-			n, err = link.write(limit)
-		} else {
-			n, err = s.writeDescriptor(limit)
-		}
-		s.account()
-		s.sent(n, err)
-		if turn -= n; s.queued() > 0 && (turn <= 0 || s.rateLimited(Writing)) {
-			s.set(blocked)
-		}
-	}
-}
-
-func (s *Stream) writeDescriptor(limit int) (int, error) {
-	out := &s.held.out
-	if f, offset, n, ok := out.FrontFile(); ok {
-		n, err := sock.SendFile(s.io.FD(), f, offset, min(n, limit))
-		if n == 0 && err == nil {
-			err = fmt.Errorf("stream: %s is shorter than its queued range: %w", f.Name(), io.ErrUnexpectedEOF)
-		}
-		if !errors.Is(err, errors.ErrUnsupported) {
-			return out.Discard(n), err
-		}
-		if out.Front() == nil { // loads a piece
-			return 0, out.Err()
-		}
-	}
-	var n, tried int
-	var err error
-	views := out.Views(s.hub().views[:0], limit)
-	if len(views) == 1 {
-		n, err = sock.Write(s.io.FD(), s.kind, views[0])
-	} else {
-		n, err = sock.WriteViews(s.io.FD(), s.kind, views)
-	}
-	for i, p := range views {
-		tried += len(p)
-		views[i] = nil
-	}
-	if n < tried {
-		s.set(blocked) // which spares a call that would fail
-	}
-	return out.Discard(n), err
-}
-
-// sent follows up on a write that took n bytes.
-func (s *Stream) sent(n int, err error) {
-	if n > 0 {
-		s.set(justSent | hasSent)
-		s.count(Writing, n)
-		s.payReplies(n)
-		s.outputMoved()
-		if s.rare != nil {
-			s.progress(Writing, n)
-		}
-	}
-	switch {
-	case err == nil:
-	case errors.Is(err, sock.ErrAgain):
-		s.set(blocked)
-	case errors.Is(err, syscall.ENOBUFS):
-		s.retryWriteLater()
-	default:
-		s.failWrite(err)
-	}
-}
-
-// failWrite gives up the output. The stream ends once it has delivered what the peer sent before, at
-// the program's pace, or at once if nobody is there to take that.
-func (s *Stream) failWrite(err error) {
-	s.noteError(err)
-	if s.Buffered() > 0 {
-		s.top().drainDue()
-	}
-	s.dropOutput()
-	s.set(broken)
-	s.touch()
-	if r := s.relay(); r != nil {
-		r.other(s).release() // it would wait for a drain that will not come
-	}
-	switch above := s.above(); {
-	case s.is(closing | eofReported):
-		s.endBroken()
-	case above != nil && !above.is(connecting|ended):
-		above.failWrite(err) // this stream pauses only as that one tells it to
-	case s.handler.Data == nil:
-		s.endBroken()
-	}
-}
-
-// drainDue has Drained run, if the output is low enough.
-func (s *Stream) drainDue() {
-	s.set(justSent)
-	if f, ok := s.link().(*filterLink); ok {
-		f.drainDue = true
-	}
-	s.touch()
-}
-
-// awaitsDrain reports whether Drained is still to run, and could write more.
-func (s *Stream) awaitsDrain() bool {
-	if s.handler.Drained == nil || s.is(writeClosed) {
-		return false
-	}
-	for ; s != nil; s = s.lower() {
-		f, filtered := s.link().(*filterLink)
-		if s.queued() > 0 && (!filtered || f.out.due(s.queued())) { // or else only a close moves them
-			return true
-		}
-	}
-	return false
-}
-
-func (s *Stream) reportDrained() {
-	if s.is(broken) {
-		s.reportDropped()
-		return
-	}
-	if !s.take(justSent) || s.handler.Drained == nil || s.is(closing|ended) || s.sendable() > s.settings.WriteLow {
-		return
-	}
-	if f, ok := s.link().(*filterLink); ok {
-		if !f.drainDue {
-			return
-		}
-		f.drainDue = s.sendable() > 0
-	}
-	before := s.queued()
-	s.publishQueued()
-	s.tell(justSent, s.handler.Drained)
-	if s.queued() > before {
-		s.set(blocked) // a producer that always has more must not keep the loop from polling
-	}
-}
-
-// reportDropped runs Drained for output that a failure has dropped, if the program holds up input that
-// it has yet to see. It may be waiting for just that, and the stream could never end.
-func (s *Stream) reportDropped() {
-	heldByProgram := s.unread() > 0 && (s.is(readPaused) || s.room() <= 0)
-	if !s.is(justSent) || !heldByProgram || s.handler.Drained == nil || s.is(closing|ended) {
-		return
-	}
-	s.unset(justSent)
-	s.tell(justSent, s.handler.Drained)
-	if s.is(justSent) && s.held != nil { // it has tried to write
-		s.unset(justSent)
-		s.held.producerFailed = true
+		above.repliesSent(0)
 	}
 }

@@ -19,6 +19,14 @@ type entry[K comparable, V any] struct {
 // Len returns the number of keys.
 func (m *Map[K, V]) Len() int { return len(m.entries) }
 
+// Get returns the value of key, and whether it is there.
+func (m *Map[K, V]) Get(key K) (value V, ok bool) {
+	if e := m.entries[key]; e != nil {
+		return e.value, true
+	}
+	return value, false
+}
+
 // Put sets the value of key. A new key goes last.
 func (m *Map[K, V]) Put(key K, value V) { m.insert(key, value, m.last, nil) }
 

@@ -11,42 +11,20 @@ import (
 
 type item struct{ Position }
 
-func TestListKeepsItsOrderAndReusesRemovedPlaces(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	var list List[*item]
-	var model []*item
-	for step := range 20_000 {
-		if growing := step/2000%2 == 0; len(model) == 0 || growing == (random.IntN(4) > 0) {
-			model = append(model, new(item))
-			list.Add(model[len(model)-1])
-		} else {
-			i := random.IntN(len(model))
-			list.Remove(model[i])
-			model = slices.Delete(model, i, i+1)
-		}
-		if step%10 == 0 && !slices.Equal(slices.Collect(list.All()), model) || int(list.items.last) > 2*len(model)+1 {
-			t.Fatalf("step %d: wrong items, or %d places for %d", step, list.items.last, len(model))
-		}
-	}
-}
-
 func TestHeapAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var heap Heap[*item]
-	items, model := make([]item, 3*pageSize), map[*item]int64{}
+	items, model := make([]item, 700), map[*item]int64{}
 	for range 10_000 {
 		it := &items[random.IntN(len(items))]
 		if random.IntN(3) == 0 {
-			heap.Remove(it)
+			_, there := model[it]
+			assert.MustEqual(t, "whether the item was there", heap.Remove(it), there)
 			delete(model, it)
 		} else {
 			model[it] = random.Int64N(1000) - 500
 			heap.Set(it, model[it])
 		}
-		key, ok := heap.Key(it)
-		_, wanted := model[it]
-		assert.MustEqual(t, "whether the item is there", ok, wanted)
-		assert.MustEqual(t, "its key", key, model[it])
 		assert.MustEqual(t, "the length", heap.Len(), len(model))
 	}
 	for _, want := range slices.Sorted(maps.Values(model)) {

@@ -332,3 +332,29 @@ func TestTimeoutsCostNothingForEachMessage(t *testing.T) {
 		assert.Equal(t, "the timer's deadline", a.TimerDeadline(), set)
 	}
 }
+
+func TestTimeoutWakesOnlyTheStreamThatIsDue(t *testing.T) {
+	r := newStillRig(t, streamtest.Pair)
+	var ends []*streamtest.End
+	for i := range 100 { // more than share one timer
+		a, b := r.connect(stream.Config{})
+		a.SetTimeouts(stream.Timeouts{Idle: time.Minute + time.Duration(i)*time.Second})
+		ends = append(ends, a, b)
+	}
+	r.pass(time.Minute - 1)
+	for i := 0; i < len(ends); i += 2 {
+		sendAcross(ends[i+1], ends[i], "ping")
+	}
+	r.rest()
+	callbacks, iterations := r.Callbacks(), r.Iterations()
+	r.pass(time.Minute - 1)
+	if n := r.Callbacks() - callbacks - (r.Iterations() - iterations); n > 3 { // less the anchor's
+		t.Errorf("deadlines that had moved took %d callbacks", n)
+	}
+	for i := 0; i < len(ends); i += 2 {
+		assert.MustEqual(t, "closes before the deadline", ends[i+1].Count("eof"), 0)
+		r.pass(1)
+		assert.MustEqual(t, "closes at the deadline", ends[i+1].Count("eof"), 1)
+		r.pass(time.Second - 1)
+	}
+}

@@ -8,31 +8,32 @@ import (
 	"strconv"
 )
 
-// A target is where a dial goes. It is a [net.Addr], for the sake of error messages.
-type target struct {
+// A dialAddr is where a dial goes. It is a [net.Addr], for the sake of error messages.
+type dialAddr struct {
 	network, address string
 	host, port       string           // if they must be looked up
 	literal          []netip.AddrPort // if not
 }
 
-func (t target) Network() string { return t.network }
-func (t target) String() string  { return t.address }
+func (a dialAddr) Network() string { return a.network }
+func (a dialAddr) String() string  { return a.address }
 
-func parseTarget(network, address string) (target, error) {
-	t := target{network: network, address: address}
+func parseDialAddr(network, address string) (dialAddr, error) {
+	a := dialAddr{network: network, address: address}
 	switch network {
 	case "unix":
-		return t, nil
+		return a, nil
 	case "tcp", "tcp4", "tcp6":
 	default:
-		return t, net.UnknownNetworkError(network)
+		return a, net.UnknownNetworkError(network)
 	}
 	host, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return t, err
+		return a, err
 	}
 	if host == "" { // this machine
-		if host = "127.0.0.1"; network == "tcp6" {
+		host = "127.0.0.1"
+		if network == "tcp6" {
 			host = "::1"
 		}
 	}
@@ -40,36 +41,36 @@ func parseTarget(network, address string) (target, error) {
 	number, portErr := strconv.ParseUint(port, 10, 16)
 	switch {
 	case errors.Is(portErr, strconv.ErrRange):
-		return t, &net.AddrError{Err: "invalid port", Addr: port}
+		return a, &net.AddrError{Err: "invalid port", Addr: port}
 	case ipErr == nil && (network == "tcp4" && !ip.Unmap().Is4() || network == "tcp6" && ip.Unmap().Is4()):
-		return t, &net.AddrError{Err: "not an address for " + network, Addr: host}
+		return a, &net.AddrError{Err: "not an address for " + network, Addr: host}
 	case ipErr != nil || portErr != nil:
-		t.host, t.port = host, port
+		a.host, a.port = host, port
 	default:
-		t.literal = t.addresses([]netip.Addr{ip}, uint16(number))
+		a.literal = a.addresses([]netip.Addr{ip}, uint16(number))
 	}
-	return t, nil
+	return a, nil
 }
 
 // lookUp blocks.
-func (t target) lookUp(ctx context.Context, resolver *net.Resolver) ([]netip.AddrPort, error) {
-	port, err := resolver.LookupPort(ctx, t.network, t.port)
+func (a dialAddr) lookUp(ctx context.Context, resolver *net.Resolver) ([]netip.AddrPort, error) {
+	port, err := resolver.LookupPort(ctx, a.network, a.port)
 	if err != nil {
 		return nil, err
 	}
-	ips, err := resolver.LookupNetIP(ctx, "ip"+t.network[len("tcp"):], t.host)
+	ips, err := resolver.LookupNetIP(ctx, "ip"+a.network[len("tcp"):], a.host)
 	if err != nil {
 		return nil, err
 	}
-	return t.addresses(ips, uint16(port)), nil
+	return a.addresses(ips, uint16(port)), nil
 }
 
 // addresses returns what to try, in the order of ips, except that IPv4 and IPv6 take turns, so that a
 // broken family costs one delay.
-func (t target) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort) {
+func (a dialAddr) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort) {
 	var families [2][]netip.AddrPort // that of the first address, and the other
 	for _, ip := range ips {
-		for _, ip := range t.reachable(ip.Unmap()) {
+		for _, ip := range a.reachable(ip.Unmap()) {
 			family := 0
 			if len(families[0]) > 0 && families[0][0].Addr().Is4() != ip.Is4() {
 				family = 1
@@ -89,14 +90,14 @@ func (t target) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort
 
 // reachable replaces an unspecified address, which Windows and OpenBSD refuse to dial, by loopback.
 // A listener on "::" usually takes IPv4 too, and the machine may have no "::1".
-func (t target) reachable(ip netip.Addr) []netip.Addr {
+func (a dialAddr) reachable(ip netip.Addr) []netip.Addr {
 	loopback4 := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	switch {
 	case !ip.IsUnspecified():
 		return []netip.Addr{ip}
 	case ip.Is4():
 		return []netip.Addr{loopback4}
-	case t.network == "tcp6":
+	case a.network == "tcp6":
 		return []netip.Addr{netip.IPv6Loopback()}
 	}
 	return []netip.Addr{netip.IPv6Loopback(), loopback4}

@@ -11,25 +11,26 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
-// A filterLink joins a stream to the one beneath it. Bytes that wait for the filter stay in the
+// A filterTransport joins a stream to the one beneath it. Bytes that wait for the filter stay in the
 // lower stream's input or the upper one's output, so that the limits apply to them.
-type filterLink struct {
+type filterTransport struct {
 	s, lower  *Stream
 	handshake func(*Stream, func(error))
-	in, out   pass
+	in, out   filterStage
 	none      buffer.Buffer // stands for the lower stream's input while that has no buffers
 
+	opened     bool // the handshake has succeeded
 	peerErrors bool
 	discarded  buffer.Buffer // input that only In will see
 
-	last     error // what a read finds after the bytes before it
+	readErr  error // what a read finds after the bytes before it
 	flushDue bool
 	drainDue bool // the lower stream has the program's bytes, not just a handshake or a trailer
 	finished bool // Out has had its last call
 	cutShort bool // that call is a Flush, for the output is not whole
 }
 
-func (f *filterLink) begin(lower *Stream) {
+func (f *filterTransport) begin(lower *Stream) {
 	handshake := f.handshake
 	if f.handshake = nil; handshake == nil {
 		f.open(nil)
@@ -40,10 +41,10 @@ func (f *filterLink) begin(lower *Stream) {
 	handshake(lower, f.open)
 }
 
-func (f *filterLink) open(err error) {
+func (f *filterTransport) open(err error) {
 	s := f.s
 	s.assertOwner("done of Filter.Handshake")
-	if !s.is(connecting) || s.is(ended) {
+	if s.phase != connecting {
 		return
 	}
 	if err != nil {
@@ -52,16 +53,17 @@ func (f *filterLink) open(err error) {
 		s.end(endInOrder)
 		return
 	}
-	s.unset(connecting)
-	s.set(justConnected)
-	s.touch()
+	f.opened = true
+	s.setConnected(true)
+	s.schedule()
 	arrived := func(lower *Stream) {
-		lower.set(readPaused) // until the filter has looked
+		lower.addWait(Reading, waitFilter) // until it has seen this
 		s.wake(eddy.Read)
 	}
+	f.lower.removeWait(Reading, waitProgram) // which the handshake may have left
 	f.lower.SetHandler(&Handler{Data: func(lower *Stream, _ Input) { arrived(lower) }, EOF: arrived})
-	if f.lower.is(broken) {
-		s.failWrite(f.lower.rare.err)
+	if f.lower.failed {
+		s.fail(f.lower.err())
 	} else if f.flushDue {
 		f.flush()
 	}
@@ -70,21 +72,21 @@ func (f *filterLink) open(err error) {
 // lowerClosed tells s that the stream beneath it is gone. Input that came before is still
 // delivered, as after a failed write.
 func (s *Stream) lowerClosed() {
-	s.touch()
-	switch err := s.lower().rare.err; {
-	case s.is(ended), s.is(finSent) && err == nil:
-	case s.is(connecting):
+	s.schedule()
+	switch err := s.lower().err(); {
+	case s.isEnded(), s.output == finSent && err == nil:
+	case s.phase == connecting:
 		s.abort(cmp.Or(err, errClosed))
 	default:
-		s.failWrite(cmp.Or(err, errClosed))
+		s.fail(cmp.Or(err, errClosed))
 	}
 }
 
-func (f *filterLink) inputOver() bool { return f.lower.is(eofReported | ended) }
+func (f *filterTransport) inputOver() bool { return f.lower.input == eofReported || f.lower.isEnded() }
 
-func (f *filterLink) read(room int) (int, error) {
+func (f *filterTransport) read(room int) (int, error) {
 	s, lower := f.s, f.lower
-	if s.is(closing) {
+	if s.isClosing() {
 		lower.discardInput()
 		if f.inputOver() {
 			return 0, io.EOF
@@ -92,37 +94,38 @@ func (f *filterLink) read(room int) (int, error) {
 		return 0, sock.ErrAgain
 	}
 	made := 0
-	if f.last == nil && (f.in.due(lower.unread()) || f.inputOver()) {
-		made, f.last = f.pumpIn(room)
+	if f.readErr == nil && (f.in.isDue(lower.unread()) || f.inputOver()) {
+		made, f.readErr = f.pumpIn(room)
 	}
-	if f.last == nil && f.in.starved >= max(lower.settings.MaxInput, smallestUnitLimit) {
-		f.last = ErrInputLimit
+	if f.readErr == nil && f.in.needsMoreThan >= max(lower.settings.MaxInput, smallestUnitLimit) {
+		f.readErr = ErrInputLimit
 	}
 	if made > 0 {
 		return made, nil
 	}
-	return 0, cmp.Or(f.last, sock.ErrAgain)
+	return 0, cmp.Or(f.readErr, sock.ErrAgain)
 }
 
-func (f *filterLink) pumpIn(room int) (made int, err error) {
-	dst, src := &f.s.hold().in, &f.none
-	if f.lower.held != nil {
-		src = &f.lower.held.in
-		defer f.lower.inputChanged()
+func (f *filterTransport) pumpIn(room int) (made int, err error) {
+	dst, src := &f.s.needBuffers().in, &f.none
+	if f.lower.buffers != nil {
+		src = &f.lower.buffers.in
+		defer f.lower.schedule()
 	}
-	if f.in.due(src.Len()) {
+	if f.in.isDue(src.Len()) {
 		_, made, err = f.in.pump(dst, src, room, Normal)
-		if f.s.is(broken) {
+		if f.s.failed {
 			f.notePeerError(err)
 		}
 		if made > 0 || err != nil || !f.inputOver() {
 			return made, err
 		}
 	}
-	if f.lower.is(ended) && f.lower.rare.err != nil {
-		return 0, f.lower.rare.err
+	if f.lower.isEnded() && f.lower.err() != nil {
+		return 0, f.lower.err()
 	}
-	switch _, made, err = f.in.pump(dst, src, math.MaxInt, Finish); {
+	_, made, err = f.in.pump(dst, src, math.MaxInt, Finish)
+	switch {
 	case err != nil:
 		return made, err
 	case src.Len() > 0:
@@ -131,19 +134,19 @@ func (f *filterLink) pumpIn(room int) (made int, err error) {
 	return made, io.EOF
 }
 
-func (f *filterLink) room() int {
-	if f.lower.is(writeClosed | broken | ended) {
+func (f *filterTransport) room() int {
+	if !f.lower.isWritable() {
 		return 0 // its closing is what tells the upper stream
 	}
 	return f.lower.settings.WriteHigh - f.lower.Buffered()
 }
 
-func (f *filterLink) write(limit int) (int, error) {
+func (f *filterTransport) write(limit int) (int, error) {
 	room := min(limit, f.room())
 	if room <= 0 {
 		return 0, sock.ErrAgain
 	}
-	if f.out.due(f.s.queued()) {
+	if f.out.isDue(f.s.queued()) {
 		return f.pumpOut(room, Normal)
 	}
 	if f.s.outputComplete() {
@@ -152,43 +155,46 @@ func (f *filterLink) write(limit int) (int, error) {
 	return 0, sock.ErrAgain
 }
 
-func (f *filterLink) pumpOut(room int, mode Mode) (int, error) {
-	took, made, err := f.out.pump(f.lower.sink(), f.s.output(), room, mode)
+func (f *filterTransport) pumpOut(room int, mode Mode) (int, error) {
+	took, made, err := f.out.pump(f.lower.sink(), f.s.outputBuffer(), room, mode)
 	f.drainDue = f.drainDue || took > 0 || made > 0 && mode != Finish
-	f.s.account()
-	_ = f.lower.wrote(made) // its closing tells of a failure
+	_, _ = f.lower.enqueued(made) // its closing tells of a failure
 	if err != nil {
 		f.s.abortAfterOutput(err)
 	}
 	return took, nil
 }
 
-func (f *filterLink) flush() {
+func (f *filterTransport) flush() {
 	s, lower := f.s, f.lower
-	paced := s.rateLimited(Writing) || s.held != nil && s.held.out.FileLen() > 0
-	f.flushDue = !s.mayWrite() || f.out.running || paced && f.out.due(s.queued()) // it follows those bytes
-	if f.flushDue || f.finished || lower.admit("Stream.Flush") != nil {
+	paced := s.isRateLimited(Writing) || s.buffers != nil && s.buffers.out.FileLen() > 0
+	f.flushDue = !s.mayWrite() || f.out.running || paced && f.out.isDue(s.queued()) // it follows those bytes
+	if f.flushDue || f.finished {
 		return
 	}
-	s.output()
-	replies, before := s.held.replies, lower.queued()
+	if err := lower.admit("Stream.Flush"); err != nil {
+		return
+	}
+	s.outputBuffer()
+	replies, before := s.buffers.replies, lower.queued()
 	s.sent(f.pumpOut(math.MaxInt, Flush))
-	s.touch()
+	s.schedule()
 	// Replies that skip the lower stream's high mark must still hold up a peer that does not listen.
-	lower.oweReplies(max(min(replies, lower.queued()-before), 0))
-	if lower.Flush(); lower.is(throttled) {
-		s.set(throttled)
+	lower.repliesQueued(max(min(replies, lower.queued()-before), 0))
+	lower.Flush()
+	if lower.waits(Reading, waitReplies) {
+		s.addWait(Reading, waitReplies)
 	}
 }
 
 // finish gives Out its last call.
-func (f *filterLink) finish() (int, error) {
-	if f.finished || f.lower.is(writeClosed|broken|ended) {
+func (f *filterTransport) finish() (int, error) {
+	if f.finished || !f.lower.isWritable() {
 		return 0, sock.ErrAgain
 	}
 	f.finished = true
 	mode := Finish
-	if f.cutShort || f.s.is(resetting) {
+	if f.cutShort || f.s.close == closeWithReset {
 		mode = Flush
 	}
 	took, _ := f.pumpOut(math.MaxInt, mode)
@@ -202,9 +208,9 @@ func (f *filterLink) finish() (int, error) {
 // whole. They are flushed instead.
 func (s *Stream) withholdFinish() {
 	for layer := s; layer.lower() != nil; layer = layer.lower() {
-		layer.link().(*filterLink).cutShort = true
+		layer.filter().cutShort = true
 	}
-	s.unset(writePaused)
+	s.removeWait(Writing, waitProgram)
 	s.Flush()
 }
 
@@ -212,58 +218,61 @@ func (s *Stream) withholdFinish() {
 // then a reset.
 func (s *Stream) abortAfterOutput(err error) {
 	s.noteError(err)
-	if s.is(ended) {
-		s.lower().closeWithReset(err)
+	if s.isEnded() {
+		s.lower().closeAndReset(err)
 	} else {
 		s.end(endInReset)
 	}
 }
 
-func (f *filterLink) watch(interest eddy.Events) {
+func (f *filterTransport) watch(interest eddy.Events) {
 	s, lower := f.s, f.lower
-	if s.is(connecting) {
+	if s.phase == connecting {
 		return
 	}
-	ready := f.last != nil || f.in.due(lower.unread()) || f.inputOver()
-	if s.is(closing) {
+	ready := f.readErr != nil || f.in.isDue(lower.unread()) || f.inputOver()
+	if s.isClosing() {
 		ready = lower.unread() > 0 || f.inputOver()
 	}
 	if interest&eddy.Read != 0 && ready {
 		s.wake(eddy.Read)
 	}
 	// The lower stream reads only when the filter needs it to, so that no bytes pile up between.
-	if pause := interest&eddy.Read == 0 || ready; pause != lower.is(readPaused) {
-		lower.state ^= readPaused
-		lower.touch()
+	switch needed, waits := interest&eddy.Read != 0 && !ready, lower.waits(Reading, waitFilter); {
+	case needed && waits:
+		lower.removeWait(Reading, waitFilter)
+		lower.schedule()
+	case !needed && !waits:
+		lower.addWait(Reading, waitFilter)
+		lower.schedule()
 	}
 	switch {
 	case s.queued() == 0 && f.out.more && s.mayWrite() && f.room() > 0 && !f.finished:
 		_, _ = f.pumpOut(f.room(), Normal)
-		s.touch()
-	case interest&eddy.Write != 0 && f.room() > 0 && (f.out.due(s.queued()) || s.outputComplete()):
+		s.schedule()
+	case interest&eddy.Write != 0 && f.room() > 0 && (f.out.isDue(s.queued()) || s.outputComplete()):
 		s.wake(eddy.Write)
 	case f.flushDue:
 		f.flush()
 	}
 }
 
-func (f *filterLink) closeWrite() error {
+func (f *filterTransport) closeWrite() {
 	_, _ = f.finish()
 	f.lower.CloseWrite()
-	return nil
 }
 
-func (f *filterLink) close(how ending) {
-	switch err := f.s.rare.err; how {
+func (f *filterTransport) close(how ending) {
+	switch err := f.s.err(); how {
 	case endAtOnce:
 		f.lower.abort(err)
 	case endInReset:
-		if f.s.is(resetting) && !f.s.is(connecting) {
+		if f.s.close == closeWithReset && f.opened {
 			_, _ = f.finish()
 		}
-		f.lower.closeWithReset(err)
+		f.lower.closeAndReset(err)
 	default:
-		if !f.s.is(connecting) {
+		if f.opened {
 			_, _ = f.finish()
 		}
 		f.lower.Close()

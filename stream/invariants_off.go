@@ -1,0 +1,5 @@
+//go:build !eddydebug
+
+package stream
+
+func (*Stream) checkInvariants() {}

@@ -1,0 +1,266 @@
+package stream
+
+import (
+	"math"
+	"os"
+	"time"
+	"unique"
+
+	"example.com/eddy"
+)
+
+const (
+	never      = eddy.Instant(math.MaxInt64)
+	restarting = never - 1 // a deadline that counts from the next flush
+)
+
+// Timeouts are how long a stream may go without moving a byte. Zero or less means for ever. They
+// begin once the stream is connected, and end when it is closed, though they then bound the close: see
+// [Config.CloseTimeout]. [Handler.Timeout] is told of them. [Stack] moves them to the new stream.
+//
+// A byte has moved when the kernel hands it over or takes it, even if it is only a part of what a
+// filter needs. A pause, a watermark or a rate limit stops the Read and Write clocks, which start
+// afresh after it.
+type Timeouts struct {
+	Read  time.Duration // counts while the stream is trying to read
+	Write time.Duration // counts while it is trying to send output
+	Idle  time.Duration // covers both directions together, and counts during a pause too
+}
+
+// A timeoutSetting is shared by all the streams that have the same one.
+type timeoutSetting struct {
+	Timeouts
+	inherited bool // from the stream beneath, and so counting during the handshake
+}
+
+// deadlines are never while they are not counting.
+type deadlines struct{ read, write, idle eddy.Instant }
+
+var notCounting = deadlines{never, never, never}
+
+func (d *deadlines) earliest() eddy.Instant { return min(d.read, d.write, d.idle) }
+
+// A timeoutPage holds the deadlines of one page of the stream table, and one timer for them all.
+// Progress only moves a deadline. The timer is left to fire at the old one, and then finds the streams
+// that are really due, without waking the others.
+type timeoutPage struct {
+	timer     eddy.Timer
+	dueAt     eddy.Instant // of the timer
+	users     int          // streams with timeouts that have not ended
+	deadlines [pageSlots]deadlines
+}
+
+func (p *timeoutPage) fireBy(deadline eddy.Instant) {
+	if deadline < p.dueAt {
+		p.dueAt = deadline
+		p.timer.ResetAt(deadline.Add(p.timer.Loop().Postponed()))
+	}
+}
+
+// expire leaves the decision to a step, so that bytes that can still move do so first.
+func (page *tablePage) expire() {
+	p, next := page.timeouts, never
+	reached := p.timer.Loop().Now().Add(-p.timer.Loop().Postponed())
+	for i := range p.deadlines {
+		if deadline := p.deadlines[i].earliest(); deadline > reached {
+			next = min(next, deadline)
+		} else if s := page.streams[i]; !s.isClosing() {
+			s.markDue(dueTimeout)
+			if r := s.relay(); r != nil {
+				r.other(s).retryIO()
+			}
+			s.retryIO()
+		}
+	}
+	p.dueAt = never
+	p.fireBy(next)
+}
+
+func (s *Stream) hasTimeouts() bool { return s.timeouts != unique.Handle[timeoutSetting]{} }
+
+func (s *Stream) timeoutLimits() Timeouts {
+	if !s.hasTimeouts() {
+		return Timeouts{}
+	}
+	return s.timeouts.Value().Timeouts
+}
+
+// deadlines is for a stream that has timeouts and has not ended.
+func (s *Stream) deadlines() (*timeoutPage, *deadlines) {
+	page, i := s.loopState().streams.locate(s)
+	return page.timeouts, &page.timeouts.deadlines[i]
+}
+
+// SetTimeouts replaces the stream's timeouts, and restarts them.
+func (s *Stream) SetTimeouts(t Timeouts) {
+	s.assertOwner("Stream.SetTimeouts")
+	if !s.isDone() && (t != Timeouts{} || s.hasTimeouts()) {
+		s.setTimeouts(timeoutSetting{Timeouts: t}, notCounting)
+		s.schedule()
+		s.bottom().schedule() // a write timeout replaces its stall limit
+	}
+}
+
+func (s *Stream) setTimeouts(setting timeoutSetting, d deadlines) {
+	page, i := s.loopState().streams.locate(s)
+	if page.timeouts == nil {
+		page.timeouts = &timeoutPage{dueAt: never}
+		page.timeouts.timer.Init(s.Loop(), page.expire)
+		for i := range page.timeouts.deadlines {
+			page.timeouts.deadlines[i] = notCounting
+		}
+	}
+	if !s.hasTimeouts() {
+		page.timeouts.users++
+	}
+	s.timeouts, page.timeouts.deadlines[i] = unique.Make(setting), d
+}
+
+// inheritTimeouts takes over those of the stream beneath, as far as they have run.
+func (s *Stream) inheritTimeouts(lower *Stream) {
+	if lower.hasTimeouts() {
+		s.loopState().setRestartedDeadlines()
+		_, d := lower.deadlines()
+		s.setTimeouts(timeoutSetting{lower.timeoutLimits(), true}, *d)
+		lower.dropDeadlines()
+		lower.timeouts = unique.Handle[timeoutSetting]{}
+	}
+}
+
+func (s *Stream) dropDeadlines() {
+	if !s.hasTimeouts() {
+		return
+	}
+	page, d := s.deadlines()
+	*d = notCounting
+	page.users--
+	if page.users == 0 {
+		page.dueAt = never
+		page.timer.Stop()
+	}
+}
+
+// restartTimeouts restarts the deadlines that progress in a direction concerns, or with zero the idle
+// one. One reading of the clock then serves the whole batch, and is no earlier than the progress.
+func (s *Stream) restartTimeouts(moved Direction) {
+	if !s.hasTimeouts() || s.isEnded() {
+		return
+	}
+	_, d := s.deadlines()
+	if l := s.loopState(); d.read != restarting && d.write != restarting && d.idle != restarting {
+		l.restarted = append(l.restarted, s)
+	}
+	if d.idle != never {
+		d.idle = restarting
+	}
+	if moved == Reading && d.read != never {
+		d.read = restarting
+	}
+	if moved == Writing && d.write != never {
+		d.write = restarting
+	}
+}
+
+func (l *loopState) setRestartedDeadlines() {
+	if len(l.restarted) == 0 {
+		return
+	}
+	at := now(l.loop)
+	for _, s := range l.restarted {
+		if s.hasTimeouts() && !s.isEnded() {
+			page, d := s.deadlines()
+			set := func(deadline *eddy.Instant, limit time.Duration) {
+				if *deadline == restarting {
+					*deadline = at.Add(limit)
+					page.fireBy(*deadline)
+				}
+			}
+			t := s.timeouts.Value()
+			set(&d.read, t.Read)
+			set(&d.write, t.Write)
+			set(&d.idle, t.Idle)
+		}
+	}
+	clear(l.restarted)
+	l.restarted = l.restarted[:0]
+}
+
+// updateTimeouts starts and stops the deadlines to match the state of s, and of the streams above it.
+func (s *Stream) updateTimeouts() {
+	for layer := s; layer != nil; layer = layer.above() {
+		if layer.hasTimeouts() && !layer.isDone() {
+			layer.updateDeadlines()
+		}
+	}
+}
+
+func (s *Stream) updateDeadlines() {
+	page, d := s.deadlines()
+	t, worker := s.timeouts.Value(), s
+	for t.inherited && worker.phase == connecting && worker.lower() != nil {
+		worker = worker.lower() // which moves the bytes of the handshake
+	}
+	count := func(deadline *eddy.Instant, limit time.Duration, counting bool) {
+		if !counting {
+			*deadline = never
+		} else if *deadline == never {
+			*deadline = now(s.Loop()).Add(limit)
+		}
+	}
+	count(&d.read, t.Read, t.Read > 0 && worker.wantsRead() && !s.isHeld(Reading))
+	count(&d.write, t.Write, t.Write > 0 && worker.staged == 0 && worker.sendable() > 0 && worker.mayWrite() && !s.isHeld(Writing))
+	count(&d.idle, t.Idle, t.Idle > 0 && worker.phase != connecting)
+	if !s.isDue(dueTimeout) {
+		page.fireBy(d.earliest())
+	}
+}
+
+// checkTimeouts acts on a deadline that a last attempt to read and write has not moved.
+func (s *Stream) checkTimeouts() {
+	if !s.isDue(dueTimeout) {
+		return
+	}
+	s.updateTimeouts()
+	s.clearDue(dueTimeout)
+	if !s.hasTimeouts() || s.isDone() {
+		return
+	}
+	_, t := s.deadlines()
+	var d Direction
+	switch reached := s.Loop().Now().Add(-s.Loop().Postponed()); {
+	case t.idle <= reached:
+		d, t.idle = Reading|Writing, never
+	case t.write <= reached:
+		d = Writing
+	case t.read <= reached:
+		d = Reading
+	default:
+		return
+	}
+	switch {
+	case s.handler.Timeout != nil:
+		s.Pause(d)
+		eddy.Attribute(s.Loop(), s.handler.Timeout)
+		s.handler.Timeout(s, d)
+	case s.phase == connecting, d&Writing != 0 && s.sendable() > 0:
+		s.abort(os.ErrDeadlineExceeded) // a close would only wait for the same peer again
+	case s.relay() != nil:
+		s.relay().reset(os.ErrDeadlineExceeded)
+	default:
+		s.CloseWithError(os.ErrDeadlineExceeded)
+	}
+}
+
+// shortestTimeout returns the least of the timeouts of s and the streams above it.
+func (s *Stream) shortestTimeout() time.Duration {
+	shortest := forever
+	for layer := s; layer != nil; layer = layer.above() {
+		t := layer.timeoutLimits()
+		for _, d := range [...]time.Duration{t.Read, t.Write, t.Idle} {
+			if d > 0 {
+				shortest = min(shortest, d)
+			}
+		}
+	}
+	return shortest
+}
