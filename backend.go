@@ -3,10 +3,12 @@ package eddy
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/poller"
 )
 
@@ -58,15 +60,25 @@ func Backends() []Backend {
 // Backend returns the backend that the loop uses. Any goroutine may call it.
 func (l *Loop) Backend() Backend { return Backend{l.driver.Name, Features(l.driver.Features)} }
 
-func (l *Loop) openBackend() (err error) {
+func init() {
+	env.Attach = func(loop io.Closer, e *env.Env) error { return loop.(*Loop).setEnv(e) }
+	env.Of = func(loop io.Closer) *env.Env { return loop.(*Loop).env }
+}
+
+// setEnv gives an unused loop its environment, and a backend from that.
+func (l *Loop) setEnv(e *env.Env) (err error) {
 	l.driver, err = l.config.chooseDriver()
-	if err == nil {
-		l.backend, err = l.driver.Open()
+	if err != nil {
+		return err
 	}
-	if err == nil && poller.InBubble() {
-		l.enterBubble()
+	if e != nil {
+		l.env, l.clock = e, e.Clock
+		if e.Poller != nil {
+			l.driver = e.Poller(l.driver)
+		}
 	}
-	return err
+	l.now = l.Clock()
+	return l.renewBackend()
 }
 
 func (c Config) chooseDriver() (poller.Driver, error) {
@@ -139,6 +151,9 @@ func (l *Loop) renewBackend() error {
 	for fd, f := range l.fds.watched() {
 		f.registered = 0
 		l.fds.markChanged(fd)
+	}
+	if old == nil {
+		return nil
 	}
 	return old.Close()
 }

@@ -3,6 +3,8 @@ package eddy
 import (
 	"math"
 	"time"
+
+	"example.com/eddy/internal/poller"
 )
 
 // An Instant is a reading of a loop's monotonic clock. Setting the wall clock does not move it.
@@ -50,20 +52,17 @@ func (l *Loop) Refresh() Instant {
 
 // Clock reads the clock, and leaves the loop's time as it is. Any goroutine may call it.
 func (l *Loop) Clock() Instant {
-	if l.virtual != nil {
-		return Instant(l.virtual.Now())
+	if l.clock != nil {
+		return Instant(l.clock.Now())
 	}
-	return l.realClock()
+	return Instant(poller.Now())
 }
-
-// realClock reads the clock that the backend's deadlines refer to.
-func (l *Loop) realClock() Instant { return Instant(time.Since(l.epoch)) }
 
 // WallClock reads the clock that a [Periodic] follows: that of [time.Now], unless a test has put
 // the loop on virtual time. Any goroutine may call it.
 func (l *Loop) WallClock() time.Time {
-	if l.virtual != nil {
-		return l.virtual.Wall()
+	if l.clock != nil {
+		return l.clock.Wall()
 	}
 	return time.Now().Round(0)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+
+	"example.com/eddy/internal/env"
 )
 
 var (
@@ -44,3 +46,14 @@ func (e *PanicError) Unwrap() error {
 
 // misuse panics for a programmer's mistake.
 func misuse(call, rule string) { panic("eddy: " + call + ": " + rule) }
+
+var errForeignBubble = fmt.Errorf("eddy: a loop that runs in a testing/synctest bubble must be made there: %w", errors.ErrUnsupported)
+
+// refuseInBubble is for the watchers whose events come from a goroutine outside any bubble. Inside a
+// bubble, the runtime would end the process at the first such event.
+func refuseInBubble() error {
+	if env.InBubble() {
+		return env.ErrBubble
+	}
+	return nil
+}

@@ -8,10 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/goroutine"
 	"example.com/eddy/internal/poller"
 	"example.com/eddy/internal/queue"
-	"example.com/eddy/internal/virtual"
 	"example.com/eddy/internal/wheel"
 )
 
@@ -26,8 +26,8 @@ type Loop struct {
 
 	lastOwner atomic.Uintptr // see IsOwner
 
-	virtual    *virtual.Clock // nil outside tests
-	epoch      time.Time      // where the clock counts from, unless it is virtual
+	env        *env.Env  // nil outside tests
+	clock      env.Clock // that of env, if it has one
 	now        Instant
 	iterations uint64
 	callbacks  uint64 // how many of the program's callbacks have begun
@@ -72,8 +72,11 @@ func New(config Config) (*Loop, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Loop{config: config, epoch: poller.Epoch, accounted: config.Budget.Callbacks > 0 || config.Budget.Time > 0}
-	if err := l.openBackend(); err != nil {
+	l := &Loop{config: config, accounted: config.Budget.Callbacks > 0 || config.Budget.Time > 0}
+	if env.InBubble() {
+		l.env = env.Bubble
+	}
+	if err := l.setEnv(l.env); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
 	}
 	if config.CollectIO > 0 {
@@ -82,7 +85,6 @@ func New(config Config) (*Loop, error) {
 			return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
 		}
 	}
-	l.now = l.Clock()
 	l.lastOwner.Store(goroutine.Current())
 	l.remote.loop, l.posts.loop = l, l
 	l.locals.values, l.holdsByCaller = make(map[*localKey]any), make(map[uintptr]int)
@@ -236,10 +238,7 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 			return nil, err
 		}
 	}
-	if l.virtual != nil && deadline != never {
-		return l.skipTo(deadline)
-	}
-	if l.config.Spin > 0 {
+	if l.config.Spin > 0 && l.clock == nil { // another clock would stand still meanwhile
 		until := min(deadline, l.Clock().Add(l.config.Spin))
 		for !l.remote.notified.Load() && l.Clock() < until {
 			events, err := l.backend.Wait(poller.NoWait)
@@ -248,11 +247,6 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 			}
 		}
 	}
-	return l.block(deadline)
-}
-
-// block waits for descriptors and other goroutines, until a deadline on the real clock.
-func (l *Loop) block(deadline Instant) ([]poller.Event, error) {
 	l.remote.asleep.Store(true)
 	if l.remote.notified.Load() {
 		deadline = poller.NoWait
@@ -267,8 +261,8 @@ func (l *Loop) block(deadline Instant) ([]poller.Event, error) {
 func (l *Loop) delayPoll(until Instant) (err error) {
 	for err == nil && l.Clock() < until && l.remote.stop.Load() == 0 {
 		switch {
-		case l.virtual != nil:
-			l.jumpTo(until) // if the clock is held, the poll does the waiting
+		case l.clock != nil:
+			l.clock.SleepUntil(int64(until)) // if that ends early, the poll does the waiting
 			return nil
 		case l.sleepPoller != nil:
 			_, err = l.sleepPoller.Wait(int64(until))

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/virtual"
 )
 
 // One seeded script drives a loop and a model of it. The script goes on inside the callbacks, so
@@ -151,8 +151,8 @@ func (w realHook) trigger(_, _ time.Duration) {
 }
 
 func realScript(t *testing.T, config eddy.Config) *script {
-	loop, clock, ctx := newFastLoop(t, config), virtual.New(1, midnight), timeoutContext(t)
-	virtual.Attach(loop, clock)
+	loop, clock, ctx := newFastLoop(t, config), env.NewVirtualClock(1, midnight), timeoutContext(t)
+	assert.OK(t, env.Attach(loop, clock.Env()))
 	s := &script{
 		elapsed: func() time.Duration { return clock.Wall().Sub(midnight) },
 		advance: clock.Advance,

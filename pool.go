@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/queue"
 )
 
@@ -97,7 +98,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 		loop.callbacks++
 		done(none, ErrClosed)
 	}
-	if !pool.add(j) {
+	if !pool.add(loop.env, j) {
 		finish()
 		return ErrPoolFull
 	}
@@ -120,13 +121,13 @@ func (s *jobSet) close() {
 	}
 }
 
-func (p *Pool) add(j *job) bool {
+func (p *Pool) add(e *env.Env, j *job) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
 	case p.workers < p.config.Workers:
 		p.workers++
-		go p.serve(j)
+		e.Go(func() { p.serve(e, j) })
 	case p.waiting.Len() < p.config.MaxQueue:
 		p.waiting.Add(j)
 		j.unwatch = context.AfterFunc(j.ctx, func() { p.withdraw(j) })
@@ -159,10 +160,10 @@ func (p *Pool) take() *job {
 	return j
 }
 
-func (p *Pool) serve(j *job) {
+func (p *Pool) serve(e *env.Env, j *job) {
 	defer func() {
 		if j != nil { // the job called runtime.Goexit
-			go p.serve(p.take())
+			e.Go(func() { p.serve(e, p.take()) })
 		}
 	}()
 	for ; j != nil; j = p.take() {

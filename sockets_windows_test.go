@@ -28,7 +28,7 @@ type end struct {
 func newEnd(t testing.TB, fd int) *end {
 	e := &end{t: t, fd: fd}
 	t.Cleanup(e.release)
-	assert.OK(t, sock.Tune(fd, -1))
+	assert.OK(t, sock.OS.Tune(fd, -1))
 	for _, option := range []int{windows.SO_SNDBUF, windows.SO_RCVBUF} { // or they grow, and fill never ends
 		assert.OK(t, windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, option, 1<<16))
 	}
@@ -44,12 +44,12 @@ func socketPair(t testing.TB) (near, far *end) {
 	raw, err := listener.SyscallConn()
 	assert.OK(t, err)
 
-	dialed, err := sock.Connect(address)
+	dialed, err := sock.OS.Connect(address)
 	assert.OK(t, err)
 	var accepted int
-	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.Accept(int(fd)) }))
+	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.OS.Accept(int(fd)) }))
 	assert.OK(t, err)
-	assert.OK(t, sock.SetBlocking(accepted, false))
+	assert.OK(t, sock.OS.SetBlocking(accepted, false))
 	await(dialed, pollWrite, soon)
 	near, far = newEnd(t, dialed), newEnd(t, accepted)
 	near.peer, far.peer = far, near
@@ -77,7 +77,7 @@ func await(fd int, condition int16, limit time.Duration) bool {
 }
 
 func (e *end) write(p []byte) error {
-	n, err := sock.Write(e.fd, sock.TCP, p)
+	n, err := sock.OS.Write(e.fd, sock.TCP, p)
 	e.peer.coming.Add(int64(n))
 	return err
 }
@@ -108,13 +108,13 @@ func (e *end) receive() (text string, ended bool) {
 		await(e.fd, pollRead, soon)
 	}
 	var chunk [4096]byte
-	n, err := sock.Read(e.fd, sock.TCP, chunk[:])
+	n, err := sock.OS.Read(e.fd, sock.TCP, chunk[:])
 	e.coming.Add(-int64(n))
 	return string(chunk[:n]), err != nil && !errors.Is(err, sock.ErrAgain)
 }
 
 func (e *end) closeWrite() {
-	assert.OK(e.t, sock.CloseWrite(e.fd))
+	assert.OK(e.t, sock.OS.CloseWrite(e.fd))
 	e.peer.awaitEnd()
 }
 
@@ -131,7 +131,7 @@ func (e *end) awaitEnd() {
 
 func (e *end) release() {
 	if e.fd >= 0 {
-		assert.OK(e.t, sock.Close(e.fd))
+		assert.OK(e.t, sock.OS.Close(e.fd))
 		e.fd = -1
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/virtual"
+	"example.com/eddy/internal/env"
 )
 
 // NewLoop returns a loop with [eddy.Config.Debug] set. When the test ends, the loop is closed and
@@ -42,7 +42,7 @@ func NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 // descriptors.
 func NewVirtualLoop(t testing.TB, config eddy.Config) (*eddy.Loop, *Clock) {
 	t.Helper()
-	clock := &Clock{virtual.New(start, time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))}
+	clock := &Clock{env.NewVirtualClock(start, time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC))}
 	return clock.NewLoop(t, config), clock
 }
 
@@ -50,14 +50,16 @@ func NewVirtualLoop(t testing.TB, config eddy.Config) (*eddy.Loop, *Clock) {
 const start = int64(time.Second)
 
 // A Clock is the time of a loop from [NewVirtualLoop]. Any goroutine may use it.
-type Clock struct{ time *virtual.Clock }
+type Clock struct{ time *env.VirtualClock }
 
 // NewLoop returns one more loop on this clock, such as the inner loop of an [eddy.Embed]. Whichever
 // loop would sleep moves the time for all.
 func (c *Clock) NewLoop(t testing.TB, config eddy.Config) *eddy.Loop {
 	t.Helper()
 	loop := NewLoop(t, config)
-	virtual.Attach(loop, c.time)
+	if err := env.Attach(loop, c.time.Env()); err != nil {
+		t.Fatal(err)
+	}
 	return loop
 }
 

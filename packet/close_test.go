@@ -59,7 +59,7 @@ func TestCloseInDataEndsTheBatch(t *testing.T) {
 
 func TestCloseGivesUpWhenNothingMoves(t *testing.T) {
 	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
-	r := newRig(t, sock.NewDatagramIO(), loop)
+	r := newRig(t, sock.OS.NewDatagramIO(), loop)
 	s := r.listen(packet.Config{})
 	l := record(s)
 	r.write(s, peer(s), numbers(5)...)
@@ -140,7 +140,7 @@ func TestClosingTheLoopSaysWhatWasLost(t *testing.T) {
 }
 
 func TestPanicInClosedLeavesNoSocketOpen(t *testing.T) {
-	r := newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}}))
+	r := newRig(t, sock.OS.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}}))
 	closed := 0
 	for range 3 {
 		r.listen(packet.Config{}).SetHandler(&packet.Handler{Closed: func(*packet.Socket, error) {

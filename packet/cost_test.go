@@ -52,10 +52,10 @@ func burst(t testing.TB, loop *eddy.Loop, server packet.Peer, n int) func() {
 
 func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
 	const echoes = 50
-	for name, impl := range map[string]func() sock.DatagramIO{"best": sock.NewDatagramIO, "plain": sock.NewPortableIO} {
-		packet.UseDatagramIO(t, impl)
+	for name, impl := range map[string]func() sock.DatagramIO{"best": sock.OS.NewDatagramIO, "plain": sock.NewPortableIO} {
 		for _, address := range []string{"127.0.0.1:0", ":0"} {
 			loop := plainLoop(t)
+			packet.UseDatagramIO(loop, impl())
 			server := open(t, loop, address)
 			server.SetHandler(echo)
 			allowed := 0.0

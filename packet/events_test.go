@@ -16,7 +16,7 @@ import (
 
 func newVirtualRig(t *testing.T) (*rig, *eddytest.Clock) {
 	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
-	return newRig(t, sock.NewDatagramIO(), loop), clock
+	return newRig(t, sock.OS.NewDatagramIO(), loop), clock
 }
 
 func TestClosingTheLoopClosesTheOldestSocketFirst(t *testing.T) {

@@ -1,14 +1,9 @@
 package packet
 
 import (
-	"testing"
-
+	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
-// UseDatagramIO gives loops another DatagramIO until the test ends.
-func UseDatagramIO(t testing.TB, open func() sock.DatagramIO) {
-	usual := newDatagramIO
-	newDatagramIO = open
-	t.Cleanup(func() { newDatagramIO = usual })
-}
+// UseDatagramIO gives an unused loop another DatagramIO.
+func UseDatagramIO(loop *eddy.Loop, io sock.DatagramIO) { loopStates.Get(loop).io = io }

@@ -44,13 +44,13 @@ func (g *gate) Send(u *sock.UDP, batch []sock.Datagram) (int, error) {
 
 func newRig(t *testing.T, impl sock.DatagramIO, loop *eddy.Loop) *rig {
 	r := &rig{t, loop, &gate{impl, math.MaxInt}}
-	packet.UseDatagramIO(t, func() sock.DatagramIO { return r.gate })
+	packet.UseDatagramIO(loop, r.gate)
 	return r
 }
 
 // eachDatagramIO runs a test on the system's best calls, and on Linux also on those of the other systems.
 func eachDatagramIO(t *testing.T, test func(*rig)) {
-	t.Run("best", func(t *testing.T) { test(newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{}))) })
+	t.Run("best", func(t *testing.T) { test(newRig(t, sock.OS.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{}))) })
 	if runtime.GOOS == "linux" {
 		t.Run("plain", func(t *testing.T) { test(newRig(t, sock.NewPortableIO(), eddytest.NewLoop(t, eddy.Config{}))) })
 	}

@@ -2,6 +2,7 @@ package packet
 
 import (
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
 )
@@ -9,6 +10,7 @@ import (
 // A loopState is what the sockets of one loop share.
 type loopState struct {
 	closed  bool
+	calls   sock.Calls
 	sockets queue.Set[*Socket]           // those that are open, or whose Closed is due
 	io      sock.DatagramIO              // holds the memory that datagrams are received into
 	batch   [sock.MaxBatch]sock.Datagram // scratch space for sending
@@ -20,10 +22,10 @@ type loopState struct {
 // maxSpareMemory is how much the empty queues may hold: a full batch of the largest replies, twice.
 const maxSpareMemory = 2 * sock.MaxBatch * (sock.MaxDatagram + overhead)
 
-var (
-	loopStates    = eddy.NewLocal(func(*eddy.Loop) *loopState { return &loopState{io: newDatagramIO()} }, (*loopState).close)
-	newDatagramIO = sock.NewDatagramIO // tests replace it
-)
+var loopStates = eddy.NewLocal(func(loop *eddy.Loop) *loopState {
+	calls := env.Of(loop).Calls()
+	return &loopState{calls: calls, io: calls.NewDatagramIO()}
+}, (*loopState).close)
 
 // push adds a copy of d to *q, which is taken from the spares if it is nil.
 func (ls *loopState) push(q **datagramQueue, d *sock.Datagram) {

@@ -3,7 +3,6 @@ package packet
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net"
 	"net/netip"
 	"time"
@@ -17,33 +16,17 @@ import (
 // IPv6, and "udp6" on IPv6 alone. On OpenBSD and DragonFly, "udp" is then IPv4 alone. Looking up a
 // host name blocks the caller.
 func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, error) {
-	loop.AssertOwner("Listen")
-	local, err := net.ResolveUDPAddr(network, address)
-	if err != nil {
-		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
-	}
-	conn, err := net.ListenUDP(network, local)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return Adopt(loop, conn, config)
+	return open("Listen", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.ListenUDP(network, address) })
 }
 
 // Dial returns a socket that is connected to one peer: it receives from no other, and gets
 // ICMP errors. Nothing is sent, and Dial never blocks. To dial a name, pass [net.Dial] to
 // [eddy.Submit], and [Adopt] the result.
 func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) {
-	loop.AssertOwner("Dial")
 	if !peer.IsValid() || peer.Port() == 0 {
 		return nil, &net.OpError{Op: "dial", Net: "udp", Err: errNoAddress}
 	}
-	conn, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer))
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	return Adopt(loop, conn, config)
+	return open("Dial", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.DialUDP(peer) })
 }
 
 // Adopt takes over the socket of original, connected or not, and closes original. If it fails,
@@ -53,7 +36,15 @@ func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) 
 // multicast, larger buffers or a shared port. Only IP_RECVERR and UDP_GRO are turned off, and on
 // macOS and the BSDs a buffer too small for the largest datagram is enlarged.
 func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, error) {
-	loop.AssertOwner("Adopt")
+	s, err := open("Adopt", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.AdoptUDP(original) })
+	if err == nil {
+		_ = original.Close()
+	}
+	return s, err
+}
+
+func open(call string, loop *eddy.Loop, config Config, socket func(sock.Calls) (sock.UDP, error)) (*Socket, error) {
+	loop.AssertOwner(call)
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -62,26 +53,18 @@ func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, erro
 	if s.shared.closed {
 		return nil, eddy.ErrClosed
 	}
-	if s.udp, err = sock.OpenUDP(original); err != nil {
-		return nil, fmt.Errorf("packet: %w", err)
+	s.udp, err = socket(s.shared.calls)
+	if err != nil {
+		return nil, err
 	}
 	s.io.Init(loop, s.step)
 	if err := s.io.Start(s.udp.FD, 0); err != nil {
-		_ = sock.Close(s.udp.FD)
+		_ = s.shared.calls.Close(s.udp.FD)
 		return nil, err
 	}
-	s.local, s.remote = addrPortOf(original.LocalAddr()), addrPortOf(original.RemoteAddr())
 	s.resetBudget()
 	s.shared.sockets.Add(s)
-	_ = original.Close()
 	return s, nil
-}
-
-// addrPortOf normalises an address as in a received Peer, so that the two can be compared.
-func addrPortOf(addr net.Addr) netip.AddrPort {
-	udp, _ := addr.(*net.UDPAddr)
-	plain, _ := sock.AddrOf(udp.AddrPort()) // fails only if the interface has just gone
-	return plain.AddrPort()
 }
 
 // Config holds a socket's limits. A field left zero takes its default, and the zero value is the

@@ -50,9 +50,9 @@ func (s *Socket) reportError(op string, err error) {
 	if !s.reportsErrors() {
 		return
 	}
-	failure := &net.OpError{Op: op, Net: "udp", Source: net.UDPAddrFromAddrPort(s.local), Err: err}
+	failure := &net.OpError{Op: op, Net: "udp", Source: net.UDPAddrFromAddrPort(s.udp.Local), Err: err}
 	if s.udp.Connected {
-		failure.Addr = net.UDPAddrFromAddrPort(s.remote)
+		failure.Addr = net.UDPAddrFromAddrPort(s.udp.Remote)
 	}
 	s.callError(failure)
 }

@@ -154,7 +154,7 @@ func TestAppendingDoesNotReachTheNextDatagram(t *testing.T) {
 
 func TestPanicCostsNoOtherDatagram(t *testing.T) {
 	panics := 0
-	r := newRig(t, sock.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) { panics++ }}))
+	r := newRig(t, sock.OS.NewDatagramIO(), eddytest.NewLoop(t, eddy.Config{OnPanic: func(*eddy.PanicError) { panics++ }}))
 	s := r.listen(packet.Config{})
 	l := record(s)
 	l.after = func() {

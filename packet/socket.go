@@ -15,12 +15,11 @@ type Socket struct {
 	// calls only change these fields and ask for a step. Steps make the system calls and run the
 	// callbacks, and finishStep derives from the fields what to wait for.
 
-	io            eddy.IO // active until the socket has ended
-	shared        *loopState
-	handler       *Handler
-	config        Config
-	udp           sock.UDP
-	local, remote netip.AddrPort
+	io      eddy.IO // active until the socket has ended
+	shared  *loopState
+	handler *Handler
+	config  Config
+	udp     sock.UDP
 
 	output      *datagramQueue
 	undelivered *datagramQueue // the rest of a batch that was interrupted, as by Pause
@@ -80,11 +79,11 @@ func (s *Socket) SetPriority(p eddy.Priority) {
 }
 
 // LocalAddr returns the address that the socket is bound to. Any goroutine may call it.
-func (s *Socket) LocalAddr() netip.AddrPort { return s.local }
+func (s *Socket) LocalAddr() netip.AddrPort { return s.udp.Local }
 
 // RemoteAddr returns the peer of a connected socket, and otherwise the zero value. Any goroutine
 // may call it.
-func (s *Socket) RemoteAddr() netip.AddrPort { return s.remote }
+func (s *Socket) RemoteAddr() netip.AddrPort { return s.udp.Remote }
 
 // Loop returns the socket's loop. Any goroutine may call it.
 func (s *Socket) Loop() *eddy.Loop { return s.io.Loop() }
@@ -204,7 +203,7 @@ func (s *Socket) end(cause error) {
 	if s.closeTimer != nil {
 		s.closeTimer.Stop()
 	}
-	closeErr := sock.Close(s.udp.FD)
+	closeErr := s.shared.calls.Close(s.udp.FD)
 	s.err = cmp.Or(s.err, cause, closeErr)
 	if lost := s.unsent + s.output.len(); lost > 0 {
 		s.err = &UnsentError{lost, s.err}

@@ -20,7 +20,7 @@ const (
 // Write is like WriteTo, for the peer of a connected socket.
 func (s *Socket) Write(p []byte) (int, error) {
 	s.assertOwner("Socket.Write")
-	return s.write(p, Peer{Addr: s.remote})
+	return s.write(p, Peer{Addr: s.udp.Remote})
 }
 
 // WriteTo queues a copy of p as one datagram, which may be empty. What one callback writes is sent
@@ -71,7 +71,7 @@ func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 	if d.Peer, err = sock.AddrOf(to.Addr); err != nil {
 		return err
 	}
-	if s.udp.Connected && d.Peer.AddrPort() != s.remote {
+	if s.udp.Connected && d.Peer.AddrPort() != s.udp.Remote {
 		return net.ErrWriteToConnected
 	}
 	if !to.Local.IsValid() {
@@ -80,7 +80,7 @@ func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 	local, err := sock.AddrOf(netip.AddrPortFrom(to.Local, 0))
 	if s.udp.Wildcard {
 		d.Local = local
-	} else if local.AddrPort().Addr() != s.local.Addr() {
+	} else if local.AddrPort().Addr() != s.udp.Local.Addr() {
 		return errNotLocal
 	}
 	return err

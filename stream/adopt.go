@@ -28,7 +28,7 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	if !ok {
 		return nil, fmt.Errorf("stream: a %T has no descriptor to adopt: %w", original, errors.ErrUnsupported)
 	}
-	fd, err := sock.Duplicate(conn)
+	fd, err := set.loopState.calls.Duplicate(conn)
 	if err != nil {
 		return nil, fmt.Errorf("stream: adopt: %w", err)
 	}
@@ -47,19 +47,19 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 func adoptDescriptor(set *settings, fd int, standard bool) (s *Stream, err error) {
 	defer func() {
 		if err != nil {
-			_ = sock.Close(fd)
+			_ = set.loopState.calls.Close(fd)
 		}
 	}()
-	kind, blocking, err := sock.Inspect(fd)
+	kind, blocking, err := set.loopState.calls.Inspect(fd)
 	if err != nil {
 		return nil, err
 	}
 	var peer sock.Addr
-	if addr, ok := sock.RemoteAddr(fd).(*net.TCPAddr); ok {
+	if addr, ok := set.loopState.calls.RemoteAddr(fd).(*net.TCPAddr); ok {
 		peer, _ = sock.AddrOf(addr.AddrPort()) // cannot fail: the zone is a number
 	}
 	shared := fd
-	if fd, err = sock.Isolate(shared, standard); err != nil {
+	if fd, err = set.loopState.calls.Isolate(shared, standard); err != nil {
 		return nil, err
 	}
 	if s, err = newDescriptorStream(set, fd, kind, peer); err != nil {
@@ -91,9 +91,9 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 		return nil, nil, errors.New("stream: cannot detach while output is waiting")
 	}
 	if s.settings.wasBlocking {
-		_ = sock.SetBlocking(s.io.FD(), true) // now, for package os notes the mode
+		_ = s.calls().SetBlocking(s.io.FD(), true) // now, for package os notes the mode
 	}
-	if f, err = sock.Export(s.io.FD(), "stream"); err != nil {
+	if f, err = s.calls().Export(s.io.FD(), "stream"); err != nil {
 		return nil, nil, fmt.Errorf("stream: detach: %w", err)
 	}
 	unread = make([]byte, s.unread())

@@ -178,7 +178,7 @@ func (s *Stream) sendFIN() {
 	if t := s.transport(); t != nil {
 		t.closeWrite()
 	} else if s.kind.IsSocket() {
-		if err := sock.CloseWrite(s.io.FD()); err != nil {
+		if err := s.calls().CloseWrite(s.io.FD()); err != nil {
 			s.fail(err)
 			return
 		}
@@ -206,10 +206,10 @@ func (s *Stream) closeDescriptor(how ending) {
 	if how != endInOrder && s.kind == sock.TCP {
 		n, _ := s.unacknowledged()
 		s.needExtension().unsent += n
-		sock.ResetOnClose(fd)
+		s.calls().ResetOnClose(fd)
 	}
 	s.io.Stop()
-	s.noteError(sock.Close(fd))
+	s.noteError(s.calls().Close(fd))
 }
 
 // closeWithLoop sends what the transport takes at once, and ends the stream. If that was all, the

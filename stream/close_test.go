@@ -65,7 +65,7 @@ func TestEndOfFileIsNoUnsentByte(t *testing.T) {
 	e, _ := acceptNet(r, stream.Config{})
 	fd := stream.Descriptor(e.Stream)
 	unacknowledged := func() int {
-		n, _ := sock.Undelivered(fd)
+		n, _ := sock.OS.Unacknowledged(fd)
 		return n
 	}
 	for unacknowledged() < 128<<10 && e.Buffered() == 0 {

@@ -92,7 +92,7 @@ func (s *Stream) unacknowledged() (n int, known bool) {
 	if bottom.kind != sock.TCP || !bottom.io.Active() {
 		return 0, true
 	}
-	n, known = sock.Undelivered(bottom.io.FD())
+	n, known = s.calls().Unacknowledged(bottom.io.FD())
 	if sock.CountsFIN && bottom.output == finSent {
 		n--
 	}

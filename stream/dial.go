@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/sock"
 )
 
@@ -102,13 +103,14 @@ func (d *dialer) begin(resolver *net.Resolver) {
 	}
 	lookup, cancel := context.WithCancel(d.ctx)
 	d.cancelLookup = cancel
-	go func() {
-		found, err := d.addr.lookUp(lookup, resolver)
+	e := env.Of(d.s.Loop())
+	e.Go(func() {
+		found, err := d.addr.lookUp(lookup, e.ResolverOr(resolver))
 		_ = remote.Deliver(func() {
 			d.untried, d.err = found, err
 			d.tryNext()
 		})
-	}()
+	})
 }
 
 // checkContext does not wait for the news of a context that has ended, which comes by way of another
@@ -133,7 +135,7 @@ func (d *dialer) tryNext() {
 		peer, err := sock.AddrOf(d.untried[0])
 		d.untried = d.untried[1:]
 		if err == nil {
-			fd, connectErr := sock.Connect(peer)
+			fd, connectErr := d.s.calls().Connect(peer)
 			err = d.await(fd, peer, connectErr)
 		}
 		if err == nil {
@@ -153,7 +155,7 @@ func (d *dialer) tryUnix() (full bool) {
 	if d.stopped {
 		return false
 	}
-	fd, err := sock.ConnectUnix(d.addr.address)
+	fd, err := d.s.calls().ConnectUnix(d.addr.address)
 	if errors.Is(err, sock.ErrAgain) {
 		return true
 	}
@@ -171,7 +173,7 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 	a := &attempt{peer: peer}
 	a.Init(d.s.Loop(), func(eddy.Events) { d.finishAttempt(a) })
 	if err := a.Start(fd, eddy.Write); err != nil {
-		sock.Abandon(fd)
+		sock.ResetAndClose(d.s.calls(), fd)
 		return err
 	}
 	d.attempts = append(d.attempts, a)
@@ -183,7 +185,7 @@ func (d *dialer) finishAttempt(a *attempt) {
 	if d.stopped {
 		return
 	}
-	reset, err := a.outcome()
+	reset, err := a.outcome(d.s.calls())
 	if errors.Is(err, sock.ErrAgain) {
 		return
 	}
@@ -193,7 +195,7 @@ func (d *dialer) finishAttempt(a *attempt) {
 	a.Stop()
 	d.attempts = slices.DeleteFunc(d.attempts, func(other *attempt) bool { return other == a })
 	if err != nil {
-		sock.Abandon(a.FD())
+		sock.ResetAndClose(d.s.calls(), a.FD())
 		d.err = cmp.Or(d.err, err)
 		d.tryNext()
 		return
@@ -207,21 +209,21 @@ func (d *dialer) finishAttempt(a *attempt) {
 
 // outcome returns why the attempt has failed, or sock.ErrAgain while that is open. A connection that
 // the peer has reset already was made all the same, and may hold its last bytes.
-func (a *attempt) outcome() (reset, err error) {
-	err = cmp.Or(a.Err(), os.NewSyscallError("connect", sock.PendingError(a.FD())))
+func (a *attempt) outcome(calls sock.Calls) (reset, err error) {
+	err = cmp.Or(a.Err(), os.NewSyscallError("connect", calls.PendingError(a.FD())))
 	if errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE) {
 		return os.NewSyscallError("read", errors.Unwrap(err)), nil
 	}
 	if err != nil || !a.peer.IsValid() { // a Unix socket connects within the call
 		return nil, err
 	}
-	remote, ok := sock.RemoteAddr(a.FD()).(*net.TCPAddr)
+	remote, ok := calls.RemoteAddr(a.FD()).(*net.TCPAddr)
 	if !ok {
 		return nil, sock.ErrAgain // readiness is only a hint
 	}
 	// If nobody listens on a local port, the kernel may choose it as the source, and TCP then connects
 	// the socket to itself.
-	if local, ok := sock.LocalAddr(a.FD()).(*net.TCPAddr); ok && local.AddrPort() == remote.AddrPort() {
+	if local, ok := calls.LocalAddr(a.FD()).(*net.TCPAddr); ok && local.AddrPort() == remote.AddrPort() {
 		return nil, os.NewSyscallError("connect", syscall.ECONNREFUSED)
 	}
 	return nil, nil
@@ -232,7 +234,7 @@ func (s *Stream) connectTo(peer sock.Addr) {
 	s.kind, s.peer, s.ext.dialer = sock.Unix, peer, nil
 	if peer.IsValid() {
 		s.kind = sock.TCP
-		_ = sock.Tune(s.io.FD(), s.settings.KeepAlive)
+		_ = s.calls().Tune(s.io.FD(), s.settings.KeepAlive)
 	}
 	if *s.ext == noExtension {
 		s.ext = nil // from here on it costs what an accepted stream does
@@ -261,9 +263,9 @@ func (d *dialer) stop(how ending) {
 	for _, a := range d.attempts {
 		a.Stop()
 		if how != endInOrder {
-			sock.ResetOnClose(a.FD()) // the peer may have accepted already
+			d.s.calls().ResetOnClose(a.FD()) // the peer may have accepted already
 		}
-		_ = sock.Close(a.FD())
+		_ = d.s.calls().Close(a.FD())
 	}
 	d.attempts = nil
 }

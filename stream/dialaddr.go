@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+
+	"example.com/eddy/internal/env"
 )
 
 // A dialAddr is where a dial goes. It is a [net.Addr], for the sake of error messages.
@@ -53,7 +55,7 @@ func parseDialAddr(network, address string) (dialAddr, error) {
 }
 
 // lookUp blocks.
-func (a dialAddr) lookUp(ctx context.Context, resolver *net.Resolver) ([]netip.AddrPort, error) {
+func (a dialAddr) lookUp(ctx context.Context, resolver env.Resolver) ([]netip.AddrPort, error) {
 	port, err := resolver.LookupPort(ctx, a.network, a.port)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"io"
 
 	"example.com/eddy/buffer"
-	"example.com/eddy/internal/sock"
 )
 
 // This file is about input that the program will never see, because the stream is closing or has
@@ -43,7 +42,7 @@ func (s *Stream) discardArrived() {
 	var scratch buffer.Buffer
 	defer scratch.Reset()
 	for total := 0; total < limit && s.io.Active() && s.kind.IsSocket(); {
-		n, err := sock.Read(s.io.FD(), s.kind, scratch.Reserve(piece))
+		n, err := s.calls().Read(s.io.FD(), s.kind, scratch.Reserve(piece))
 		if err != nil {
 			return
 		}

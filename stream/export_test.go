@@ -47,13 +47,13 @@ func (s *Stream) Untried() int { return len(s.ext.dialer.untried) }
 // OutcomeOfAttempt returns what a dial would make of a TCP socket.
 func OutcomeOfAttempt(loop *eddy.Loop, fd int) error {
 	var a attempt
-	a.peer, _ = sock.AddrOf(sock.RemoteAddr(fd).(*net.TCPAddr).AddrPort())
+	a.peer, _ = sock.AddrOf(sock.OS.RemoteAddr(fd).(*net.TCPAddr).AddrPort())
 	a.Init(loop, func(eddy.Events) {})
 	if err := a.Start(fd, eddy.Write); err != nil {
 		return err
 	}
 	defer a.Stop()
-	_, err := a.outcome()
+	_, err := a.outcome(sock.OS)
 	return err
 }
 

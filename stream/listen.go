@@ -61,8 +61,8 @@ func (c ListenConfig) withDefaults() (ListenConfig, error) {
 //
 // Accepted TCP connections have no-delay and keep-alive on.
 func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Listener, error) {
-	return makeListener("Listen", loop, config, func(c ListenConfig) (*listenSocket, error) {
-		return openSocket(network, address, c)
+	return makeListener("Listen", loop, config, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) {
+		return openSocket(calls, network, address, c)
 	})
 }
 
@@ -72,12 +72,12 @@ func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Lis
 // Others may go on holding the socket. If one makes it blocking, as os/exec does with a file from
 // package net, the listener makes it non-blocking again before it accepts.
 func AdoptListener(loop *eddy.Loop, original net.Listener, config ListenConfig) (*Listener, error) {
-	return makeListener("AdoptListener", loop, config, func(c ListenConfig) (*listenSocket, error) {
-		return adoptSocket(original, c)
+	return makeListener("AdoptListener", loop, config, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) {
+		return adoptSocket(calls, original, c)
 	})
 }
 
-func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(ListenConfig) (*listenSocket, error)) (*Listener, error) {
+func makeListener(call string, loop *eddy.Loop, config ListenConfig, open socketOpener) (*Listener, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(L
 	if err != nil {
 		return nil, err
 	}
-	socket, err := open(config)
+	socket, err := open(set.loopState.calls, config)
 	if err != nil {
 		return nil, err
 	}
@@ -94,23 +94,23 @@ func makeListener(call string, loop *eddy.Loop, config ListenConfig, open func(L
 }
 
 // apply sets the socket options.
-func (c ListenConfig) apply(fd int, tcp bool) error {
+func (c ListenConfig) apply(calls sock.Calls, fd int, tcp bool) error {
 	if !tcp {
 		if c.ReusePort || c.NoReuseAddr || c.DeferAccept > 0 {
 			return fmt.Errorf("ReusePort, NoReuseAddr and DeferAccept are for TCP: %w", errors.ErrUnsupported)
 		}
 		return nil
 	}
-	_ = sock.Tune(fd, c.Stream.KeepAlive)
+	_ = calls.Tune(fd, c.Stream.KeepAlive)
 	var err error
 	if c.ReusePort {
-		err = sock.ReusePort(fd)
+		err = calls.ReusePort(fd)
 	}
 	if err == nil && c.NoReuseAddr {
-		err = sock.NoReuseAddr(fd)
+		err = calls.NoReuseAddr(fd)
 	}
 	if err == nil && c.DeferAccept > 0 {
-		err = sock.DeferAccept(fd, c.DeferAccept)
+		err = calls.DeferAccept(fd, c.DeferAccept)
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"syscall"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
@@ -126,7 +127,7 @@ func (ln *Listener) ready(events eddy.Events) {
 		case errors.Is(err, sock.ErrAgain):
 			ln.failing = false
 			return
-		case err != nil:
+		case err != nil && !errors.Is(err, syscall.ECONNABORTED):
 			ln.backOff(err)
 		}
 	}
@@ -177,7 +178,7 @@ func (c acceptedConn) open(set *settings) {
 		s.callOutsideStep(c.accept)
 		return
 	}
-	sock.Abandon(c.fd)
+	sock.ResetAndClose(set.loopState.calls, c.fd)
 	if ln := c.from; ln.settings == set {
 		ln.backOff(err)
 	} else {

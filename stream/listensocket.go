@@ -1,8 +1,6 @@
 package stream
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -13,12 +11,12 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/sock"
 )
 
 // A listenSocket is a bound and listening descriptor.
 type listenSocket struct {
+	calls    sock.Calls
 	fd       int
 	kind     sock.Kind
 	addr     net.Addr
@@ -52,11 +50,11 @@ func (s *listenSocket) acceptOwn(keepAlive time.Duration) (int, sock.Addr, error
 	// Accepting has no flag to keep it from blocking. Once for a batch would not do, since the
 	// program's callback may start a child with the socket.
 	if s.shared.Load() {
-		_ = sock.SetBlocking(s.fd, false)
+		_ = s.calls.SetBlocking(s.fd, false)
 	}
-	fd, peer, err := sock.Accept(s.fd)
+	fd, peer, err := s.calls.Accept(s.fd)
 	if err == nil && s.tuneEach {
-		_ = sock.Tune(fd, keepAlive)
+		_ = s.calls.Tune(fd, keepAlive)
 	}
 	return fd, peer, err
 }
@@ -68,8 +66,8 @@ func (s *listenSocket) file() (*os.File, error) {
 		return nil, errClosed
 	}
 	s.shared.Store(true)
-	_ = sock.SetBlocking(s.fd, false)
-	f, err := sock.Export(s.fd, "listener")
+	_ = s.calls.SetBlocking(s.fd, false)
+	f, err := s.calls.Export(s.fd, "listener")
 	if err == nil {
 		s.made = socketFile{}
 	}
@@ -87,15 +85,17 @@ func (s *listenSocket) close() error {
 	if s.ipv6 != nil {
 		_ = s.ipv6.close()
 	}
-	return sock.Close(s.fd)
+	return s.calls.Close(s.fd)
 }
+
+type socketOpener func(sock.Calls, ListenConfig) (*listenSocket, error)
 
 // openSocket listens on both families if a "tcp" address has no host. OpenBSD and DragonFly need a
 // socket for each, where package net settles for IPv4.
-func openSocket(network, address string, config ListenConfig) (*listenSocket, error) {
+func openSocket(calls sock.Calls, network, address string, config ListenConfig) (*listenSocket, error) {
 	host, port, _ := net.SplitHostPort(address)
 	for triesLeft := 8; ; triesLeft-- {
-		socket, err := bindSocket(network, address, config)
+		socket, err := bindSocket(calls, network, address, config)
 		if err != nil || network != "tcp" || host != "" {
 			return socket, err
 		}
@@ -103,7 +103,7 @@ func openSocket(network, address string, config ListenConfig) (*listenSocket, er
 		if bound.IP.To4() == nil {
 			return socket, nil
 		}
-		socket.ipv6, err = bindSocket("tcp6", ":"+strconv.Itoa(bound.Port), config)
+		socket.ipv6, err = bindSocket(calls, "tcp6", ":"+strconv.Itoa(bound.Port), config)
 		if !errors.Is(err, syscall.EADDRINUSE) { // any other error is taken to mean that there is no IPv6
 			return socket, nil
 		}
@@ -114,76 +114,63 @@ func openSocket(network, address string, config ListenConfig) (*listenSocket, er
 	}
 }
 
-// bindSocket leaves addresses and their errors to package net, and takes the socket from it.
-func bindSocket(network, address string, config ListenConfig) (*listenSocket, error) {
+func bindSocket(calls sock.Calls, network, address string, config ListenConfig) (*listenSocket, error) {
+	s := &listenSocket{calls: calls, kind: sock.Unix}
 	switch network {
-	case "tcp", "tcp4", "tcp6", "unix":
+	case "tcp", "tcp4", "tcp6":
+		s.kind, s.tuneEach = sock.TCP, !sock.AcceptInherits
+	case "unix":
 	default:
 		return nil, &net.OpError{Op: "listen", Net: network, Err: net.UnknownNetworkError(network)}
 	}
-	if fault.Enabled && network == "tcp" && fault.Fail(fault.DualStack, -1) != nil {
-		network = "tcp4" // what package net falls back to
-	}
-	opener := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		controlErr := raw.Control(func(fd uintptr) { err = config.apply(int(fd), network != "unix") })
-		return cmp.Or(controlErr, err)
-	}}
-	opener.SetMultipathTCP(false)
-	original, err := opener.Listen(context.Background(), network, address)
+	var err error
+	s.fd, s.addr, err = calls.Listen(network, address, func(fd int) error { return config.apply(calls, fd, s.kind == sock.TCP) })
 	if err != nil {
 		return nil, err
 	}
-	defer original.Close()
-	socket, err := duplicateSocket(original, config, nil)
-	if err != nil {
-		return nil, err
+	if s.kind == sock.Unix {
+		s.made = findSocketFile(address)
 	}
-	socket.tuneEach = socket.kind == sock.TCP && !sock.AcceptInherits
-	if unix, ok := original.(*net.UnixListener); ok {
-		unix.SetUnlinkOnClose(false)
-		socket.made = findSocketFile(address)
-	}
-	return socket, nil
+	return s.finishSetup(config, nil)
 }
 
-func adoptSocket(original net.Listener, config ListenConfig) (*listenSocket, error) {
-	socket, err := duplicateSocket(original, config, config.apply)
+func adoptSocket(calls sock.Calls, original net.Listener, config ListenConfig) (*listenSocket, error) {
+	conn, ok := original.(syscall.Conn)
+	if !ok {
+		return nil, fmt.Errorf("stream: a %T has no socket to adopt: %w", original, errors.ErrUnsupported)
+	}
+	fd, err := calls.Duplicate(conn)
 	if err != nil {
 		return nil, err
 	}
-	socket.tuneEach = socket.kind == sock.TCP // some connections are in the backlog already
-	socket.shared.Store(true)
-	if !config.KeepOriginal {
+	kind, _, err := calls.Inspect(fd)
+	if err == nil {
+		err = config.apply(calls, fd, kind == sock.TCP)
+	}
+	s := &listenSocket{calls: calls, fd: fd, kind: kind, addr: original.Addr()}
+	s.tuneEach = kind == sock.TCP // some connections are in the backlog already
+	s.shared.Store(true)
+	s, err = s.finishSetup(config, err)
+	if err == nil && !config.KeepOriginal {
 		if unix, ok := original.(*net.UnixListener); ok {
 			unix.SetUnlinkOnClose(false)
 		}
 		_ = original.Close()
 	}
-	return socket, nil
+	return s, err
 }
 
-func duplicateSocket(original net.Listener, config ListenConfig, prepare func(fd int, tcp bool) error) (*listenSocket, error) {
-	conn, ok := original.(syscall.Conn)
-	if !ok {
-		return nil, fmt.Errorf("stream: a %T has no socket to adopt: %w", original, errors.ErrUnsupported)
-	}
-	fd, err := sock.Duplicate(conn)
-	if err != nil {
-		return nil, err
-	}
-	kind, _, err := sock.Inspect(fd)
+// finishSetup closes the socket if that fails, or if err says that its setup already has.
+func (s *listenSocket) finishSetup(config ListenConfig, err error) (*listenSocket, error) {
 	if err == nil {
-		err = sock.SetBlocking(fd, false)
-	}
-	if err == nil && prepare != nil {
-		err = prepare(fd, kind == sock.TCP)
+		err = s.calls.SetBlocking(s.fd, false)
 	}
 	if err == nil && config.Backlog > 0 {
-		err = sock.SetBacklog(fd, config.Backlog)
+		err = s.calls.SetBacklog(s.fd, config.Backlog)
 	}
 	if err != nil {
-		_ = sock.Close(fd)
+		_ = s.close()
 		return nil, err
 	}
-	return &listenSocket{fd: fd, kind: kind, addr: original.Addr()}, nil
+	return s, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/guard"
 	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
@@ -15,6 +16,7 @@ import (
 // A loopState is what the streams of one loop share.
 type loopState struct {
 	loop   *eddy.Loop
+	calls  sock.Calls
 	closed bool
 
 	current   *Stream // in its step
@@ -42,7 +44,8 @@ type loopState struct {
 var loopStates = eddy.NewLocal(newLoopState, (*loopState).close)
 
 func newLoopState(loop *eddy.Loop) *loopState {
-	l := &loopState{loop: loop, dialQueues: make(map[string]*dialQueue)}
+	calls := env.Of(loop).Calls()
+	l := &loopState{loop: loop, calls: calls, pipe: sock.Pipe{Calls: calls}, dialQueues: make(map[string]*dialQueue)}
 	l.unpin.Init(loop, l.pins.Release)
 	l.flusher.Init(loop, l.flush)
 	return l

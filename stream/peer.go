@@ -62,7 +62,7 @@ func (s *Stream) checkPeer() {
 	case inPair:
 		err = pair.failure()
 	case s.io.Active():
-		err = sock.Failure(s.io.FD(), s.kind)
+		err = s.calls().Failure(s.io.FD(), s.kind)
 	}
 	// A local peer that has closed in order has not failed, unless more output was still to come.
 	closedInOrder := (inPair || s.kind == sock.Unix) && errors.Is(err, syscall.EPIPE)

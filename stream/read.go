@@ -102,7 +102,7 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 	if n == 0 && err == nil && s.io.Active() {
 		arena := &s.loopState().input
 		p := arena.space(room)
-		n, err = sock.Read(s.io.FD(), s.kind, p)
+		n, err = s.calls().Read(s.io.FD(), s.kind, p)
 		switch {
 		case n == 0:
 		case ahead != nil:

@@ -123,7 +123,7 @@ func (l *loopState) flushOrPostpone() {
 func (l *loopState) flush() {
 	for i := range l.batch {
 		if out := &l.batch[i]; out.s != nil && out.s.mayBypassBuffer() {
-			out.sent, out.err = sock.Write(out.s.io.FD(), out.s.kind, out.bytes)
+			out.sent, out.err = l.calls.Write(out.s.io.FD(), out.s.kind, out.bytes)
 			out.bytes = out.bytes[out.sent:]
 			if len(out.bytes) > 0 && out.err == nil {
 				out.err = sock.ErrAgain // which spares the call that would say so
@@ -191,7 +191,7 @@ func (s *Stream) send() {
 func (s *Stream) writeDescriptor(limit int) (n int, err error) {
 	out := &s.buffers.out
 	if f, offset, length, ok := out.FrontFile(); ok {
-		n, err = sock.SendFile(s.io.FD(), f, offset, min(length, limit))
+		n, err = s.calls().SendFile(s.io.FD(), f, offset, min(length, limit))
 		if n == 0 && err == nil {
 			err = fmt.Errorf("stream: %s is shorter than its queued range: %w", f.Name(), io.ErrUnexpectedEOF)
 		}
@@ -204,9 +204,9 @@ func (s *Stream) writeDescriptor(limit int) (n int, err error) {
 	}
 	views := out.Views(s.loopState().views[:0], limit)
 	if len(views) == 1 {
-		n, err = sock.Write(s.io.FD(), s.kind, views[0])
+		n, err = s.calls().Write(s.io.FD(), s.kind, views[0])
 	} else {
-		n, err = sock.WriteViews(s.io.FD(), s.kind, views)
+		n, err = s.calls().WriteViews(s.io.FD(), s.kind, views)
 	}
 	tried := 0
 	for i, p := range views {

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/sock"
 )
 
 // ErrShutdown ends the streams that are still open when the context of [Server.Shutdown] does.
@@ -60,8 +62,8 @@ func ListenGroup(g *eddy.Group, network, address string, config ServerConfig) (*
 	if config.Listen.ReusePort && runtime.GOOS == "linux" { // other kernels would favour one socket
 		sockets = len(g.Loops())
 	}
-	return newServer(g, config, sockets, func(c ListenConfig) (*listenSocket, error) {
-		socket, err := openSocket(network, address, c)
+	return newServer(g, config, sockets, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) {
+		socket, err := openSocket(calls, network, address, c)
 		if err == nil {
 			address = socket.addr.String() // the kernel may have chosen the port
 		}
@@ -71,10 +73,10 @@ func ListenGroup(g *eddy.Group, network, address string, config ServerConfig) (*
 
 // AdoptListenerGroup is like [AdoptListener], for a server on all the loops of g.
 func AdoptListenerGroup(g *eddy.Group, original net.Listener, config ServerConfig) (*Server, error) {
-	return newServer(g, config, 1, func(c ListenConfig) (*listenSocket, error) { return adoptSocket(original, c) })
+	return newServer(g, config, 1, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) { return adoptSocket(calls, original, c) })
 }
 
-func newServer(g *eddy.Group, config ServerConfig, sockets int, open func(ListenConfig) (*listenSocket, error)) (*Server, error) {
+func newServer(g *eddy.Group, config ServerConfig, sockets int, open socketOpener) (*Server, error) {
 	var err error
 	if config.Listen, err = config.Listen.withDefaults(); err != nil {
 		return nil, err
@@ -89,7 +91,7 @@ func newServer(g *eddy.Group, config ServerConfig, sockets int, open func(Listen
 	err = onEach(srv.shards, (*serverShard).start) // first, so that nothing is adopted for a closed group
 	for len(srv.sockets) < sockets && err == nil {
 		var socket *listenSocket
-		if socket, err = open(config.Listen); err == nil {
+		if socket, err = open(env.Of(g.Loops()[0]).Calls(), config.Listen); err == nil {
 			srv.shards[len(srv.sockets)].unclaimed.Store(socket)
 			srv.sockets = append(srv.sockets, socket)
 		}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/virtual"
+	"example.com/eddy/internal/env"
 )
 
 const (
@@ -96,7 +96,7 @@ func (t *stallTimer) checkAfter(delay, limit time.Duration, realPeer bool) {
 		if t.moved {
 			t.realSince = time.Now()
 		}
-		t.release = virtual.Hold(loop, int64(deadline), min(delay, realWait-time.Since(t.realSince)))
+		t.release = env.Of(loop).Hold(int64(deadline), min(delay, realWait-time.Since(t.realSince)))
 	}
 	t.moved = false
 }

@@ -142,7 +142,7 @@ func TestCloseThatGivesUpLeavesTheKernelWhatItHas(t *testing.T) {
 	r := newFastRig(t, eddy.Config{})
 	e, peer := acceptNet(r, stream.Config{CloseTimeout: 20 * time.Millisecond})
 	sent := 0
-	for held := 0; held < 128<<10 && e.Buffered() == 0; held, _ = sock.Undelivered(stream.Descriptor(e.Stream)) {
+	for held := 0; held < 128<<10 && e.Buffered() == 0; held, _ = sock.OS.Unacknowledged(stream.Descriptor(e.Stream)) {
 		sent += 32 << 10
 		e.Write(streamtest.Noise(32 << 10))
 		r.Settle()

@@ -60,6 +60,8 @@ func newDescriptorStream(set *settings, fd int, kind sock.Kind, peer sock.Addr) 
 
 func (s *Stream) loopState() *loopState { return s.settings.loopState }
 
+func (s *Stream) calls() sock.Calls { return s.settings.loopState.calls }
+
 func (s *Stream) assertOwner(call string) { s.io.Loop().AssertOwner(call) }
 
 // Pause stops reading, writing or both, until Resume. The peer is held up once the kernel's buffers
@@ -114,7 +116,7 @@ func (s *Stream) RemoteAddr() net.Addr {
 	case bottom.peer.IsValid():
 		return net.TCPAddrFromAddrPort(bottom.peer.AddrPort())
 	case bottom.io.Active():
-		return sock.RemoteAddr(bottom.io.FD())
+		return s.calls().RemoteAddr(bottom.io.FD())
 	}
 	return nil
 }
@@ -123,7 +125,7 @@ func (s *Stream) RemoteAddr() net.Addr {
 func (s *Stream) LocalAddr() net.Addr {
 	s.assertOwner("Stream.LocalAddr")
 	if bottom := s.bottom(); bottom.io.Active() {
-		return sock.LocalAddr(bottom.io.FD())
+		return s.calls().LocalAddr(bottom.io.FD())
 	}
 	return nil
 }

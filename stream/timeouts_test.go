@@ -9,22 +9,22 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
-	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
 )
 
 // A stillRig has a clock that moves only when it is told to, however long the kernel takes.
 type stillRig struct {
 	*streamtest.Rig
-	clock *virtual.Clock
+	clock *env.VirtualClock
 	kind  streamtest.Kind
 }
 
 func newStillRig(t *testing.T, kind streamtest.Kind) stillRig {
-	r, clock := newFastRig(t, eddy.Config{}), virtual.New(int64(time.Second), time.Time{})
-	virtual.Attach(r.Loop, clock)
+	r, clock := newFastRig(t, eddy.Config{}), env.NewVirtualClock(int64(time.Second), time.Time{})
+	assert.OK(t, env.Attach(r.Loop, clock.Env()))
 	anchor := new(eddy.Timer) // always due, so that the loop never skips ahead
 	anchor.Init(r.Loop, func() { anchor.Start(0) })
 	anchor.Start(0)

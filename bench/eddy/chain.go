@@ -26,7 +26,7 @@ func chain() {
 	var unsent, unread int
 	in, out := make([]byte, 1), []byte("e")
 	sendTo := func(l *link) {
-		n, _ := sock.Write(l.ends[1], sock.Unix, out)
+		n, _ := sock.OS.Write(l.ends[1], sock.Unix, out)
 		require(n == 1, "send failed")
 		unsent--
 	}
@@ -34,7 +34,7 @@ func chain() {
 		l, next := &links[i], &links[(i+1)%len(links)]
 		l.ends = turn.Must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))
 		l.io.Init(loop, func(eddy.Events) {
-			n, _ := sock.Read(l.ends[0], sock.Unix, in)
+			n, _ := sock.OS.Read(l.ends[0], sock.Unix, in)
 			require(n == 1 && in[0] == 'e', "wrong byte")
 			unread--
 			if unsent > 0 {

@@ -29,7 +29,7 @@ type end struct {
 
 func (e *end) Read(p []byte) (int, error) {
 	for {
-		n, err := sock.Read(e.fd, sock.TCP, p)
+		n, err := sock.OS.Read(e.fd, sock.TCP, p)
 		switch {
 		case err == nil || !errors.Is(err, sock.ErrAgain):
 			return n, err
@@ -41,7 +41,7 @@ func (e *end) Read(p []byte) (int, error) {
 }
 
 func (e *end) Write(p []byte) (int, error) {
-	n, err := sock.Write(e.fd, sock.TCP, p)
+	n, err := sock.OS.Write(e.fd, sock.TCP, p)
 	if err == nil && n < len(p) {
 		err = io.ErrShortWrite
 	}
@@ -53,7 +53,7 @@ func (e *end) send(p []byte) int {
 	if e.tls != nil {
 		return turn.Must(e.tls.Write(p))
 	}
-	return moved(sock.Write(e.fd, sock.TCP, p))
+	return moved(sock.OS.Write(e.fd, sock.TCP, p))
 }
 
 // receive returns how much has arrived.
@@ -95,7 +95,7 @@ func listen(port int) int {
 
 func newEnd(fd int) *end {
 	turn.Check(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1))
-	sock.ResetOnClose(fd) // leaves no port in TIME_WAIT
+	sock.OS.ResetOnClose(fd) // leaves no port in TIME_WAIT
 	return &end{fd: fd, blocking: true}
 }
 

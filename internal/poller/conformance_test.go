@@ -119,7 +119,7 @@ func TestHalfCloseWakesOnlyTheReader(t *testing.T) {
 		a, b := r.pair()
 		r.fill(a)
 		assert.OK(r, r.Add(a, 1, Read|Write))
-		assert.OK(r, sock.CloseWrite(b))
+		assert.OK(r, sock.OS.CloseWrite(b))
 		for range 3 {
 			if r.expect(a, 1, Read)&Write != 0 {
 				r.Fatal("a full socket is writable")
@@ -137,7 +137,7 @@ func TestResetWakesReadersAndWriters(t *testing.T) {
 			r.fill(a)
 			assert.OK(r, r.Add(a, 1, interest))
 			r.sleeps()
-			sock.ResetOnClose(b)
+			sock.OS.ResetOnClose(b)
 			r.close(b)
 			r.expect(a, 1, interest)
 			r.expect(a, 1, interest)
@@ -155,23 +155,23 @@ func TestListenerIsReadableAndConnectIsWritable(t *testing.T) {
 		ln.Close()
 		assert.OK(r, r.Add(listener, 1, Read))
 		r.sleeps()
-		good, err := sock.Connect(to)
+		good, err := sock.OS.Connect(to)
 		assert.OK(r, err)
 		r.open[good] = true
 		r.expect(listener, 1, Read)
 		r.Remove(listener)
 		assert.OK(r, r.Add(good, 2, Write))
 		r.expect(good, 2, Write)
-		assert.OK(r, sock.PendingError(good))
+		assert.OK(r, sock.OS.PendingError(good))
 		r.Remove(good)
 
 		r.close(listener)
-		bad, err := sock.Connect(to)
+		bad, err := sock.OS.Connect(to)
 		if err == nil {
 			r.open[bad] = true
 			assert.OK(r, r.Add(bad, 3, Write))
 			r.expect(bad, 3, Write)
-			err = sock.PendingError(bad)
+			err = sock.OS.PendingError(bad)
 		}
 		if !errors.Is(err, syscall.ECONNREFUSED) {
 			r.Errorf("connecting to a closed port: %v", err)
@@ -284,7 +284,7 @@ func TestEarlyCloseNeedsNoRead(t *testing.T) {
 		assert.OK(r, r.Add(a, 1, PeerClosed))
 		r.send(b)
 		r.sleeps()
-		assert.OK(r, sock.CloseWrite(b))
+		assert.OK(r, sock.OS.CloseWrite(b))
 		r.expect(a, 1, PeerClosed)
 	})
 }
@@ -294,9 +294,9 @@ func TestHangUpAloneHearsOnlyOfAReset(t *testing.T) {
 		a, b := r.pair()
 		assert.OK(r, r.Add(a, 1, HangUp))
 		r.send(b)
-		assert.OK(r, sock.CloseWrite(b))
+		assert.OK(r, sock.OS.CloseWrite(b))
 		r.sleeps()
-		sock.ResetOnClose(b)
+		sock.OS.ResetOnClose(b)
 		r.close(b)
 		r.expect(a, 1, HangUp)
 		r.expect(a, 1, HangUp)
@@ -307,11 +307,11 @@ func TestShutdownInBothDirectionsIsAHangUp(t *testing.T) {
 	eachBackend(t, HangUpAlone, func(r *rig) {
 		a, b := r.pair()
 		assert.OK(r, r.Add(a, 1, Read|HangUp))
-		assert.OK(r, sock.CloseWrite(b))
+		assert.OK(r, sock.OS.CloseWrite(b))
 		if r.expect(a, 1, Read)&HangUp != 0 {
 			r.Fatal("a half-close is a hang-up")
 		}
-		assert.OK(r, sock.CloseWrite(a))
+		assert.OK(r, sock.OS.CloseWrite(a))
 		r.expect(a, 1, Read|HangUp)
 	})
 }

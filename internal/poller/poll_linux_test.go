@@ -36,7 +36,7 @@ func TestHalfCloseThatPollCallsAHangUpDoesNotWakeTheWriter(t *testing.T) {
 		p.call = pollAsOnMacOS
 		a, b := r.pair()
 		assert.OK(r, r.Add(a, 1, Read|Write))
-		assert.OK(r, sock.CloseWrite(b))
+		assert.OK(r, sock.OS.CloseWrite(b))
 		r.expect(a, 1, Read|Write)
 		r.fill(a)
 		if r.expect(a, 1, Read)&Write != 0 {
@@ -45,7 +45,7 @@ func TestHalfCloseThatPollCallsAHangUpDoesNotWakeTheWriter(t *testing.T) {
 		assert.OK(r, r.Modify(a, 2, Write))
 		r.sleeps()
 		assert.OK(r, r.Modify(a, 3, Read|Write))
-		sock.ResetOnClose(b)
+		sock.OS.ResetOnClose(b)
 		r.close(b)
 		r.expect(a, 3, Read|Write)
 	})

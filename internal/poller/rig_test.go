@@ -48,17 +48,17 @@ func eachBackend(t *testing.T, needs Features, test func(r *rig)) {
 // own returns a non-blocking duplicate of c, which the rig closes.
 func (r *rig) own(c syscall.Conn) int {
 	r.Helper()
-	fd, err := sock.Duplicate(c)
+	fd, err := sock.OS.Duplicate(c)
 	assert.OK(r, err)
 	r.open[fd] = true
-	assert.OK(r, sock.SetBlocking(fd, false))
+	assert.OK(r, sock.OS.SetBlocking(fd, false))
 	return fd
 }
 
 func (r *rig) close(fd int) {
 	r.Helper()
 	delete(r.open, fd)
-	assert.OK(r, sock.Close(fd))
+	assert.OK(r, sock.OS.Close(fd))
 }
 
 func (r *rig) listen() *net.TCPListener {
@@ -85,13 +85,13 @@ func (r *rig) pair() (a, b int) {
 
 func (r *rig) send(fd int) {
 	r.Helper()
-	_, err := sock.Write(fd, sock.TCP, []byte("x"))
+	_, err := sock.OS.Write(fd, sock.TCP, []byte("x"))
 	assert.OK(r, err)
 }
 
 func (r *rig) drain(fd int) {
 	for room := make([]byte, 1<<16); ; {
-		if _, err := sock.Read(fd, sock.TCP, room); err != nil {
+		if _, err := sock.OS.Read(fd, sock.TCP, room); err != nil {
 			return
 		}
 	}
@@ -100,7 +100,7 @@ func (r *rig) drain(fd int) {
 // fill writes until fd stays unwritable.
 func (r *rig) fill(fd int) {
 	for block, refusals := make([]byte, 1<<16), 0; refusals < 5; {
-		if _, err := sock.Write(fd, sock.TCP, block); errors.Is(err, sock.ErrAgain) {
+		if _, err := sock.OS.Write(fd, sock.TCP, block); errors.Is(err, sock.ErrAgain) {
 			refusals++
 			time.Sleep(20 * time.Millisecond)
 		} else {

@@ -2,6 +2,7 @@ package sock
 
 import (
 	"net"
+	"net/netip"
 )
 
 const (
@@ -14,30 +15,58 @@ const (
 
 // A UDP is a non-blocking UDP socket, with the properties that sending and receiving depend on.
 type UDP struct {
-	FD        int
-	IPv6      bool // it uses IPv6 addresses, with IPv4 ones mapped into them
-	Connected bool
-	Wildcard  bool // it is bound to every local address
+	FD            int
+	Local, Remote netip.AddrPort
+	IPv6          bool // it uses IPv6 addresses, with IPv4 ones mapped into them
+	Connected     bool
+	Wildcard      bool // it is bound to every local address
 }
 
-// OpenUDP duplicates the socket of c, and sets it up for a DatagramIO.
-func OpenUDP(c *net.UDPConn) (UDP, error) {
-	fd, err := Duplicate(c)
+func (*system) ListenUDP(network, address string) (UDP, error) {
+	local, err := net.ResolveUDPAddr(network, address)
+	if err != nil {
+		return UDP{}, &net.OpError{Op: "listen", Net: network, Err: err}
+	}
+	return takeUDP(net.ListenUDP(network, local))
+}
+
+func (*system) DialUDP(peer netip.AddrPort) (UDP, error) {
+	return takeUDP(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer)))
+}
+
+func takeUDP(c *net.UDPConn, err error) (UDP, error) {
+	if err != nil {
+		return UDP{}, err
+	}
+	defer c.Close()
+	return OS.AdoptUDP(c)
+}
+
+func (*system) AdoptUDP(c *net.UDPConn) (UDP, error) {
+	fd, err := OS.Duplicate(c)
 	if err != nil {
 		return UDP{}, err
 	}
 	local := c.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
 	u := UDP{FD: fd, IPv6: local.Is6(), Connected: c.RemoteAddr() != nil, Wildcard: local.Unmap().IsUnspecified()}
-	err = SetBlocking(fd, false)
+	u.Local, u.Remote = addrPortOf(c.LocalAddr()), addrPortOf(c.RemoteAddr())
+	err = OS.SetBlocking(fd, false)
 	if err == nil && u.Wildcard {
 		err = u.enableLocalAddr()
 	}
 	if err != nil {
-		_ = Close(fd)
+		_ = OS.Close(fd)
 		return UDP{}, err
 	}
 	u.configure()
 	return u, nil
+}
+
+// addrPortOf normalises an address as in a received datagram, so that the two can be compared.
+func addrPortOf(addr net.Addr) netip.AddrPort {
+	udp, _ := addr.(*net.UDPAddr)
+	plain, _ := AddrOf(udp.AddrPort()) // fails only if the interface has just gone
+	return plain.AddrPort()
 }
 
 // A Route is the two ends of a datagram.

@@ -7,8 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// NewDatagramIO returns the system's fastest DatagramIO.
-func NewDatagramIO() DatagramIO { return new(batchIO) }
+func (*system) NewDatagramIO() DatagramIO { return new(batchIO) }
 
 // configure turns off two options that an adopted socket may have and a DatagramIO cannot handle: the
 // error queue, which keeps the socket ready until it is read, and the coalescing of datagrams.

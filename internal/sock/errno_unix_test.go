@@ -1,54 +1,55 @@
-//go:build faults && unix
+//go:build unix
 
 package sock
 
 import (
-	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/testing/assert"
 )
 
-// answer has the next so many calls of one kind fail, as they would on another system.
-func answer(t *testing.T, call fault.Call, errno syscall.Errno, times int) {
-	old := fault.Inject
-	t.Cleanup(func() { fault.Inject = old })
-	fault.Inject = func(c fault.Call, _, n int) (int, syscall.Errno) {
-		if c != call || times == 0 {
-			return n, 0
+// failFirst returns a call that fails so many times with errno, as it would on another system, and then
+// is made.
+func failFirst(times int, errno unix.Errno, call func() (int, error)) func() (int, error) {
+	return func() (int, error) {
+		if times == 0 {
+			return call()
 		}
 		times--
-		return 0, errno
+		return -1, errno
 	}
+}
+
+func TestInterruptedCallIsRepeated(t *testing.T) {
+	n, err := retry("read", failFirst(3, unix.EINTR, func() (int, error) { return 7, nil }))
+	assert.OK(t, err)
+	assert.Equal(t, "the count", n, 7)
+	_, err = retry("read", failFirst(3, unix.EINTR, func() (int, error) { return -1, unix.EAGAIN }))
+	assert.ErrorIs(t, err, ErrAgain)
 }
 
 func TestSendOutlastsAPassingEPROTOTYPEButNotALastingOne(t *testing.T) {
 	fd, peer := blockingPair(t)
-	assert.OK(t, Close(peer))
+	assert.OK(t, OS.Close(peer))
 	for times, want := range map[int]error{2: unix.EPIPE, 1000: unix.EPROTOTYPE} {
-		answer(t, fault.Write, unix.EPROTOTYPE, times)
-		_, err := send(fd, [][]byte{{0}})
+		_, err := retrySend(fd, failFirst(times, unix.EPROTOTYPE, func() (int, error) { return unix.Write(fd, []byte{0}) }))
 		assert.ErrorIs(t, err, want)
 	}
 }
 
 func TestENOTCONNIsNoFailureOnceAUnixPeerHasClosed(t *testing.T) {
-	answer(t, fault.Shutdown, unix.ENOTCONN, 3)
 	tcp, _ := connectTCP(t)
-	assert.ErrorIs(t, CloseWrite(tcp), unix.ENOTCONN)
+	assert.ErrorIs(t, shutdownResult(tcp, unix.ENOTCONN), unix.ENOTCONN)
 	fd, peer := blockingPair(t)
-	assert.ErrorIs(t, CloseWrite(fd), unix.ENOTCONN)
-	assert.OK(t, Close(peer))
-	assert.OK(t, CloseWrite(fd))
+	assert.ErrorIs(t, shutdownResult(fd, unix.ENOTCONN), unix.ENOTCONN)
+	assert.OK(t, OS.Close(peer))
+	assert.OK(t, shutdownResult(fd, unix.ENOTCONN))
 }
 
 func TestRefusedCountIsUnknown(t *testing.T) {
-	answer(t, fault.Undelivered, unix.ENOTTY, 1)
-	fd, _ := connectTCP(t)
-	if _, known := Undelivered(fd); known {
+	if _, known := OS.Unacknowledged(-1); known {
 		t.Error("the count is known")
 	}
 }

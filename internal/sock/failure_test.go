@@ -13,10 +13,10 @@ import (
 // own returns a non-blocking descriptor for c, which is closed when the test ends.
 func own(t *testing.T, c syscall.Conn) int {
 	t.Helper()
-	fd, err := Duplicate(c)
+	fd, err := OS.Duplicate(c)
 	assert.OK(t, err)
-	t.Cleanup(func() { _ = Close(fd) })
-	assert.OK(t, SetBlocking(fd, false))
+	t.Cleanup(func() { _ = OS.Close(fd) })
+	assert.OK(t, OS.SetBlocking(fd, false))
 	return fd
 }
 
@@ -36,13 +36,13 @@ func connectTCP(t *testing.T) (fd int, peer *net.TCPConn) {
 
 func TestOrderlyEndOfTCPIsNoFailure(t *testing.T) {
 	fd, peer := connectTCP(t)
-	assert.OK(t, Failure(fd, TCP))
+	assert.OK(t, OS.Failure(fd, TCP))
 	assert.OK(t, peer.CloseWrite())
 	assert.Eventually(t, "end of file", func() bool {
-		_, err := Read(fd, TCP, make([]byte, 1))
+		_, err := OS.Read(fd, TCP, make([]byte, 1))
 		return errors.Is(err, io.EOF)
 	})
-	assert.OK(t, Failure(fd, TCP))
-	assert.OK(t, CloseWrite(fd))
-	assert.OK(t, Failure(fd, TCP))
+	assert.OK(t, OS.Failure(fd, TCP))
+	assert.OK(t, OS.CloseWrite(fd))
+	assert.OK(t, OS.Failure(fd, TCP))
 }

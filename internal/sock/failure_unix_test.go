@@ -19,7 +19,7 @@ func TestResetIsAFailure(t *testing.T) {
 	assert.OK(t, peer.Close())
 	var err error
 	assert.Eventually(t, "the reset", func() bool {
-		err = Failure(fd, TCP)
+		err = OS.Failure(fd, TCP)
 		return err != nil
 	})
 	assert.ErrorIs(t, err, unix.ECONNRESET)
@@ -27,10 +27,10 @@ func TestResetIsAFailure(t *testing.T) {
 
 func TestUnixPeerThatClosesIsAFailureButNotOneThatHalfCloses(t *testing.T) {
 	fd, peer := blockingPair(t)
-	assert.OK(t, CloseWrite(peer))
-	assert.OK(t, Failure(fd, Unix))
-	assert.OK(t, Close(peer))
-	assert.ErrorIs(t, Failure(fd, Unix), unix.EPIPE)
+	assert.OK(t, OS.CloseWrite(peer))
+	assert.OK(t, OS.Failure(fd, Unix))
+	assert.OK(t, OS.Close(peer))
+	assert.ErrorIs(t, OS.Failure(fd, Unix), unix.EPIPE)
 }
 
 func TestOnlyThePipeEndThatWritesFails(t *testing.T) {
@@ -41,29 +41,29 @@ func TestOnlyThePipeEndThatWritesFails(t *testing.T) {
 			kept, other = other, kept
 		}
 		fd := own(t, kept)
-		assert.OK(t, errors.Join(Failure(fd, kind), kept.Close(), other.Close()))
-		assert.ErrorIs(t, Failure(fd, kind), want)
+		assert.OK(t, errors.Join(OS.Failure(fd, kind), kept.Close(), other.Close()))
+		assert.ErrorIs(t, OS.Failure(fd, kind), want)
 	}
 }
 
-func TestUndeliveredCountsWhatThePeerHasNoRoomFor(t *testing.T) {
+func TestUnacknowledgedCountsWhatThePeerHasNoRoomFor(t *testing.T) {
 	fd, peer := connectTCP(t)
-	if _, known := Undelivered(fd); !known {
+	if _, known := OS.Unacknowledged(fd); !known {
 		t.Skip("the system does not count unacknowledged bytes")
 	}
 	total := 0
 	for err, p := error(nil), make([]byte, 1<<20); err == nil; {
 		var n int
-		n, err = Write(fd, TCP, p)
+		n, err = OS.Write(fd, TCP, p)
 		total += n
 	}
-	if n, _ := Undelivered(fd); n <= 0 || n > total {
+	if n, _ := OS.Unacknowledged(fd); n <= 0 || n > total {
 		t.Errorf("%d of %d bytes are undelivered", n, total)
 	}
 	_, err := io.CopyN(io.Discard, peer, int64(total))
 	assert.OK(t, err)
 	assert.Eventually(t, "the acknowledgement", func() bool {
-		n, known := Undelivered(fd)
+		n, known := OS.Unacknowledged(fd)
 		return known && n == 0
 	})
 }

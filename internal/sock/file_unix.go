@@ -12,17 +12,10 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 func readFile(fd int, p []byte) (int, error) {
-	read := func() (int, error) {
-		if fault.Enabled {
-			return fault.Move(fault.ReadFile, fd, len(p), func(n int) (int, error) { return unix.Read(fd, p[:n]) })
-		}
-		return unix.Read(fd, p)
-	}
+	read := func() (int, error) { return unix.Read(fd, p) }
 	n, err := withoutBlocking(fd, "read", read)
 	if err == nil && n == 0 && isPipe(fd) {
 		// A named pipe also reads as empty before its first writer, but is not ready then.
@@ -42,7 +35,7 @@ func readFile(fd int, p []byte) (int, error) {
 func writeFile(fd int, kind Kind, write func() (int, error)) (int, error) {
 	n, err := withoutBlocking(fd, "write", write)
 	if errors.Is(err, ErrAgain) {
-		err = cmp.Or(Failure(fd, kind), err)
+		err = cmp.Or(OS.Failure(fd, kind), err)
 	}
 	return n, err
 }
@@ -72,8 +65,7 @@ func fileType(fd int) int {
 	return int(stat.Mode & unix.S_IFMT)
 }
 
-// SetBlocking changes fd and all its duplicates.
-func SetBlocking(fd int, blocking bool) error {
+func (*system) SetBlocking(fd int, blocking bool) error {
 	return os.NewSyscallError("fcntl", unix.SetNonblock(fd, !blocking))
 }
 
@@ -88,10 +80,9 @@ func withoutBlocking(fd int, name string, call func() (int, error)) (int, error)
 	return retry(name, call)
 }
 
-// Isolate readies an adopted descriptor for Read and Write, and returns the one to use from then on.
-// Where possible it reopens a pipe or a terminal and closes fd, to get a non-blocking open file whose
-// mode nobody shares. Standard says that fd is a duplicate of standard input, output or error.
-func Isolate(fd int, standard bool) (int, error) {
+// Isolate reopens a pipe or a terminal where possible, and closes fd, to get a non-blocking open file whose
+// mode nobody shares.
+func (*system) Isolate(fd int, standard bool) (int, error) {
 	var stat unix.Stat_t
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
 	if err != nil || unix.Fstat(fd, &stat) != nil {

@@ -1,13 +1,13 @@
 package sock
 
 import (
+	"errors"
 	"io"
+	"os"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 // The three calls of the hot path are raw: they skip the scheduler's bookkeeping, which costs a
@@ -20,50 +20,37 @@ import (
 
 const sendFlags = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
 
-// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
-func Read(fd int, kind Kind, p []byte) (int, error) {
+func (*system) Read(fd int, kind Kind, p []byte) (int, error) {
 	if !kind.IsSocket() {
 		return readFile(fd, p)
 	}
-	var n int
-	if fault.Enabled {
-		n = faultyTransfer(fault.Read, unix.SYS_RECVFROM, fd, p, unix.MSG_DONTWAIT)
-	} else {
-		n = transfer(unix.SYS_RECVFROM, fd, p, unix.MSG_DONTWAIT)
-	}
+	n := transfer(unix.SYS_RECVFROM, fd, p, unix.MSG_DONTWAIT)
 	switch {
 	case n > 0:
 		return n, nil
 	case n == 0:
 		return 0, io.EOF
 	case unix.Errno(-n) == unix.EINTR:
-		return Read(fd, kind, p)
+		return OS.Read(fd, kind, p)
 	}
 	return result("read", 0, unix.Errno(-n))
 }
 
-// Write sends a prefix of p.
-func Write(fd int, kind Kind, p []byte) (int, error) {
+func (*system) Write(fd int, kind Kind, p []byte) (int, error) {
 	if !kind.IsSocket() {
 		return writeFile(fd, kind, func() (int, error) { return unix.Write(fd, p) })
 	}
-	var n int
-	if fault.Enabled {
-		n = faultyTransfer(fault.Write, unix.SYS_SENDTO, fd, p, sendFlags)
-	} else {
-		n = transfer(unix.SYS_SENDTO, fd, p, sendFlags)
-	}
+	n := transfer(unix.SYS_SENDTO, fd, p, sendFlags)
 	switch {
 	case n >= 0:
 		return n, nil
 	case unix.Errno(-n) == unix.EINTR:
-		return Write(fd, kind, p)
+		return OS.Write(fd, kind, p)
 	}
 	return result("write", 0, unix.Errno(-n))
 }
 
-// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
-func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+func (*system) WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	if !kind.IsSocket() {
 		return writeFile(fd, kind, func() (int, error) { return unix.Writev(fd, views) })
 	}
@@ -74,41 +61,52 @@ func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	}
 	message := unix.Msghdr{Iov: &vector[0]}
 	message.SetIovlen(len(views))
-	var n uintptr
-	var errno unix.Errno
-	if fault.Enabled {
-		errno = faultyVector(fd, vector[:len(views)])
-	}
-	if errno == 0 {
-		n, _, errno = syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
-	}
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), sendFlags)
 	switch errno {
 	case 0:
 		return int(n), nil
 	case unix.EINTR:
-		return WriteViews(fd, kind, views)
+		return OS.WriteViews(fd, kind, views)
 	}
 	return result("write", 0, errno)
 }
 
-func faultyTransfer(call fault.Call, trap uintptr, fd int, p []byte, flags uintptr) int {
-	n, errno := fault.Inject(call, fd, len(p))
-	if errno != 0 {
-		return -int(errno)
+func (*system) SendFile(fd int, f *os.File, offset int64, n int) (sent int, err error) {
+	if isBlocking(fd) {
+		return 0, errors.ErrUnsupported
 	}
-	return transfer(trap, fd, p[:n], flags)
+	if controlErr := control(f, func(file int) {
+		sent, err = retry("sendfile", func() (int, error) { return unix.Sendfile(fd, file, &offset, n) })
+	}); controlErr != nil {
+		return 0, controlErr
+	}
+	if errors.Is(err, unix.EINVAL) {
+		return 0, errors.ErrUnsupported // sendfile does not support this pair of descriptors
+	}
+	return sent, err
 }
 
-// faultyVector cuts a gathering write short, or returns the error that takes its place.
-func faultyVector(fd int, vector []unix.Iovec) unix.Errno {
-	total := 0
-	for _, v := range vector {
-		total += int(v.Len)
+func (*system) OpenPipe() (ends [2]int, err error) {
+	err = unix.Pipe2(ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC)
+	return ends, err
+}
+
+func (*system) SpliceIn(socket, pipe, n int) (int, error)  { return splice(socket, socket, pipe, n) }
+func (*system) SpliceOut(pipe, socket, n int) (int, error) { return splice(socket, pipe, socket, n) }
+
+func splice(socket, from, to, n int) (int, error) {
+	if isBlocking(socket) {
+		return 0, nil
 	}
-	left, errno := fault.Inject(fault.Write, fd, total)
-	for i := range vector {
-		vector[i].SetLen(min(int(vector[i].Len), left))
-		left -= int(vector[i].Len)
-	}
-	return errno
+	return retry("splice", func() (int, error) {
+		moved, err := unix.Splice(from, nil, to, nil, n, unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+		return int(moved), err
+	})
+}
+
+// isBlocking is checked before sendfile and splice, which have no flag to keep a socket from blocking.
+// The call is raw because it never waits, and takes no pointer.
+func isBlocking(fd int) bool {
+	flags, _, errno := unix.RawSyscall(unix.SYS_FCNTL, uintptr(fd), unix.F_GETFL, 0)
+	return errno == 0 && flags&unix.O_NONBLOCK == 0
 }

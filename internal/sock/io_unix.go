@@ -10,8 +10,6 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 // receive and send are the portable socket calls.
@@ -27,15 +25,11 @@ func receive(fd int, p []byte) (int, error) {
 	return n, err
 }
 
-func send(fd int, views [][]byte) (n int, err error) {
-	call := func() (int, error) {
-		if fault.Enabled {
-			if err := fault.Fail(fault.Write, fd); err != nil {
-				return 0, err
-			}
-		}
-		return unix.SendmsgBuffers(fd, views, nil, nil, unix.MSG_DONTWAIT)
-	}
+func send(fd int, views [][]byte) (int, error) {
+	return retrySend(fd, func() (int, error) { return unix.SendmsgBuffers(fd, views, nil, nil, unix.MSG_DONTWAIT) })
+}
+
+func retrySend(fd int, call func() (int, error)) (n int, err error) {
 	// macOS returns EPROTOTYPE while it tears a socket down, and the real error next. Under some VPNs it
 	// keeps returning EPROTOTYPE.
 	const tries = 4
@@ -73,20 +67,14 @@ func result(call string, n int, err error) (int, error) {
 	return 0, os.NewSyscallError(call, err)
 }
 
-// CloseWrite sends FIN.
-func CloseWrite(fd int) error {
-	var err error
-	if fault.Enabled {
-		err = fault.Fail(fault.Shutdown, fd)
-	}
-	if err == nil {
-		err = unix.Shutdown(fd, unix.SHUT_WR)
-	}
+func (*system) CloseWrite(fd int) error { return shutdownResult(fd, unix.Shutdown(fd, unix.SHUT_WR)) }
+
+func shutdownResult(fd int, err error) error {
 	if errors.Is(err, unix.ENOTCONN) {
 		// The connection is gone already. Report the cause, if it is still pending.
-		if cause := PendingError(fd); cause != nil {
+		if cause := OS.PendingError(fd); cause != nil {
 			err = cause
-		} else if isUnixSocket(fd) && Failure(fd, Unix) != nil {
+		} else if isUnixSocket(fd) && OS.Failure(fd, Unix) != nil {
 			return nil // macOS returns ENOTCONN once the peer has closed, which is an orderly end
 		}
 	}
@@ -100,16 +88,13 @@ func isUnixSocket(fd int) bool {
 	return named || errors.Is(err, unix.EAFNOSUPPORT)
 }
 
-// Close closes fd. The kernel goes on sending what it holds.
-func Close(fd int) error { return os.NewSyscallError("close", unix.Close(fd)) }
+func (*system) Close(fd int) error { return os.NewSyscallError("close", unix.Close(fd)) }
 
-// ResetOnClose makes closing a TCP socket drop what is unsent, and reset the connection.
-func ResetOnClose(fd int) {
+func (*system) ResetOnClose(fd int) {
 	_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
 }
 
-// PendingError returns and clears the socket's error.
-func PendingError(fd int) error {
+func (*system) PendingError(fd int) error {
 	errno, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ERROR)
 	if err == nil && errno != 0 {
 		return unix.Errno(errno)
@@ -119,12 +104,7 @@ func PendingError(fd int) error {
 
 var errNoReader = os.NewSyscallError("write", unix.EPIPE)
 
-// Failure returns why nothing can be written to fd any more, or nil. It moves no bytes and does not
-// block. A socket reports an error only once, to this call or to another.
-//
-// A TCP socket fails only by a reset or a timeout. A Unix socket that has been shut down for writing
-// may look as if its peer had closed.
-func Failure(fd int, kind Kind) error {
+func (*system) Failure(fd int, kind Kind) error {
 	if kind.IsSocket() {
 		return socketFailure(fd, kind)
 	}

@@ -31,7 +31,7 @@ func TestPortableCallsDoNotWaitOnABlockingSocket(t *testing.T) {
 		n, err = send(fd, [][]byte{p, p})
 	}
 	assert.ErrorIs(t, err, ErrAgain)
-	assert.OK(t, CloseWrite(fd))
+	assert.OK(t, OS.CloseWrite(fd))
 	for err = nil; err == nil; left -= n {
 		n, err = receive(peer, p)
 	}

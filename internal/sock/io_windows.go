@@ -13,8 +13,7 @@ import (
 // These calls are not overlapped, so they complete on no port, even if package net had tied the
 // socket to the runtime's.
 
-// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
-func Read(fd int, kind Kind, p []byte) (int, error) {
+func (*system) Read(fd int, kind Kind, p []byte) (int, error) {
 	var n, flags uint32
 	var err error
 	if view := wsaBuf(p); kind.IsSocket() {
@@ -31,8 +30,7 @@ func Read(fd int, kind Kind, p []byte) (int, error) {
 	return int(n), nil
 }
 
-// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
-func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+func (*system) WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	var vector [MaxViews]windows.WSABuf
 	for i, p := range views {
 		vector[i] = wsaBuf(p)
@@ -59,13 +57,11 @@ func wsaBuf(p []byte) windows.WSABuf {
 	return windows.WSABuf{Len: uint32(min(len(p), 1<<30/MaxViews)), Buf: unsafe.SliceData(p)}
 }
 
-// CloseWrite sends FIN.
-func CloseWrite(fd int) error {
+func (*system) CloseWrite(fd int) error {
 	return callError("shutdown", windows.Shutdown(windows.Handle(fd), windows.SHUT_WR))
 }
 
-// Close closes fd. The kernel goes on sending what it holds.
-func Close(fd int) error {
+func (*system) Close(fd int) error {
 	err := windows.Closesocket(windows.Handle(fd))
 	if errors.Is(err, windows.WSAENOTSOCK) {
 		err = windows.CloseHandle(windows.Handle(fd))
@@ -73,13 +69,11 @@ func Close(fd int) error {
 	return os.NewSyscallError("close", err)
 }
 
-// ResetOnClose makes closing a TCP socket drop what is unsent, and reset the connection.
-func ResetOnClose(fd int) {
+func (*system) ResetOnClose(fd int) {
 	_ = windows.SetsockoptLinger(windows.Handle(fd), windows.SOL_SOCKET, windows.SO_LINGER, &windows.Linger{Onoff: 1})
 }
 
-// PendingError returns and clears the socket's error.
-func PendingError(fd int) error {
+func (*system) PendingError(fd int) error {
 	errno, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soError)
 	if err == nil && errno != 0 {
 		err = windows.Errno(errno)
@@ -87,19 +81,17 @@ func PendingError(fd int) error {
 	return portableError(err)
 }
 
-// Undelivered says that the system cannot tell how many bytes the peer has not acknowledged.
-func Undelivered(int) (n int, known bool) { return 0, false }
+func (*system) Unacknowledged(int) (n int, known bool) { return 0, false }
 
-// Failure returns why nothing can be written to fd any more, or nil. It moves no bytes and does not
-// block. An empty send finds a reset that SO_ERROR does not show.
-func Failure(fd int, kind Kind) error {
+// Failure makes an empty send, which finds a reset that SO_ERROR does not show.
+func (*system) Failure(fd int, kind Kind) error {
 	if !kind.IsSocket() {
 		return nil
 	}
-	if err := PendingError(fd); err != nil {
+	if err := OS.PendingError(fd); err != nil {
 		return os.NewSyscallError("write", err)
 	}
-	_, err := Write(fd, kind, nil)
+	_, err := OS.Write(fd, kind, nil)
 	for _, lost := range [...]error{windows.WSAECONNRESET, windows.WSAECONNABORTED, windows.WSAENETRESET, windows.WSAETIMEDOUT} {
 		if errors.Is(err, lost) {
 			return err

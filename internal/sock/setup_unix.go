@@ -9,8 +9,6 @@ import (
 	"runtime"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 // The socket addresses of package unix, for the code that all systems share.
@@ -21,12 +19,11 @@ type (
 	sockaddrUnix  = unix.SockaddrUnix
 )
 
-// Accept takes a connection from a listener. It skips those that were aborted in the backlog.
-func Accept(listener int) (fd int, peer Addr, err error) {
-	for again := true; again; again = interrupted(err) || errors.Is(err, unix.ECONNABORTED) {
+func (*system) Accept(listener int) (fd int, peer Addr, err error) {
+	fd, err = retry("accept", func() (fd int, err error) {
 		fd, peer, err = accept(listener)
-	}
-	fd, err = result("accept", fd, err)
+		return fd, err
+	})
 	return fd, peer, err
 }
 
@@ -35,11 +32,7 @@ func connect(family int, to unix.Sockaddr) (int, error) {
 	if err != nil {
 		return 0, os.NewSyscallError("socket", err)
 	}
-	if fault.Enabled {
-		err = faultyConnect(fd, to)
-	} else {
-		err = unix.Connect(fd, to)
-	}
+	err = unix.Connect(fd, to)
 	// An interrupted connect goes on in the background.
 	if err == nil || errors.Is(err, unix.EINPROGRESS) || interrupted(err) {
 		return fd, nil
@@ -51,29 +44,11 @@ func connect(family int, to unix.Sockaddr) (int, error) {
 	return result("connect", 0, err)
 }
 
-func faultyConnect(fd int, to unix.Sockaddr) error {
-	injected := fault.Fail(fault.Connect, fd)
-	if injected != nil && !interrupted(injected) {
-		return injected
-	}
-	if err := unix.Connect(fd, to); injected == nil || err != nil && !errors.Is(err, unix.EINPROGRESS) {
-		return err
-	}
-	return injected
-}
+func (*system) NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) }
 
-// NoReuseAddr makes binding fail while connections of an earlier listener are still closing.
-func NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) }
-
-// SetBacklog changes the length of a listener's queue.
-func SetBacklog(fd, n int) error { return os.NewSyscallError("listen", unix.Listen(fd, n)) }
+func (*system) SetBacklog(fd, n int) error { return os.NewSyscallError("listen", unix.Listen(fd, n)) }
 
 func setOption(fd, level, option, value int) error {
-	if fault.Enabled {
-		if err := fault.Fail(fault.SetOption, fd); err != nil {
-			return os.NewSyscallError("setsockopt", err)
-		}
-	}
 	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(fd, level, option, value))
 }
 
@@ -87,8 +62,7 @@ func duplicate(fd int) (int, error) {
 	return fd, os.NewSyscallError("fcntl", err)
 }
 
-// Export returns a duplicate of fd as a file.
-func Export(fd int, name string) (*os.File, error) {
+func (*system) Export(fd int, name string) (*os.File, error) {
 	fd, err := duplicate(fd)
 	if err != nil {
 		return nil, err
@@ -97,13 +71,8 @@ func Export(fd int, name string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
-// Inspect returns the kind of a descriptor, and whether it is blocking. It refuses a socket that
-// does not carry a stream of bytes.
-func Inspect(fd int) (kind Kind, blocking bool, err error) {
+func (*system) Inspect(fd int) (kind Kind, blocking bool, err error) {
 	flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0)
-	if fault.Enabled && err == nil {
-		err = fault.Fail(fault.Inspect, fd)
-	}
 	if err != nil {
 		return 0, false, os.NewSyscallError("fcntl", err)
 	}
@@ -119,8 +88,6 @@ func Inspect(fd int) (kind Kind, blocking bool, err error) {
 	return streamKind(fd), blocking, nil
 }
 
-// LocalAddr returns nil if fd has no address.
-func LocalAddr(fd int) net.Addr { return netAddr(unix.Getsockname(fd)) }
+func (*system) LocalAddr(fd int) net.Addr { return netAddr(unix.Getsockname(fd)) }
 
-// RemoteAddr returns nil if fd has no peer.
-func RemoteAddr(fd int) net.Addr { return netAddr(unix.Getpeername(fd)) }
+func (*system) RemoteAddr(fd int) net.Addr { return netAddr(unix.Getpeername(fd)) }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -31,21 +32,19 @@ type (
 	sockaddrUnix  = windows.SockaddrUnix
 )
 
-// Accept takes a connection from a listener. It skips those that were aborted in the backlog.
-func Accept(listener int) (int, Addr, error) {
-	for {
-		var raw windows.RawSockaddrAny
-		size := int32(unsafe.Sizeof(raw))
-		fd, _, err := acceptCall.Call(uintptr(listener), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)))
-		switch socket := windows.Handle(fd); {
-		case socket != windows.InvalidHandle: // and non-blocking, like its listener
-			_ = windows.SetHandleInformation(socket, windows.HANDLE_FLAG_INHERIT, 0)
-			sa, _ := raw.Sockaddr()
-			return int(fd), addrOfSockaddr(sa), nil
-		case !errors.Is(err, windows.WSAECONNRESET):
-			return 0, Addr{}, callError("accept", err)
-		}
+func (*system) Accept(listener int) (int, Addr, error) {
+	var raw windows.RawSockaddrAny
+	size := int32(unsafe.Sizeof(raw))
+	fd, _, err := acceptCall.Call(uintptr(listener), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)))
+	switch socket := windows.Handle(fd); {
+	case socket != windows.InvalidHandle: // and non-blocking, like its listener
+		_ = windows.SetHandleInformation(socket, windows.HANDLE_FLAG_INHERIT, 0)
+		sa, _ := raw.Sockaddr()
+		return int(fd), addrOfSockaddr(sa), nil
+	case errors.Is(err, windows.WSAECONNRESET):
+		err = syscall.ECONNABORTED
 	}
+	return 0, Addr{}, callError("accept", err)
 }
 
 func connect(family int, to windows.Sockaddr) (int, error) {
@@ -56,7 +55,7 @@ func connect(family int, to windows.Sockaddr) (int, error) {
 	if addrOfSockaddr(to).AddrPort().Addr().IsLoopback() {
 		disableSYNRetries(int(socket))
 	}
-	if err = SetBlocking(int(socket), false); err == nil {
+	if err = OS.SetBlocking(int(socket), false); err == nil {
 		err = callError("connect", windows.Connect(socket, to))
 	}
 	if err != nil && !errors.Is(err, ErrAgain) {
@@ -91,13 +90,14 @@ func ioctl[T any](fd int, code uint32, in *T) error {
 }
 
 // ReusePort fails: the nearest option here lets one listener steal another's port.
-func ReusePort(int) error { return errReusePort }
+func (*system) ReusePort(int) error { return errReusePort }
 
-// NoReuseAddr makes binding fail while connections of an earlier listener are still closing.
-func NoReuseAddr(fd int) error { return setOption(fd, windows.SOL_SOCKET, soExclusiveAddrUse, 1) }
+func (*system) NoReuseAddr(fd int) error {
+	return setOption(fd, windows.SOL_SOCKET, soExclusiveAddrUse, 1)
+}
 
 // SetBacklog fails: listening again would succeed, and change nothing.
-func SetBacklog(int, int) error {
+func (*system) SetBacklog(int, int) error {
 	return fmt.Errorf("a listener's backlog cannot be changed on Windows: %w", errors.ErrUnsupported)
 }
 
@@ -124,13 +124,11 @@ func isSocket(fd int) bool {
 }
 
 // Export fails: package os can make a file only of a handle that is not a socket.
-func Export(int, string) (*os.File, error) {
+func (*system) Export(int, string) (*os.File, error) {
 	return nil, fmt.Errorf("a socket cannot become a file on Windows: %w", errors.ErrUnsupported)
 }
 
-// Inspect returns the kind of a descriptor. Windows cannot say whether it is blocking, and nobody
-// shares that mode with a shell. It refuses a socket that does not carry a stream of bytes.
-func Inspect(fd int) (kind Kind, blocking bool, err error) {
+func (*system) Inspect(fd int) (kind Kind, blocking bool, err error) {
 	switch socketType, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType); {
 	case err != nil && isWriteOnlyFile(windows.Handle(fd)):
 		return WriteOnly, false, nil
@@ -147,12 +145,10 @@ func isWriteOnlyFile(h windows.Handle) bool {
 	return kind == windows.FILE_TYPE_DISK && errors.Is(windows.ReadFile(h, nil, new(uint32), nil), windows.ERROR_ACCESS_DENIED)
 }
 
-// Isolate readies an adopted descriptor for Read and Write, and returns it. These calls have no flag
-// to keep them from blocking, so the socket is made non-blocking.
-func Isolate(fd int, _ bool) (int, error) { return fd, SetBlocking(fd, false) }
+// Isolate makes the socket non-blocking, for these calls have no flag to keep them from blocking.
+func (*system) Isolate(fd int, _ bool) (int, error) { return fd, OS.SetBlocking(fd, false) }
 
-// SetBlocking changes a socket and all its duplicates. Other handles have no such mode.
-func SetBlocking(fd int, blocking bool) error {
+func (*system) SetBlocking(fd int, blocking bool) error {
 	if !isSocket(fd) {
 		return nil
 	}
@@ -163,8 +159,6 @@ func SetBlocking(fd int, blocking bool) error {
 	return ioctl(fd, fionbio, &nonBlocking)
 }
 
-// LocalAddr returns nil if fd has no address.
-func LocalAddr(fd int) net.Addr { return netAddr(windows.Getsockname(windows.Handle(fd))) }
+func (*system) LocalAddr(fd int) net.Addr { return netAddr(windows.Getsockname(windows.Handle(fd))) }
 
-// RemoteAddr returns nil if fd has no peer.
-func RemoteAddr(fd int) net.Addr { return netAddr(windows.Getpeername(windows.Handle(fd))) }
+func (*system) RemoteAddr(fd int) net.Addr { return netAddr(windows.Getpeername(windows.Handle(fd))) }

@@ -10,6 +10,7 @@ package sock
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -31,10 +32,10 @@ const (
 	// AcceptInherits says that accepted sockets have the options that Tune gave their listener.
 	AcceptInherits = isLinux
 
-	// CountsUnacknowledged says that Undelivered can tell, outside a sandbox.
+	// CountsUnacknowledged says that Unacknowledged can tell, outside a sandbox.
 	CountsUnacknowledged = isLinux || runtime.GOOS == "darwin" || runtime.GOOS == "freebsd" || runtime.GOOS == "netbsd"
 
-	// CountsFIN says that Undelivered counts a FIN that is not yet acknowledged as one byte.
+	// CountsFIN says that Unacknowledged counts a FIN that is not yet acknowledged as one byte.
 	CountsFIN = isLinux
 
 	isLinux = runtime.GOOS == "linux" || runtime.GOOS == "android" // as the build tag has it
@@ -123,17 +124,14 @@ func netAddr(sa sockaddr, _ error) net.Addr {
 	return nil
 }
 
-// Connect begins a TCP connection. The socket turns writable when that has succeeded or failed, and
-// PendingError says which.
-func Connect(to Addr) (int, error) {
+func (*system) Connect(to Addr) (int, error) {
 	if to.is4() {
 		return connect(syscall.AF_INET, &sockaddrInet4{Addr: [4]byte(to.ip[12:]), Port: int(to.port)})
 	}
 	return connect(syscall.AF_INET6, &sockaddrInet6{Addr: to.ip, Port: int(to.port), ZoneId: to.zone})
 }
 
-// ConnectUnix is Connect for a Unix socket. On Unix it returns ErrAgain if the listener's backlog is full.
-func ConnectUnix(path string) (int, error) {
+func (*system) ConnectUnix(path string) (int, error) {
 	return connect(syscall.AF_UNIX, &sockaddrUnix{Name: path})
 }
 
@@ -141,16 +139,13 @@ var errNotStream = fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
 
 // streamKind returns the kind of a stream socket.
 func streamKind(fd int) Kind {
-	if _, ok := LocalAddr(fd).(*net.TCPAddr); ok {
+	if _, ok := OS.LocalAddr(fd).(*net.TCPAddr); ok {
 		return TCP
 	}
 	return Unix
 }
 
-// Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
-// negative. It sets every option that it can, and the socket works without the others: a multipath
-// one may refuse them.
-func Tune(fd int, keepAlive time.Duration) error {
+func (*system) Tune(fd int, keepAlive time.Duration) error {
 	err, on := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1), 0
 	if keepAlive >= 0 {
 		err, on = cmp.Or(err, setKeepAlive(fd, wholeSeconds(keepAlive))), 1
@@ -162,15 +157,26 @@ func wholeSeconds(d time.Duration) int {
 	return int((min(d, 9*time.Hour) + time.Second - 1) / time.Second)
 }
 
-// Abandon closes a socket that no stream will take over. If it is connected by TCP the peer is reset,
-// and so does not take the failure for an empty message.
-func Abandon(fd int) {
-	ResetOnClose(fd)
-	_ = Close(fd)
+// Listen leaves addresses and their errors to package net, and takes the socket from it.
+func (*system) Listen(network, address string, prepare func(fd int) error) (int, net.Addr, error) {
+	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		controlErr := raw.Control(func(fd uintptr) { err = prepare(int(fd)) })
+		return cmp.Or(controlErr, err)
+	}}
+	config.SetMultipathTCP(false)
+	ln, err := config.Listen(context.Background(), network, address)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer ln.Close()
+	fd, err := OS.Duplicate(ln.(syscall.Conn))
+	if unix, ok := ln.(*net.UnixListener); ok && err == nil {
+		unix.SetUnlinkOnClose(false)
+	}
+	return fd, ln.Addr(), err
 }
 
-// Duplicate returns a duplicate of the descriptor of c. It is non-blocking only if c is.
-func Duplicate(c syscall.Conn) (fd int, err error) {
+func (*system) Duplicate(c syscall.Conn) (fd int, err error) {
 	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
 		return 0, controlErr
 	}

@@ -6,27 +6,15 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 func socket(family int) (int, error) {
-	if fault.Enabled {
-		if err := fault.Fail(fault.Socket, -1); err != nil {
-			return 0, err
-		}
-	}
 	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
 }
 
 // accept is unix.Accept4 without its allocations, which are larger than an idle connection.
 // It is an ordinary call because the listener may have been made blocking through a duplicate.
 func accept(listener int) (int, Addr, error) {
-	if fault.Enabled {
-		if err := fault.Fail(fault.Accept, listener); err != nil {
-			return 0, Addr{}, err
-		}
-	}
 	var raw rawSockaddr // the name of a Unix socket is cut off
 	size := uint32(unsafe.Sizeof(raw))
 	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)),
@@ -44,20 +32,14 @@ func setKeepAlive(fd, seconds int) error {
 	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds)
 }
 
-// ReusePort lets other sockets that ask for it listen on the same port, and share its connections.
-func ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
+func (*system) ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }
 
-// DeferAccept keeps a connection from the listener until data arrives or about d has passed.
-func DeferAccept(fd int, d time.Duration) error {
+func (*system) DeferAccept(fd int, d time.Duration) error {
 	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_DEFER_ACCEPT, wholeSeconds(d))
 }
 
-// Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system
-// can tell. A sandbox that emulates Linux may not.
-func Undelivered(fd int) (n int, known bool) {
-	if fault.Enabled && fault.Fail(fault.Undelivered, fd) != nil {
-		return 0, false
-	}
+// Unacknowledged may not be known in a sandbox that emulates Linux.
+func (*system) Unacknowledged(fd int) (n int, known bool) {
 	count, err := unix.IoctlGetUint32(fd, unix.SIOCOUTQ)
 	return int(count), err == nil
 }
@@ -65,7 +47,7 @@ func Undelivered(fd int) (n int, known bool) {
 func socketFailure(fd int, kind Kind) error {
 	events := pollNow(fd, 0)
 	if events&unix.POLLERR != 0 { // without it, SO_ERROR may report an ICMP error that is not fatal to TCP
-		if err := PendingError(fd); err != nil {
+		if err := OS.PendingError(fd); err != nil {
 			return os.NewSyscallError("write", err)
 		}
 	}

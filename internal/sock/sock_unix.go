@@ -9,8 +9,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"example.com/eddy/internal/fault"
 )
 
 const isSolaris = runtime.GOOS == "solaris" || runtime.GOOS == "illumos"
@@ -36,20 +34,14 @@ func setKeepAlive(fd, seconds int) error {
 		setOption(fd, unix.IPPROTO_TCP, options.keepInterval, seconds))
 }
 
-// ReusePort lets other sockets that ask for it listen on the same port, and share its connections.
-func ReusePort(fd int) error {
+func (*system) ReusePort(fd int) error {
 	if options.reusePort == 0 {
 		return errReusePort
 	}
 	return setOption(fd, unix.SOL_SOCKET, options.reusePort, 1)
 }
 
-// Undelivered returns how many bytes of a TCP socket the peer has not acknowledged, if the system
-// can tell.
-func Undelivered(fd int) (n int, known bool) {
-	if fault.Enabled && fault.Fail(fault.Undelivered, fd) != nil {
-		return 0, false
-	}
+func (*system) Unacknowledged(fd int) (n int, known bool) {
 	err := errors.ErrUnsupported
 	switch runtime.GOOS {
 	case "darwin":
@@ -65,7 +57,7 @@ func Undelivered(fd int) (n int, known bool) {
 // socketFailure tries a Unix socket with an empty send, because poll on macOS takes a half-close for
 // a hang-up.
 func socketFailure(fd int, kind Kind) error {
-	if err := PendingError(fd); err != nil || kind == TCP {
+	if err := OS.PendingError(fd); err != nil || kind == TCP {
 		return os.NewSyscallError("write", err)
 	}
 	err := unix.Sendto(fd, nil, unix.MSG_DONTWAIT, nil)
@@ -108,16 +100,14 @@ func create(open func() (int, error)) (int, error) {
 	return fd, nil
 }
 
-// Read fills p, which is not empty, with what has arrived. At the end of input it returns io.EOF.
-func Read(fd int, kind Kind, p []byte) (int, error) {
+func (*system) Read(fd int, kind Kind, p []byte) (int, error) {
 	if !kind.IsSocket() {
 		return readFile(fd, p)
 	}
 	return receive(fd, p)
 }
 
-// WriteViews sends a prefix of the views, of which there are between one and MaxViews.
-func WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
+func (*system) WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 	if !kind.IsSocket() {
 		return writeFile(fd, kind, func() (int, error) { return unix.Write(fd, views[0]) })
 	}

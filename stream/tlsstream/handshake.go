@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/guard"
 	"example.com/eddy/stream"
 )
@@ -84,7 +85,7 @@ func (h *handshake) giveTurn() {
 	h.s.lower.Pause(stream.Reading)
 	if h.turn == nil {
 		h.turn = make(chan struct{}, 1)
-		go h.run()
+		env.Of(h.s.lower.Loop()).Go(h.run)
 	} else {
 		h.turn <- struct{}{}
 	}

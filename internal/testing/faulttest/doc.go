@@ -1,8 +1,8 @@
 // Package faulttest runs random programs on streams while their system calls misbehave. It has only
 // tests, which need Linux and a build tag:
 //
-//	go test -tags faults ./internal/testing/faulttest
-//	go test -tags faults ./internal/testing/faulttest -run Programs -v -timeout 1h -seed 1 -seeds 100000
+//	go test -tags eddydebug ./internal/testing/faulttest
+//	go test -tags eddydebug ./internal/testing/faulttest -run Programs -v -timeout 1h -seed 1 -seeds 100000
 //
 // A seed decides everything: the backend, the transports and the layers between two ends, what the
 // ends do and when, and each fault. A failure prints the command that replays it with a trace.

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 

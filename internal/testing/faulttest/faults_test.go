@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 
@@ -21,7 +21,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/testcert"
 )
@@ -64,12 +63,16 @@ func TestRandomProgramsSurviveFaults(t *testing.T) {
 
 func TestRelayEndsWhenBothHalvesOfASpliceFail(t *testing.T) {
 	s := newFixture(t)
-	for _, seed := range []uint64{931, 1184} {
+	for seed := range uint64(10_000) { // about one in a thousand takes that course
 		r := s.run(t, seed, true)
-		if r.failure != nil || !strings.Contains(strings.Join(r.trace, "\n"), "the relay is done: splice: read:") {
-			t.Errorf("seed %d failed with %v, or no longer takes that course\n%s", seed, r.failure, replay(seed))
+		if r.failure != nil {
+			t.Fatalf("seed %d failed with %v\n%s", seed, r.failure, replay(seed))
+		}
+		if slices.ContainsFunc(r.trace, func(line string) bool { return strings.Contains(line, "the relay is done: splice: read:") }) {
+			return
 		}
 	}
+	t.Error("no seed takes that course")
 }
 
 func TestSeedsReplay(t *testing.T) {
@@ -92,7 +95,7 @@ func TestSeedsReplay(t *testing.T) {
 }
 
 func replay(seed uint64) string {
-	command := fmt.Sprintf("go test -tags faults ./internal/testing/faulttest -run Programs -v -steps -seeds 1 -seed %d", seed)
+	command := fmt.Sprintf("go test -tags eddydebug ./internal/testing/faulttest -run Programs -v -steps -seeds 1 -seed %d", seed)
 	if name := os.Getenv("EDDY_BACKEND"); name != "" {
 		command = fmt.Sprintf("EDDY_BACKEND=%q %s", name, command)
 	}
@@ -113,7 +116,7 @@ type fixture struct {
 
 // An injection is a failure, or with no errno a short count.
 type injection struct {
-	call  fault.Call
+	call  call
 	errno syscall.Errno
 }
 

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 
@@ -12,7 +12,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/poller"
 )
 
@@ -24,29 +23,23 @@ type failureModes struct {
 
 type errnos = []syscall.Errno
 
-var failures = map[fault.Call]failureModes{
-	fault.Read:      {errnos{unix.EINTR, unix.EAGAIN}, errnos{unix.ECONNRESET, unix.ENOMEM, unix.ENOBUFS, unix.ETIMEDOUT}},
-	fault.Write:     {errnos{unix.EINTR, unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
-	fault.ReadFile:  {errnos{unix.EINTR}, errnos{unix.ENOMEM}},
-	fault.Accept:    {errnos{unix.EINTR, unix.EAGAIN, unix.ECONNABORTED, unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM}, nil},
-	fault.Socket:    {nil, errnos{unix.EMFILE, unix.ENOBUFS, unix.ENOMEM}},
-	fault.Connect:   {errnos{unix.EINTR}, errnos{unix.EAGAIN, unix.ECONNREFUSED, unix.ECONNRESET, unix.ENOBUFS}},
-	fault.Shutdown:  {nil, errnos{unix.ENOTCONN, unix.ECONNRESET, unix.ENOBUFS}},
-	fault.Pipe:      {errnos{unix.EMFILE, unix.ENOMEM}, nil},
-	fault.SpliceIn:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.ENOMEM}},
-	fault.SpliceOut: {errnos{unix.EINTR, unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
-	fault.SendFile:  {errnos{unix.EINTR, unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
-	register:        {nil, errnos{unix.ENOMEM, unix.ENOSPC}},
-	openBackend:     {errnos{unix.EMFILE}, nil},
-	wait:            {errnos{unix.EINTR, unix.ENOMEM}, nil},
+// An interrupted socket call is not among these: package sock repeats it, beneath the environment.
+var failures = map[call]failureModes{
+	callRead:      {errnos{unix.EAGAIN}, errnos{unix.ECONNRESET, unix.ENOMEM, unix.ENOBUFS, unix.ETIMEDOUT}},
+	callWrite:     {errnos{unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
+	callReadFile:  {nil, errnos{unix.ENOMEM}},
+	callAccept:    {errnos{unix.EAGAIN, unix.ECONNABORTED, unix.EMFILE, unix.ENFILE, unix.ENOBUFS, unix.ENOMEM}, nil},
+	callSocket:    {nil, errnos{unix.EMFILE, unix.ENOBUFS, unix.ENOMEM}},
+	callConnect:   {nil, errnos{unix.EAGAIN, unix.ECONNREFUSED, unix.ECONNRESET, unix.ENOBUFS}},
+	callShutdown:  {nil, errnos{unix.ENOTCONN, unix.ECONNRESET, unix.ENOBUFS}},
+	callPipe:      {errnos{unix.EMFILE, unix.ENOMEM}, nil},
+	callSpliceIn:  {errnos{unix.EAGAIN, unix.EINVAL, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.ENOMEM}},
+	callSpliceOut: {errnos{unix.EAGAIN, unix.ENOBUFS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
+	callSendFile:  {errnos{unix.EAGAIN, unix.ENOSYS}, errnos{unix.ECONNRESET, unix.EPIPE, unix.ENOMEM}},
+	register:      {nil, errnos{unix.ENOMEM, unix.ENOSPC}},
+	openBackend:   {errnos{unix.EMFILE}, nil},
+	wait:          {errnos{unix.EINTR, unix.ENOMEM}, nil},
 }
-
-// The calls of a backend, which needs no seam: a test can wrap its driver.
-const (
-	register    fault.Call = "register"
-	openBackend fault.Call = "open backend"
-	wait        fault.Call = "wait"
-)
 
 var errPoll = os.NewSyscallError("poll", unix.ENOMEM)
 
@@ -70,17 +63,14 @@ func newKernel(r *run) *kernel {
 	return k
 }
 
-func (k *kernel) inject(call fault.Call, fd, n int) (int, syscall.Errno) {
-	if call == fault.Connect {
-		k.configureSocket(fd)
-	}
-	if call == fault.Undelivered && k.noAckCount {
+func (k *kernel) inject(call call, fd, n int) (int, syscall.Errno) {
+	if call == callUnacknowledged && k.noAckCount {
 		return 0, unix.ENOTTY
 	}
 	fatal := k.fatal
 	switch call { // the rarer a call, the likelier it must be to fail
-	case fault.Read, fault.Write, register:
-	case fault.SpliceIn, fault.SpliceOut, fault.ReadFile:
+	case callRead, callWrite, register:
+	case callSpliceIn, callSpliceOut, callReadFile:
 		fatal = min(100*fatal, 0.25)
 	default:
 		fatal *= 5

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 
@@ -8,19 +8,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"example.com/eddy"
-	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/fault"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
 // closeWithoutAckCount closes a stream with 1 MiB on its way, on a system that cannot tell
 // what has arrived. Its peer sends a byte each second.
-func closeWithoutAckCount(t *testing.T) (r *streamtest.Rig, closer, peer *streamtest.End) {
-	loop, _ := eddytest.NewVirtualLoop(t, eddy.Config{})
-	r = streamtest.NewRig(t, loop)
-	answerEvery(t, fault.Undelivered, unix.ENOTTY)
+func closeWithoutAckCount(t *testing.T) (r faultyRig, closer, peer *streamtest.End) {
+	r = newFaultyRig(t, virtualTime())
+	r.answerEvery(callUnacknowledged, unix.ENOTTY)
 	closer, peer = r.Connect(streamtest.TCP, stream.Config{})
 	peer.Pause(stream.Reading)
 	peer.OnEOF = peer.Close

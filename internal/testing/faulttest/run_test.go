@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 
@@ -15,10 +15,10 @@ import (
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/virtual"
 	"example.com/eddy/stream"
 )
 
@@ -69,20 +69,15 @@ func (s *fixture) runProgram(seed uint64, tracing bool) (r *run) {
 	r = &run{fixture: s, random: random{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
 	r.fatalFaults, r.bulk = r.chance(0.6), oneOf(r.random, 100, 5<<10, 100<<10, 300<<10)
 	r.noAckCount = r.chance(0.15)
-	k, drivers, inject := newKernel(r), poller.Drivers, fault.Inject
+	k := newKernel(r)
 	defer func() {
 		if value := recover(); value != nil {
 			r.failf("panic: %v\n%s", value, debug.Stack())
 		}
-		poller.Drivers, fault.Inject = drivers, inject
 	}()
-	poller.Drivers, fault.Inject = nil, k.inject
-	for _, d := range drivers {
-		poller.Drivers = append(poller.Drivers, k.wrap(d))
-	}
 	descriptors := countDescriptors()
-	r.loop = assert.Must(eddy.New(eddy.Config{
-		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.random, drivers...).Name),
+	loop := assert.Must(eddy.New(eddy.Config{
+		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.random, poller.Drivers...).Name),
 		OnPanic: func(p *eddy.PanicError) {
 			if !errors.Is(p, errPanic) {
 				r.failf("%w\n%s", p, p.Stack)
@@ -91,7 +86,15 @@ func (s *fixture) runProgram(seed uint64, tracing bool) (r *run) {
 		MaxBatch: oneOf(r.random, 0, 0, 1, 3),
 		Budget:   eddy.Budget{Callbacks: oneOf(r.random, 0, 0, 0, 2)},
 	}))
-	virtual.Attach(r.loop, virtual.New(int64(time.Second), time.Now()))
+	clock := env.NewVirtualClock(int64(time.Second), time.Now())
+	if err := env.Attach(loop, &env.Env{
+		Clock:   clock,
+		Poller:  func(d poller.Driver) poller.Driver { return clock.Poller(k.wrap(d)) },
+		Sockets: &faultyCalls{sock.OS, k.inject},
+	}); err != nil {
+		panic(err)
+	}
+	r.loop = loop
 	r.connect()
 	err := errPoll
 	for errors.Is(err, errPoll) {

@@ -1,4 +1,4 @@
-//go:build faults && linux
+//go:build eddydebug && linux
 
 package faulttest
 
@@ -14,20 +14,36 @@ import (
 	"golang.org/x/sys/unix"
 
 	"example.com/eddy"
-	"example.com/eddy/eddytest"
-	"example.com/eddy/internal/fault"
+	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 )
 
-// answerEvery gives every call of one kind the same answer until the test ends, and counts them. With
-// no errno they are made as usual.
-func answerEvery(t *testing.T, call fault.Call, errno syscall.Errno) (count *int) {
-	old, count := fault.Inject, new(int)
-	t.Cleanup(func() { fault.Inject = old })
-	fault.Inject = func(c fault.Call, _, n int) (int, syscall.Errno) {
-		if c != call {
+// A faultyRig has a loop whose socket calls can be made to fail.
+type faultyRig struct {
+	*streamtest.Rig
+	calls *faultyCalls
+}
+
+// newFaultyRig takes the clock and the poller of its environment from e.
+func newFaultyRig(t *testing.T, e *env.Env) faultyRig {
+	r := faultyRig{streamtest.NewFastRig(t, eddy.Config{}), &faultyCalls{Calls: sock.OS}}
+	r.answerEvery("", 0)
+	e.Sockets = r.calls
+	assert.OK(t, env.Attach(r.Loop, e))
+	return r
+}
+
+func virtualTime() *env.Env { return env.NewVirtualClock(int64(time.Second), time.Time{}).Env() }
+
+// answerEvery gives every call of one kind the same answer from now on, and counts them. With no errno
+// they are made as usual, as all other calls are.
+func (r faultyRig) answerEvery(kind call, errno syscall.Errno) (count *int) {
+	count = new(int)
+	r.calls.inject = func(c call, _, n int) (int, syscall.Errno) {
+		if c != kind {
 			return n, 0
 		}
 		*count++
@@ -37,7 +53,7 @@ func answerEvery(t *testing.T, call fault.Call, errno syscall.Errno) (count *int
 }
 
 // acceptsFrom checks that ln takes a client at each of the hosts.
-func acceptsFrom(r *streamtest.Rig, ln *stream.Listener, hosts ...string) {
+func acceptsFrom(r faultyRig, ln *stream.Listener, hosts ...string) {
 	accepted := 0
 	ln.Serve(func(*stream.Stream) { accepted++ })
 	for i, host := range hosts {
@@ -52,8 +68,8 @@ func acceptsFrom(r *streamtest.Rig, ln *stream.Listener, hosts ...string) {
 
 // Linux 5.15 refuses these options on a multipath socket, which is what package net listens on.
 func TestListenerBearsWithRefusedTuningButNotWithARefusedSetting(t *testing.T) {
-	r := streamtest.NewFastRig(t, eddy.Config{})
-	answerEvery(t, fault.SetOption, unix.EOPNOTSUPP)
+	r := newFaultyRig(t, new(env.Env))
+	r.answerEvery(callSetOption, unix.EOPNOTSUPP)
 	adopted, err := stream.AdoptListener(r.Loop, assert.Must(net.Listen("tcp", "127.0.0.1:0")), stream.ListenConfig{})
 	if err != nil {
 		t.Fatal(err)
@@ -66,13 +82,13 @@ func TestListenerBearsWithRefusedTuningButNotWithARefusedSetting(t *testing.T) {
 }
 
 func TestListenerWithNoHostTakesBothFamiliesWithoutDualStackSockets(t *testing.T) {
-	r := streamtest.NewFastRig(t, eddy.Config{})
+	r := newFaultyRig(t, new(env.Env))
 	taken, err := net.Listen("tcp6", "[::1]:0")
 	if err != nil {
 		t.Skipf("no IPv6 loopback: %v", err)
 	}
 	defer taken.Close()
-	answerEvery(t, fault.DualStack, unix.EINVAL)
+	r.answerEvery(callDualStack, unix.EINVAL)
 	ln := assert.Must(stream.Listen(r.Loop, "tcp", ":0", stream.ListenConfig{}))
 	acceptsFrom(r, ln, "::1", "::1", "127.0.0.1", "127.0.0.1", "::1")
 	r.Settle()
@@ -85,7 +101,8 @@ func TestListenerWithNoHostTakesBothFamiliesWithoutDualStackSockets(t *testing.T
 
 func TestClosingAdoptedPipesLooksAtNoOthers(t *testing.T) {
 	const pipes = 100
-	r, looks := streamtest.NewFastRig(t, eddy.Config{}), answerEvery(t, fault.Inspect, 0)
+	r := newFaultyRig(t, new(env.Env))
+	looks := r.answerEvery(callInspect, 0)
 	var streams []*stream.Stream
 	for range pipes {
 		var ends [2]int
@@ -106,8 +123,8 @@ func TestClosingAdoptedPipesLooksAtNoOthers(t *testing.T) {
 
 func TestDialsThatWaitForAUnixBacklogCostLinearWork(t *testing.T) {
 	const dials = 2000
-	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
-	r, connects := streamtest.NewRig(t, loop), answerEvery(t, fault.Connect, 0)
+	r := newFaultyRig(t, virtualTime())
+	loop, start, connects := r.Loop, r.Clock(), r.answerEvery(callConnect, 0)
 	ln := assert.Must(stream.Listen(loop, "unix", streamtest.Address(t, "unix"), stream.ListenConfig{Backlog: 5}))
 	connected := 0
 	handler := &stream.Handler{Connected: func(s *stream.Stream) {
@@ -117,7 +134,7 @@ func TestDialsThatWaitForAUnixBacklogCostLinearWork(t *testing.T) {
 	for range dials {
 		assert.Must(stream.Dial(t.Context(), loop, "unix", ln.Addr().String(), stream.DialConfig{})).SetHandler(handler)
 	}
-	r.Until("a while with no accepts", func() bool { return clock.Elapsed() >= 5*time.Second })
+	r.Until("a while with no accepts", func() bool { return r.Clock().Sub(start) >= 5*time.Second })
 	if *connects > 200 {
 		t.Fatalf("%d connects while nothing was accepted", *connects)
 	}

@@ -1,0 +1,86 @@
+// Package env is the seam between a loop and the world. Everything that the library asks of a clock, a
+// poller, a socket, a resolver or another goroutine goes through the loop's environment. Virtual time, a
+// bubble of testing/synctest and fault injection are all environments.
+package env
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"time"
+
+	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/sock"
+)
+
+// An Env replaces parts of the world. A nil field leaves that part real, and a nil *Env all of them.
+type Env struct {
+	Clock    Clock
+	Poller   func(chosen poller.Driver) poller.Driver // its deadlines are on Clock
+	Sockets  sock.Calls
+	Resolver Resolver
+	Spawn    func(work func()) // runs work off the loop
+}
+
+// A Clock is a loop's time. Any goroutine may use it.
+type Clock interface {
+	Now() int64 // monotonic, in nanoseconds
+	Wall() time.Time
+
+	// SleepUntil may return early.
+	SleepUntil(instant int64)
+
+	// Hold keeps the clock from jumping to instant, until release is called or the given real time has
+	// passed. It is for a deadline that the program did not ask for, and that a peer on real time must
+	// have a chance to meet. A clock that leaves such peers their time returns nil.
+	Hold(instant int64, lasts time.Duration) (release func())
+}
+
+// A Resolver is the part of [net.Resolver] that dialing uses.
+type Resolver interface {
+	LookupPort(ctx context.Context, network, service string) (int, error)
+	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+// Package eddy sets these two, so that its API need not show them. The loop is an *eddy.Loop.
+var (
+	// Attach puts a loop that has not been used yet in e.
+	Attach func(loop io.Closer, e *Env) error
+
+	// Of returns a loop's environment. Any goroutine may call it.
+	Of func(loop io.Closer) *Env
+)
+
+// Calls returns the socket calls.
+func (e *Env) Calls() sock.Calls {
+	if e == nil || e.Sockets == nil {
+		return sock.OS
+	}
+	return e.Sockets
+}
+
+// ResolverOr returns what looks up names, given the program's choice.
+func (e *Env) ResolverOr(chosen *net.Resolver) Resolver {
+	if e == nil || e.Resolver == nil {
+		return chosen
+	}
+	return e.Resolver
+}
+
+// Go runs work off the loop.
+func (e *Env) Go(work func()) {
+	if e == nil || e.Spawn == nil {
+		go work()
+	} else {
+		e.Spawn(work)
+	}
+}
+
+// Hold is [Clock.Hold], and on real time returns nil.
+func (e *Env) Hold(instant int64, lasts time.Duration) (release func()) {
+	if e == nil || e.Clock == nil {
+		return nil
+	}
+	return e.Clock.Hold(instant, lasts)
+}
