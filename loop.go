@@ -86,7 +86,7 @@ func New(config Config) (*Loop, error) {
 		}
 	}
 	l.lastOwner.Store(goroutine.Current())
-	l.remote.loop, l.posts.loop = l, l
+	l.remote.loop, l.posts.loop, l.periodics.Less = l, l, firesBefore
 	l.locals.values, l.holdsByCaller = make(map[*localKey]any), make(map[uintptr]int)
 	return l, nil
 }

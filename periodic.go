@@ -2,11 +2,12 @@ package eddy
 
 import (
 	"cmp"
-	"container/heap"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/queue"
 )
 
 // A Schedule says when a [Periodic] fires.
@@ -51,11 +52,12 @@ type Periodic struct {
 	next     time.Time
 	err      error
 
-	// Its position in the heap.
-	index int
+	heapPosition
 	order uint64
 	stale bool // next must be recomputed
 }
+
+type heapPosition = queue.Position
 
 // occurred is the event of a Periodic that is due.
 const occurred = Timeout
@@ -118,7 +120,7 @@ func (w *Periodic) Next() time.Time {
 // Stop makes the watcher inactive and cancels a queued callback.
 func (w *Periodic) Stop() {
 	if w.deactivate("Periodic.Stop") {
-		heap.Remove(&w.loop.periodics.entries, w.index)
+		w.loop.periodics.Remove(w)
 	}
 }
 
@@ -136,7 +138,7 @@ func (w *Periodic) scheduleNext(now time.Time) {
 	q := &w.loop.periodics
 	q.order++
 	w.next, w.order, w.stale = next, q.order, false
-	heap.Push(&q.entries, w)
+	q.Fix(w)
 	w.activate(w)
 }
 
@@ -162,8 +164,8 @@ const (
 // A periodicQueue holds a loop's active periodic watchers. They are not in the wheel, whose time cannot
 // go back.
 type periodicQueue struct {
-	entries periodicHeap
-	order   uint64
+	queue.Heap[*Periodic]
+	order uint64
 
 	// The two clocks, as last read together.
 	wall  time.Time
@@ -183,16 +185,16 @@ func (l *Loop) readWall() time.Time {
 
 // invalidate moves the repeating watchers to the top, to be rescheduled without firing.
 func (q *periodicQueue) invalidate() {
-	for _, w := range q.entries {
+	for _, w := range slices.Clone(q.Items) {
 		w.stale = w.stale || w.schedule.repeats()
+		q.Fix(w)
 	}
-	heap.Init(&q.entries)
 }
 
-func (q *periodicQueue) empty() bool { return len(q.entries) == 0 }
+func (q *periodicQueue) empty() bool { return len(q.Items) == 0 }
 
 func (q *periodicQueue) due(now time.Time) bool {
-	return !q.empty() && (q.entries[0].stale || !q.entries[0].next.After(now))
+	return !q.empty() && (q.Items[0].stale || !q.Items[0].next.After(now))
 }
 
 // nextPeriodic returns when the periodic watchers next need checking. There must be at least one.
@@ -201,15 +203,15 @@ func (l *Loop) nextPeriodic() Instant {
 	if q.due(now) {
 		return poller.NoWait
 	}
-	return q.clock.Add(min(q.entries[0].next.Sub(now), maxPeriodicSleep))
+	return q.clock.Add(min(q.Items[0].next.Sub(now), maxPeriodicSleep))
 }
 
 func (l *Loop) queuePeriodics() {
 	now := l.readWall()
 	l.protect(func() { // a schedule is the program's code
 		for l.periodics.due(now) {
-			w := l.periodics.entries[0]
-			heap.Pop(&l.periodics.entries)
+			w := l.periodics.Items[0]
+			l.periodics.Remove(w)
 			l.activeSet.Delete(&w.watcher)
 			w.setState(active, false) // unlike Stop, this leaves a queued callback alone
 			if !w.stale {
@@ -222,33 +224,10 @@ func (l *Loop) queuePeriodics() {
 	})
 }
 
-// periodicHeap orders the stale first, then by time, and among equals as they were scheduled.
-type periodicHeap []*Periodic
-
-func (e periodicHeap) Len() int { return len(e) }
-
-func (e periodicHeap) Less(i, j int) bool {
-	a, b := e[i], e[j]
+// firesBefore orders the stale first, then by time, and among equals as they were scheduled.
+func firesBefore(a, b *Periodic) bool {
 	if a.stale != b.stale {
 		return a.stale
 	}
 	return cmp.Or(a.next.Compare(b.next), cmp.Compare(a.order, b.order)) < 0
-}
-
-func (e periodicHeap) Swap(i, j int) {
-	e[i], e[j] = e[j], e[i]
-	e[i].index, e[j].index = i, j
-}
-
-func (e *periodicHeap) Push(x any) {
-	w := x.(*Periodic)
-	w.index = len(*e)
-	*e = append(*e, w)
-}
-
-func (e *periodicHeap) Pop() any {
-	last := len(*e) - 1
-	w := (*e)[last]
-	(*e)[last], *e = nil, (*e)[:last]
-	return w
 }

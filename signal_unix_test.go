@@ -14,10 +14,11 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/proctest"
-	"golang.org/x/sys/unix"
 )
 
 func raise(sig syscall.Signal) { _ = syscall.Kill(os.Getpid(), sig) }

@@ -59,7 +59,7 @@ func (s *Stream) needBuffers() *buffers {
 	}
 	s.buffers.s, s.buffers.lastWriter = s, s.Loop().Callbacks()
 	s.buffers.ranking = m.rankingFor(s.settings.MaxLoopMemory)
-	s.buffers.ranking.Set(s.buffers, 0)
+	s.buffers.ranking.Fix(s.buffers)
 	return s.buffers
 }
 
@@ -114,19 +114,25 @@ func (s *Stream) trimBuffers() {
 // A memoryAccount knows how much buffer memory a loop's streams hold, and which of them holds most.
 // The buffers keep the totals up to date as they change.
 type memoryAccount struct {
-	buffers   buffer.Account
-	readAhead buffer.Account           // apart, so that it never ends a stream
-	rankings  queue.Map[int, *ranking] // by MaxLoopMemory
-	spare     []*buffers
+	buffers     buffer.Account
+	readAhead   buffer.Account           // apart, so that it never ends a stream
+	rankings    queue.Map[int, *ranking] // by MaxLoopMemory
+	spare       []*buffers
+	comparisons int // so far; tests count them
 }
 
 // A ranking has the largest buffers first.
 type ranking = queue.Heap[*buffers]
 
+func (m *memoryAccount) isLarger(a, b *buffers) bool {
+	m.comparisons++
+	return a.charged > b.charged
+}
+
 func (m *memoryAccount) rankingFor(limit int) *ranking {
 	r, ok := m.rankings.Get(limit)
 	if !ok {
-		r = new(ranking)
+		r = &ranking{Less: m.isLarger}
 		m.rankings.Put(limit, r)
 	}
 	return r
@@ -137,7 +143,7 @@ func (b *buffers) rank() (growth int) {
 	growth = b.in.Retained() + b.out.Retained() + b.s.heldSizes().retained - b.charged
 	if growth != 0 {
 		b.charged += growth
-		b.ranking.Set(b, -int64(b.charged))
+		b.ranking.Fix(b)
 	}
 	return growth
 }
@@ -158,7 +164,7 @@ func (s *Stream) chargeMemory() {
 func (m *memoryAccount) largestOverLimit() *Stream {
 	var largest *buffers
 	for limit, r := range m.rankings.All() {
-		if r.Len() == 0 {
+		if len(r.Items) == 0 {
 			m.rankings.Delete(limit)
 		} else if limit < m.buffers.Total() {
 			if b := largestIn(r); largest == nil || b.charged > largest.charged {
@@ -172,7 +178,7 @@ func (m *memoryAccount) largestOverLimit() *Stream {
 // largestIn allows for buffers that have shrunk since they were last ranked.
 func largestIn(r *ranking) *buffers {
 	for {
-		b, _ := r.Min()
+		b := r.Items[0]
 		if growth := b.rank(); growth == 0 {
 			return b
 		}

@@ -13,7 +13,7 @@ import (
 func Holdings(loop *eddy.Loop) (holders, bytes int) {
 	m := &loopStates.Get(loop).memory
 	for _, r := range m.rankings.All() {
-		holders += r.Len()
+		holders += len(r.Items)
 	}
 	return holders, m.buffers.Total() + m.readAhead.Total()
 }
@@ -22,12 +22,7 @@ func Holdings(loop *eddy.Loop) (holders, bytes int) {
 func ReadAhead(loop *eddy.Loop) int { return loopStates.Get(loop).memory.readAhead.Total() }
 
 // Comparisons returns how many it has taken to find the largest holders of memory.
-func Comparisons(loop *eddy.Loop) (n int) {
-	for _, r := range loopStates.Get(loop).memory.rankings.All() {
-		n += r.Comparisons
-	}
-	return n
-}
+func Comparisons(loop *eddy.Loop) int { return loopStates.Get(loop).memory.comparisons }
 
 // Descriptor returns the number of a stream's descriptor.
 func Descriptor(s *Stream) int { return s.io.FD() }

@@ -20,11 +20,12 @@ type extension struct {
 	err          error // the first
 	unsent       int
 
-	dialer   *dialer
-	rates    *rates
-	relay    *relay
-	deferred *deferred
-	remote   *Remote
+	dialer    *dialer
+	rates     *rates
+	relay     *relay
+	relayBulk bool // the relay's last read from this stream was a large one
+	deferred  *deferred
+	remote    *Remote
 }
 
 var noExtension extension

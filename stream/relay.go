@@ -43,9 +43,8 @@ func Relay(a, b *Stream, done func(error)) {
 type relay struct {
 	a, b    *Stream
 	done    func(error)
-	bulk    [2]bool // the last read of a, and of b, was a large one
-	err     error   // the first that a stream closed with
-	refused error   // why bytes were dropped, which matters if neither did
+	err     error // the first that a stream closed with
+	refused error // why bytes were dropped, which matters if neither did
 }
 
 var relayHandler = Handler{
@@ -55,13 +54,6 @@ var relayHandler = Handler{
 }
 
 func (s *Stream) relay() *relay { return s.extension().relay }
-
-func (r *relay) inBulk(s *Stream) *bool {
-	if s == r.a {
-		return &r.bulk[0]
-	}
-	return &r.bulk[1]
-}
 
 func (r *relay) other(s *Stream) *Stream {
 	if s == r.a {
@@ -107,7 +99,7 @@ func (r *relay) forward(s *Stream, in Input) {
 // moved follows up on n bytes that came from s. A descriptor that is full has the kernel's buffer to
 // keep it busy, so reading on would only cost memory and copies.
 func (r *relay) moved(s *Stream, n int) {
-	*r.inBulk(s) = n >= spliceFrom
+	s.ext.relayBulk = n >= spliceFrom
 	if to := r.other(s); to.aboveWriteHigh() || to.isBlocked() && to.transport() == nil {
 		s.addWait(Reading, waitRelay)
 	}
@@ -120,7 +112,7 @@ func (s *Stream) aboveWriteHigh() bool {
 // sent follows up on bytes that left s. A filter may need more input before it can drain.
 func (r *relay) sent(s *Stream) {
 	from := r.other(s)
-	from.restartTimeouts(0)
+	from.restartTimeouts(Reading | Writing)
 	if from.waits(Reading, waitRelay) && !s.aboveWriteHigh() && (s.queued() == 0 || s.transport() != nil) {
 		from.resumeReading(waitRelay)
 	}
@@ -157,7 +149,7 @@ func (r *relay) closed(s *Stream, err error) {
 // pipe serves the whole loop.
 func (r *relay) splice(s *Stream, room int) (int, error) {
 	to, pipe := r.other(s), &s.loopState().pipe
-	canTake := *r.inBulk(s) && s.handler == &relayHandler && s.kind == sock.TCP && !s.isClosing() && s.unread() == 0
+	canTake := s.ext.relayBulk && s.handler == &relayHandler && s.kind == sock.TCP && !s.isClosing() && s.unread() == 0
 	if !canTake || to.kind != sock.TCP || !to.isWritable() || to.queued() > 0 || !to.mayBypassBuffer() {
 		return 0, nil
 	}

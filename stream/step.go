@@ -57,8 +57,8 @@ func (s *Stream) step(ready eddy.Events) {
 		}
 		s.deliver()
 		l.reclaimInput()
-	} else if ready&eddy.Read != 0 {
-		s.readAhead()
+	} else if ready&eddy.Read != 0 && s.readAheadRoom() > 0 {
+		s.read(s.readAheadRoom(), &s.buffers.ahead)
 	}
 	l.stepAgain = false // the rest sees whatever has changed so far
 	if !s.needsOnlyFlush() {

@@ -33,12 +33,14 @@ type timeoutSetting struct {
 	inherited bool // from the stream beneath, and so counting during the handshake
 }
 
-// deadlines are never while they are not counting.
-type deadlines struct{ read, write, idle eddy.Instant }
+// deadlines are those for reading, writing and both, and never while they are not counting.
+type deadlines [3]eddy.Instant
 
 var notCounting = deadlines{never, never, never}
 
-func (d *deadlines) earliest() eddy.Instant { return min(d.read, d.write, d.idle) }
+func (d *deadlines) earliest() eddy.Instant { return min(d[0], d[1], d[2]) }
+
+func (t Timeouts) inOrder() [3]time.Duration { return [...]time.Duration{t.Read, t.Write, t.Idle} }
 
 // A timeoutPage holds the deadlines of one page of the stream table, and one timer for them all.
 // Progress only moves a deadline. The timer is left to fire at the old one, and then finds the streams
@@ -140,24 +142,17 @@ func (s *Stream) dropDeadlines() {
 	}
 }
 
-// restartTimeouts restarts the deadlines that progress in a direction concerns, or with zero the idle
-// one. One reading of the clock then serves the whole batch, and is no earlier than the progress.
+// restartTimeouts restarts the deadlines for a direction and the idle one, or for both directions only
+// the idle one. One reading of the clock serves the whole batch, and is no earlier than the progress.
 func (s *Stream) restartTimeouts(moved Direction) {
 	if !s.hasTimeouts() || s.isEnded() {
 		return
 	}
 	_, d := s.deadlines()
-	if l := s.loopState(); d.read != restarting && d.write != restarting && d.idle != restarting {
-		l.restarted = append(l.restarted, s)
-	}
-	if d.idle != never {
-		d.idle = restarting
-	}
-	if moved == Reading && d.read != never {
-		d.read = restarting
-	}
-	if moved == Writing && d.write != never {
-		d.write = restarting
+	for _, i := range [...]int{moved.index(), (Reading | Writing).index()} {
+		if d[i] < restarting {
+			d[i], s.loopState().restarted = restarting, append(s.loopState().restarted, s)
+		}
 	}
 }
 
@@ -169,16 +164,12 @@ func (l *loopState) setRestartedDeadlines() {
 	for _, s := range l.restarted {
 		if s.hasTimeouts() && !s.isEnded() {
 			page, d := s.deadlines()
-			set := func(deadline *eddy.Instant, limit time.Duration) {
-				if *deadline == restarting {
-					*deadline = at.Add(limit)
-					page.fireBy(*deadline)
+			for i, limit := range s.timeoutLimits().inOrder() {
+				if d[i] == restarting {
+					d[i] = at.Add(limit)
+					page.fireBy(d[i])
 				}
 			}
-			t := s.timeouts.Value()
-			set(&d.read, t.Read)
-			set(&d.write, t.Write)
-			set(&d.idle, t.Idle)
 		}
 	}
 	clear(l.restarted)
@@ -200,16 +191,18 @@ func (s *Stream) updateDeadlines() {
 	for t.inherited && worker.phase == connecting && worker.lower() != nil {
 		worker = worker.lower() // which moves the bytes of the handshake
 	}
-	count := func(deadline *eddy.Instant, limit time.Duration, counting bool) {
-		if !counting {
-			*deadline = never
-		} else if *deadline == never {
-			*deadline = now(s.Loop()).Add(limit)
+	counting := [...]bool{
+		t.Read > 0 && worker.wantsRead() && !s.isHeld(Reading),
+		t.Write > 0 && worker.staged == 0 && worker.sendable() > 0 && worker.mayWrite() && !s.isHeld(Writing),
+		t.Idle > 0 && worker.phase != connecting,
+	}
+	for i := range d {
+		if !counting[i] {
+			d[i] = never
+		} else if d[i] == never {
+			d[i] = now(s.Loop()).Add(t.inOrder()[i])
 		}
 	}
-	count(&d.read, t.Read, t.Read > 0 && worker.wantsRead() && !s.isHeld(Reading))
-	count(&d.write, t.Write, t.Write > 0 && worker.staged == 0 && worker.sendable() > 0 && worker.mayWrite() && !s.isHeld(Writing))
-	count(&d.idle, t.Idle, t.Idle > 0 && worker.phase != connecting)
 	if !s.isDue(dueTimeout) {
 		page.fireBy(d.earliest())
 	}
@@ -225,20 +218,15 @@ func (s *Stream) checkTimeouts() {
 	if !s.hasTimeouts() || s.isDone() {
 		return
 	}
-	_, t := s.deadlines()
-	var d Direction
-	switch reached := s.Loop().Now().Add(-s.Loop().Postponed()); {
-	case t.idle <= reached:
-		d, t.idle = Reading|Writing, never
-	case t.write <= reached:
-		d = Writing
-	case t.read <= reached:
-		d = Reading
-	default:
-		return
+	_, due := s.deadlines()
+	d := Reading | Writing // the idle timeout goes first, and then that for writing
+	for d > 0 && due[d.index()] > s.Loop().Now().Add(-s.Loop().Postponed()) {
+		d--
 	}
 	switch {
+	case d == 0:
 	case s.handler.Timeout != nil:
+		due[d.index()] = never
 		s.Pause(d)
 		eddy.Attribute(s.Loop(), s.handler.Timeout)
 		s.handler.Timeout(s, d)
@@ -255,8 +243,7 @@ func (s *Stream) checkTimeouts() {
 func (s *Stream) shortestTimeout() time.Duration {
 	shortest := forever
 	for layer := s; layer != nil; layer = layer.above() {
-		t := layer.timeoutLimits()
-		for _, d := range [...]time.Duration{t.Read, t.Write, t.Idle} {
+		for _, d := range layer.timeoutLimits().inOrder() {
 			if d > 0 {
 				shortest = min(shortest, d)
 			}

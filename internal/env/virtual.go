@@ -15,18 +15,19 @@ type VirtualClock struct {
 	now  int64
 	wall time.Time
 
-	holds   queue.Heap[*hold]          // by instant
+	holds   queue.Heap[*hold]
 	waiters queue.Set[*virtualBackend] // whose jumps were held since the last change
 }
 
 type hold struct {
 	queue.Position
+	instant int64
 	expires time.Time // on the real clock
 }
 
 // NewVirtualClock returns a clock with the given readings.
 func NewVirtualClock(now int64, wall time.Time) *VirtualClock {
-	return &VirtualClock{now: now, wall: wall}
+	return &VirtualClock{now: now, wall: wall, holds: queue.Heap[*hold]{Less: func(a, b *hold) bool { return a.instant < b.instant }}}
 }
 
 // Env returns an environment that is real but for this clock.
@@ -78,16 +79,15 @@ func (c *VirtualClock) Hold(instant int64, lasts time.Duration) (release func())
 	if InBubble() {
 		return nil
 	}
-	h := &hold{expires: time.Now().Add(lasts)}
+	h := &hold{instant: instant, expires: time.Now().Add(lasts)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.holds.Set(h, instant)
+	c.holds.Fix(h)
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if held := c.holds.Remove(h); held {
-			c.pass(0)
-		}
+		c.holds.Remove(h)
+		c.pass(0)
 	}
 }
 
@@ -99,11 +99,8 @@ func (c *VirtualClock) jump(instant int64, waiter *virtualBackend) (held time.Du
 	if instant <= c.now {
 		return 0
 	}
-	for c.holds.Len() > 0 {
-		h, at := c.holds.Min()
-		if at > instant {
-			break
-		}
+	for len(c.holds.Items) > 0 && c.holds.Items[0].instant <= instant {
+		h := c.holds.Items[0]
 		if left := time.Until(h.expires); left > 0 {
 			if waiter != nil {
 				c.waiters.Add(waiter)

@@ -1,5 +1,5 @@
-// Package queue has the generic containers of the library. The zero value of each is empty, and none
-// allocates while it stays within a size that it has had before.
+// Package queue has the generic containers of the library. None allocates while
+// it stays within a size that it has had before.
 package queue
 
 const keptFIFO = 256 // a longer one gives up its memory once it is empty

@@ -5,67 +5,50 @@ type Position struct{ index int } // from one
 
 func (p *Position) position() *Position { return p }
 
-// A Heap finds the item with the least key. Changes take logarithmic time.
+// A Heap finds the least of its items. Changes take logarithmic time.
 type Heap[T interface{ position() *Position }] struct {
-	entries     []keyed[T]
-	Comparisons int // so far; tests count them
+	Less  func(a, b T) bool // must be set
+	Items []T               // for reading; the least is the first
 }
 
-type keyed[T any] struct {
-	key  int64
-	item T
-}
-
-// Len returns the number of items.
-func (h *Heap[T]) Len() int { return len(h.entries) }
-
-// Min returns the item with the least key. The heap must not be empty.
-func (h *Heap[T]) Min() (item T, key int64) { return h.entries[0].item, h.entries[0].key }
-
-// Set adds item, or changes its key.
-func (h *Heap[T]) Set(item T, key int64) {
-	i := item.position().index
-	if i == 0 {
-		h.entries = append(h.entries, keyed[T]{})
-		i = h.Len()
+// Fix adds item, or moves it to the place for its new value.
+func (h *Heap[T]) Fix(item T) {
+	if item.position().index == 0 {
+		h.Items = append(h.Items, item)
+		item.position().index = len(h.Items)
 	}
-	h.place(keyed[T]{key, item}, i)
+	h.place(item, item.position().index)
 }
 
-// Remove takes item out, and reports whether it was in the heap.
-func (h *Heap[T]) Remove(item T) bool {
-	i, n := item.position().index, h.Len()
+// Remove takes item out, if it is in the heap.
+func (h *Heap[T]) Remove(item T) {
+	i, n := item.position().index, len(h.Items)
 	if i == 0 {
-		return false
+		return
 	}
-	last := h.entries[n-1]
-	h.entries[n-1], h.entries, item.position().index = keyed[T]{}, h.entries[:n-1], 0
+	last := h.Items[n-1]
+	clear(h.Items[n-1:])
+	h.Items, item.position().index = h.Items[:n-1], 0
 	if i < n {
 		h.place(last, i)
 	}
-	return true
 }
 
-// place puts e where it belongs, given a free place i.
-func (h *Heap[T]) place(e keyed[T], i int) {
-	for ; i > 1 && h.less(e, h.entries[i/2-1]); i /= 2 {
-		h.put(h.entries[i/2-1], i)
+// place puts item where it belongs, given a free place i.
+func (h *Heap[T]) place(item T, i int) {
+	for ; i > 1 && h.Less(item, h.Items[i/2-1]); i /= 2 {
+		h.put(h.Items[i/2-1], i)
 	}
-	for child := 2 * i; child <= h.Len(); i, child = child, 2*child {
-		if child < h.Len() && h.less(h.entries[child], h.entries[child-1]) {
+	for child := 2 * i; child <= len(h.Items); i, child = child, 2*child {
+		if child < len(h.Items) && h.Less(h.Items[child], h.Items[child-1]) {
 			child++
 		}
-		if !h.less(h.entries[child-1], e) {
+		if !h.Less(h.Items[child-1], item) {
 			break
 		}
-		h.put(h.entries[child-1], i)
+		h.put(h.Items[child-1], i)
 	}
-	h.put(e, i)
+	h.put(item, i)
 }
 
-func (h *Heap[T]) put(e keyed[T], i int) { h.entries[i-1], e.item.position().index = e, i }
-
-func (h *Heap[T]) less(a, b keyed[T]) bool {
-	h.Comparisons++
-	return a.key < b.key
-}
+func (h *Heap[T]) put(item T, i int) { h.Items[i-1], item.position().index = item, i }

@@ -9,28 +9,30 @@ import (
 	"example.com/eddy/internal/testing/assert"
 )
 
-type item struct{ Position }
+type item struct {
+	Position
+	value int
+}
 
 func TestHeapAgreesWithAMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var heap Heap[*item]
-	items, model := make([]item, 700), map[*item]int64{}
+	heap := Heap[*item]{Less: func(a, b *item) bool { return a.value < b.value }}
+	items, model := make([]item, 700), map[*item]int{}
 	for range 10_000 {
 		it := &items[random.IntN(len(items))]
 		if random.IntN(3) == 0 {
-			_, there := model[it]
-			assert.MustEqual(t, "whether the item was there", heap.Remove(it), there)
+			heap.Remove(it)
 			delete(model, it)
 		} else {
-			model[it] = random.Int64N(1000) - 500
-			heap.Set(it, model[it])
+			it.value = random.IntN(1000)
+			model[it] = it.value
+			heap.Fix(it)
 		}
-		assert.MustEqual(t, "the length", heap.Len(), len(model))
+		assert.MustEqual(t, "the length", len(heap.Items), len(model))
 	}
 	for _, want := range slices.Sorted(maps.Values(model)) {
-		it, key := heap.Min()
-		assert.MustEqual(t, "the least key", [2]int64{key, model[it]}, [2]int64{want, want})
-		heap.Remove(it)
+		assert.MustEqual(t, "the least value", heap.Items[0].value, want)
+		heap.Remove(heap.Items[0])
 	}
 }
 

@@ -216,10 +216,10 @@ func (s setup) establish(t testing.TB, changes ...func(*stream.Handler)) (*probe
 	return ours, theirs
 }
 
-// handshakeGoroutines counts the goroutines that the package has started.
+// handshakeGoroutines counts the goroutines that the library has started.
 func handshakeGoroutines() int {
 	stacks := make([]byte, 1<<20)
-	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by example.com/eddy/stream/tlsstream.")
+	return strings.Count(string(stacks[:runtime.Stack(stacks, true)]), "created by example.com/eddy/internal/env.")
 }
 
 func wantNoHandshakeGoroutines(t *testing.T) {
