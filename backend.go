@@ -62,7 +62,7 @@ func (l *Loop) Backend() Backend { return Backend{l.driver.Name, Features(l.driv
 
 func init() {
 	env.Attach = func(loop io.Closer, e *env.Env) error { return loop.(*Loop).setEnv(e) }
-	env.Of = func(loop io.Closer) *env.Env { return loop.(*Loop).env }
+	env.Of = func(loop io.Closer) *env.Env { return &loop.(*Loop).env }
 }
 
 // setEnv gives an unused loop its environment, and a backend from that.
@@ -71,11 +71,9 @@ func (l *Loop) setEnv(e *env.Env) (err error) {
 	if err != nil {
 		return err
 	}
-	if e != nil {
-		l.env, l.clock = e, e.Clock
-		if e.Poller != nil {
-			l.driver = e.Poller(l.driver)
-		}
+	l.env = e.Complete()
+	if l.env.Poller != nil {
+		l.driver = l.env.Poller(l.driver)
 	}
 	l.now = l.Clock()
 	return l.renewBackend()

@@ -75,9 +75,9 @@ type Child struct {
 	watcher
 	callback    func(ChildStatus)
 	trace       bool
-	claim       *child.Claim  // while active
-	stopWaiting func()        // undoes startWaiting
-	statuses    []ChildStatus // not yet reported
+	sub         *child.Subscription // while active
+	stopWaiting func()              // undoes startWaiting
+	statuses    []ChildStatus       // not yet reported
 }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
@@ -126,14 +126,14 @@ func (w *Child) start(call string, pid int, reap, validPid bool) error {
 		return err
 	}
 	if w.Active() {
-		if pid != w.claim.Pid {
+		if pid != w.sub.Pid {
 			misuse(call, "the watcher is active on another process")
 		}
 		return nil
 	}
 	err := child.ErrNotChild
 	if validPid {
-		err = w.register(&child.Claim{Pid: pid, Reap: reap, Trace: w.trace})
+		err = w.register(&child.Subscription{Pid: pid, Reap: reap, Trace: w.trace})
 	}
 	if err != nil {
 		return fmt.Errorf("eddy: watch process %d: %w", pid, err)
@@ -142,48 +142,48 @@ func (w *Child) start(call string, pid int, reap, validPid bool) error {
 	return nil
 }
 
-func (w *Child) register(claim *child.Claim) error {
+func (w *Child) register(sub *child.Subscription) error {
 	if err := refuseInBubble(); err != nil {
 		return err
 	}
 	// Any loop may be the one to collect a status. Posting them all keeps them in order.
 	tasks := taskQueues.Get(w.loop)
-	claim.Tell = func(s child.Status) { tasks.post(func() { w.receive(claim, s) }) }
-	if err := child.Add(claim); err != nil {
+	sub.Notify = func(s child.Status) { tasks.post(func() { w.receive(sub, s) }) }
+	if err := child.Add(sub); err != nil {
 		return err
 	}
-	if err := w.startWaiting(claim); err != nil {
-		child.Remove(claim)
+	if err := w.startWaiting(sub); err != nil {
+		child.Remove(sub)
 		return err
 	}
-	w.claim = claim
+	w.sub = sub
 	return nil
 }
 
 // startWaiting arranges for the child's statuses to be collected, by the best method available.
-func (w *Child) startWaiting(claim *child.Claim) (err error) {
+func (w *Child) startWaiting(sub *child.Subscription) (err error) {
 	if child.Signal == nil {
-		w.stopWaiting, err = child.Await(claim.Pid, func() { child.Collect(claim.Pid) })
+		w.stopWaiting, err = child.Await(sub.Pid, func() { child.Collect(sub.Pid) })
 		return err
 	}
-	if claim.Pid != AnyChild && !claim.Trace {
-		if err := w.watchPidfd(claim); err == nil {
+	if sub.Pid != AnyChild && !sub.Trace {
+		if err := w.watchPidfd(sub); err == nil {
 			return nil
 		}
 	}
-	w.stopWaiting = childScanners.Get(w.loop).add(w, claim.Pid)
+	w.stopWaiting = childScanners.Get(w.loop).add(w, sub.Pid)
 	return nil
 }
 
-func (w *Child) watchPidfd(claim *child.Claim) error {
-	fd, release, err := child.Open(claim.Pid)
+func (w *Child) watchPidfd(sub *child.Subscription) error {
+	fd, release, err := child.Open(sub.Pid)
 	if err != nil {
 		return err
 	}
 	ready := w.loop.internalTask(func() {
-		if !child.Collect(claim.Pid) { // a debugger may hold the status back, or the poll has failed
+		if !child.Collect(sub.Pid) { // a debugger may hold the status back, or the poll has failed
 			w.stopWaiting()
-			w.stopWaiting = childScanners.Get(w.loop).add(w, claim.Pid)
+			w.stopWaiting = childScanners.Get(w.loop).add(w, sub.Pid)
 		}
 	})
 	exit := new(IO)
@@ -203,9 +203,9 @@ func (w *Child) watchPidfd(claim *child.Claim) error {
 // Stop makes the watcher inactive, and drops the statuses that it has not yet reported.
 func (w *Child) Stop() {
 	if w.deactivate("Child.Stop") {
-		child.Remove(w.claim)
+		child.Remove(w.sub)
 		w.stopWaiting()
-		w.claim, w.stopWaiting = nil, nil
+		w.sub, w.stopWaiting = nil, nil
 	}
 	w.statuses = nil
 }
@@ -224,12 +224,12 @@ func (w *Child) Clear() bool {
 	return wasPending
 }
 
-func (w *Child) receive(claim *child.Claim, s child.Status) {
-	if claim != w.claim {
+func (w *Child) receive(sub *child.Subscription, s child.Status) {
+	if sub != w.sub {
 		return
 	}
 	statuses := append(w.statuses, newChildStatus(s)) //nolint:gocritic // Stop clears the field
-	if claim.Pid != AnyChild && s.State.Final() {
+	if sub.Pid != AnyChild && s.State.Final() {
 		w.Stop()
 	}
 	w.statuses = statuses
@@ -248,10 +248,10 @@ func (w *Child) fire(Events) {
 func (w *Child) callbackPC() funcPC { return pcOf(w.callback) }
 
 func (w *Child) describe() string {
-	if w.claim.Pid == AnyChild {
+	if w.sub.Pid == AnyChild {
 		return "any child"
 	}
-	return fmt.Sprint("child ", w.claim.Pid)
+	return fmt.Sprint("child ", w.sub.Pid)
 }
 
 // A childScanner collects statuses for a loop's watchers that rely on SIGCHLD. That signal does not say

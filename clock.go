@@ -52,8 +52,8 @@ func (l *Loop) Refresh() Instant {
 
 // Clock reads the clock, and leaves the loop's time as it is. Any goroutine may call it.
 func (l *Loop) Clock() Instant {
-	if l.clock != nil {
-		return Instant(l.clock.Now())
+	if l.env.Clock != nil {
+		return Instant(l.env.Clock.Now())
 	}
 	return Instant(poller.Now())
 }
@@ -61,8 +61,8 @@ func (l *Loop) Clock() Instant {
 // WallClock reads the clock that a [Periodic] follows: that of [time.Now], unless a test has put
 // the loop on virtual time. Any goroutine may call it.
 func (l *Loop) WallClock() time.Time {
-	if l.clock != nil {
-		return l.clock.Wall()
+	if l.env.Clock != nil {
+		return l.env.Clock.Wall()
 	}
 	return time.Now().Round(0)
 }

@@ -54,7 +54,7 @@ func (w *Embed) Start(inner *Loop) error {
 		misuse("Embed.Start", "the inner loop is embedded already")
 	case inner == w.loop.outermost():
 		misuse("Embed.Start", "a loop cannot contain itself")
-	case inner.clock != w.loop.clock:
+	case inner.env.Clock != w.loop.env.Clock:
 		misuse("Embed.Start", "both loops must be on one clock; see eddytest.Clock.NewLoop")
 	case inner.Backend().Features&Embeddable == 0:
 		return fmt.Errorf("eddy: %s cannot be embedded: %w", inner.driver.Name, errors.ErrUnsupported)

@@ -26,8 +26,7 @@ type Loop struct {
 
 	lastOwner atomic.Uintptr // see IsOwner
 
-	env        *env.Env  // nil outside tests
-	clock      env.Clock // that of env, if it has one
+	env        env.Env
 	now        Instant
 	iterations uint64
 	callbacks  uint64 // how many of the program's callbacks have begun
@@ -73,10 +72,11 @@ func New(config Config) (*Loop, error) {
 		return nil, err
 	}
 	l := &Loop{config: config, accounted: config.Budget.Callbacks > 0 || config.Budget.Time > 0}
+	var e *env.Env
 	if env.InBubble() {
-		l.env = env.Bubble
+		e = env.Bubble
 	}
-	if err := l.setEnv(l.env); err != nil {
+	if err := l.setEnv(e); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
 	}
 	if config.CollectIO > 0 {
@@ -238,7 +238,7 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 			return nil, err
 		}
 	}
-	if l.config.Spin > 0 && l.clock == nil { // another clock would stand still meanwhile
+	if l.config.Spin > 0 && l.env.Clock == nil { // another clock would stand still meanwhile
 		until := min(deadline, l.Clock().Add(l.config.Spin))
 		for !l.remote.notified.Load() && l.Clock() < until {
 			events, err := l.backend.Wait(poller.NoWait)
@@ -261,8 +261,8 @@ func (l *Loop) poll(deadline Instant) ([]poller.Event, error) {
 func (l *Loop) delayPoll(until Instant) (err error) {
 	for err == nil && l.Clock() < until && l.remote.stop.Load() == 0 {
 		switch {
-		case l.clock != nil:
-			l.clock.SleepUntil(int64(until)) // if that ends early, the poll does the waiting
+		case l.env.Clock != nil:
+			l.env.Clock.SleepUntil(int64(until)) // if that ends early, the poll does the waiting
 			return nil
 		case l.sleepPoller != nil:
 			_, err = l.sleepPoller.Wait(int64(until))

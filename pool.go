@@ -98,7 +98,7 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 		loop.callbacks++
 		done(none, ErrClosed)
 	}
-	if !pool.add(loop.env, j) {
+	if !pool.add(&loop.env, j) {
 		finish()
 		return ErrPoolFull
 	}

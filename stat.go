@@ -93,7 +93,7 @@ func (w *Stat) Start(path string, interval time.Duration) error {
 		}
 		return nil
 	}
-	anchored, err := pathwatch.Anchor(path)
+	anchored, err := pathwatch.Abs(path)
 	if path == "" || strings.ContainsRune(path, 0) {
 		err = fmt.Errorf("a path must not be empty or hold a NUL: %w", fs.ErrInvalid)
 	}
@@ -168,7 +168,7 @@ func (w *Stat) describe() string   { return "path " + w.poller.name }
 type statShared struct {
 	tasks   *taskQueue
 	files   pathwatch.FileSystem
-	workers pathwatch.Lanes
+	workers pathwatch.VolumeQueues
 	hints   *pathwatch.Hints // inotify; nil if it is not available
 	hintIO  IO
 }
@@ -204,7 +204,7 @@ func (s *statShared) close() {
 // is running or one check is in progress.
 type statPoller struct {
 	*statShared
-	subject pathwatch.Subject
+	subject pathwatch.Target
 	stopped atomic.Bool
 
 	// The rest belongs to the loop.

@@ -10,7 +10,7 @@ import (
 )
 
 func (r *rig) holdClock(at, lasts time.Duration) (release func()) {
-	return env.Of(r.Loop).Hold(int64(r.Now().Add(at)), lasts)
+	return env.Of(r.Loop).Clock.Hold(int64(r.Now().Add(at)), lasts)
 }
 
 func TestHeldClockWaitsForDescriptorsAndPosts(t *testing.T) {
@@ -61,6 +61,6 @@ func TestOtherGoroutinesEndTheWaitForAHeldClock(t *testing.T) {
 func TestRealClockIsNotHeld(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	assert.Equal(t, "allocations", testing.AllocsPerRun(10, func() {
-		assert.Equal(t, "there is a release", env.Of(loop).Hold(1, time.Hour) != nil, false)
+		assert.Equal(t, "there is a clock to hold", env.Of(loop).Clock != nil, false)
 	}), 0)
 }

@@ -23,7 +23,7 @@ type loopState struct {
 const maxSpareMemory = 2 * sock.MaxBatch * (sock.MaxDatagram + overhead)
 
 var loopStates = eddy.NewLocal(func(loop *eddy.Loop) *loopState {
-	calls := env.Of(loop).Calls()
+	calls := env.Of(loop).Sockets
 	return &loopState{calls: calls, io: calls.NewDatagramIO()}
 }, (*loopState).close)
 

@@ -28,12 +28,8 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	if !ok {
 		return nil, fmt.Errorf("stream: a %T has no descriptor to adopt: %w", original, errors.ErrUnsupported)
 	}
-	fd, err := set.loopState.calls.Duplicate(conn)
-	if err != nil {
-		return nil, fmt.Errorf("stream: adopt: %w", err)
-	}
 	standard := original == os.Stdin || original == os.Stdout || original == os.Stderr
-	s, err := adoptDescriptor(set, fd, standard)
+	s, err := adoptDuplicate(set, conn, standard)
 	if err != nil {
 		return nil, fmt.Errorf("stream: adopt: %w", err)
 	}
@@ -43,31 +39,33 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	return s, nil
 }
 
-// adoptDescriptor takes over fd, even if it fails.
-func adoptDescriptor(set *settings, fd int, standard bool) (s *Stream, err error) {
+func adoptDuplicate(set *settings, conn syscall.Conn, standard bool) (s *Stream, err error) {
+	calls := set.loopState.calls
+	fd, err := calls.Duplicate(conn)
+	if err != nil {
+		return nil, err
+	}
 	defer func() {
 		if err != nil {
-			_ = set.loopState.calls.Close(fd)
+			_ = calls.Close(fd)
 		}
 	}()
-	kind, blocking, err := set.loopState.calls.Inspect(fd)
+	kind, blocking, err := calls.Inspect(fd)
 	if err != nil {
 		return nil, err
 	}
 	var peer sock.Addr
-	if addr, ok := set.loopState.calls.RemoteAddr(fd).(*net.TCPAddr); ok {
+	if addr, ok := calls.RemoteAddr(fd).(*net.TCPAddr); ok {
 		peer, _ = sock.AddrOf(addr.AddrPort()) // cannot fail: the zone is a number
 	}
 	shared := fd
-	if fd, err = set.loopState.calls.Isolate(shared, standard); err != nil {
+	if fd, err = calls.Isolate(shared, standard); err != nil {
 		return nil, err
 	}
 	if s, err = newDescriptorStream(set, fd, kind, peer); err != nil {
 		return nil, err
 	}
-	if blocking && fd != shared {
-		set.wasBlocking = true
-	}
+	set.wasBlocking = blocking && fd != shared
 	if kind == sock.WriteOnly {
 		s.setEOFReported()
 	}
@@ -96,12 +94,7 @@ func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	if f, err = s.calls().Export(s.io.FD(), "stream"); err != nil {
 		return nil, nil, fmt.Errorf("stream: detach: %w", err)
 	}
-	unread = make([]byte, s.unread())
-	_, _ = s.Input().Read(unread)
-	if s.buffers != nil {
-		ahead, _ := io.ReadAll(&s.buffers.ahead)
-		unread = append(unread, ahead...)
-	}
+	unread, _ = io.ReadAll(io.MultiReader(s.Input(), &s.needBuffers().ahead))
 	s.noteError(ErrDetached)
 	s.end(endInOrder)
 	return f, unread, nil

@@ -107,7 +107,7 @@ func (d *dialer) begin(resolver *net.Resolver) {
 	d.cancelLookup = cancel
 	e := env.Of(d.s.Loop())
 	e.Go(func() {
-		found, err := d.addr.lookUp(lookup, e.ResolverOr(resolver))
+		found, err := d.addr.lookUp(lookup, cmp.Or[env.Resolver](e.Resolver, resolver))
 		_ = remote.Deliver(func() {
 			d.untried, d.err = found, err
 			d.tryNext()

@@ -51,7 +51,12 @@ func (in Input) Peek(n int) []byte {
 	}
 	before := b.Footprint()
 	p, _ := b.Contiguous(n)
-	in.s.loopState().pin(b)
+	if l := in.s.loopState(); b.Len() > 0 {
+		l.pins.Add(b)
+		if l.current == nil {
+			l.unpin.Feed()
+		}
+	}
 	if b.Footprint() != before {
 		in.s.schedule() // to charge for the memory
 	}

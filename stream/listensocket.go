@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"example.com/eddy/internal/pathwatch"
 	"example.com/eddy/internal/sock"
 )
 
@@ -193,24 +193,12 @@ func findSocketFile(address string) socketFile {
 			return socketFile{}
 		}
 	}
-	path := absolutePath(address)
+	path, pathErr := pathwatch.Abs(address)
 	info, err := os.Lstat(path)
-	if err != nil || info.IsDir() { // an empty address has the system choose an abstract name
+	if pathErr != nil || err != nil || info.IsDir() { // an empty address has the system choose an abstract name
 		return socketFile{}
 	}
 	return socketFile{path, info}
-}
-
-// absolutePath does not clean a Unix path, where ".." after a link is not the link's directory.
-func absolutePath(path string) string {
-	if runtime.GOOS == "windows" {
-		if absolute, err := filepath.Abs(path); err == nil {
-			return absolute
-		}
-	} else if dir, err := os.Getwd(); err == nil && !filepath.IsAbs(path) {
-		return dir + "/" + path
-	}
-	return path
 }
 
 // remove spares any other file that has taken the name. The socket must still be open, which keeps

@@ -45,7 +45,7 @@ type loopState struct {
 var loopStates = eddy.NewLocal(newLoopState, (*loopState).close)
 
 func newLoopState(loop *eddy.Loop) *loopState {
-	calls := env.Of(loop).Calls()
+	calls := env.Of(loop).Sockets
 	l := &loopState{loop: loop, calls: calls, pipe: sock.Pipe{Calls: calls}, dialQueues: make(map[string]*dialQueue)}
 	l.unpin.Init(loop, l.pins.Release)
 	l.flusher.Init(loop, l.flush)
@@ -55,17 +55,6 @@ func newLoopState(loop *eddy.Loop) *loopState {
 // now reads the clock that streams keep their deadlines on, which leaves out the loop's suspensions.
 // A timer's deadline is that plus loop.Postponed.
 func now(loop *eddy.Loop) eddy.Instant { return loop.Clock() - eddy.Instant(loop.Postponed()) }
-
-// pin keeps the first chunk of b intact until the current callback has returned.
-func (l *loopState) pin(b *buffer.Buffer) {
-	if b.Len() == 0 {
-		return
-	}
-	l.pins.Add(b)
-	if l.current == nil {
-		l.unpin.Feed()
-	}
-}
 
 // close ends everything as the loop closes. Newer streams go first, so that a filter hands its
 // output down before the stream beneath it sends for the last time. Closed runs the other way round.

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"syscall"
@@ -126,8 +127,6 @@ func (p *pairTransport) close(how ending) {
 }
 
 func (p *pairTransport) finish(err error) {
-	if p.readErr == nil {
-		p.readErr = err
-	}
+	p.readErr = cmp.Or(p.readErr, err)
 	p.s.schedule()
 }

@@ -87,11 +87,11 @@ func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p) }
 
 // WriteShared is like [Stream.WriteShared]. Several goroutines may pass the same b at once, so one
 // payload can go to many streams on many loops without a copy for each.
-func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.enqueue(nil, b.ShareTo) }
+func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.enqueue(nil, "", b.ShareTo) }
 
-// ReadFrom writes what it reads from src, until end of file or an error. It waits while
-// the output is above [Config.WriteHigh], so it belongs on another goroutine than the loop's. Call it
-// directly: given a source with a WriteTo method, io.Copy may call Write, which never waits.
+// ReadFrom writes what it reads from src, until end of file or an error. It waits while the output is
+// above [Config.WriteHigh], so it belongs on another goroutine than the loop's. Call it directly: given a
+// source with a WriteTo method, io.Copy may call Write, which never waits.
 //
 // The default close at end of file waits for it as for a [Reply], and becomes a reset if src fails
 // meanwhile.
@@ -178,19 +178,20 @@ func (r *Remote) opFor(to *Reply) (*remoteOp, error) {
 }
 
 func (r *Remote) write(to *Reply, p []byte) (int, error) {
-	if err := r.enqueue(to, func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
+	if err := r.enqueue(to, "", func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-func (r *Remote) enqueue(to *Reply, fill func(*buffer.Buffer)) error {
+// enqueue adds what fill writes. Given the name of the call, it first waits for room.
+func (r *Remote) enqueue(to *Reply, waitingCall string, fill func(*buffer.Buffer)) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.enqueueLocked(to, fill)
-}
-
-func (r *Remote) enqueueLocked(to *Reply, fill func(*buffer.Buffer)) error {
+	for waitingCall != "" && r.refused(to) == nil && r.full(to) {
+		r.loopState.loop.AssertNotOwner(waitingCall)
+		r.room.Wait()
+	}
 	if err := r.refused(to); err != nil {
 		return err
 	}
@@ -247,8 +248,9 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 	piece := make([]byte, min(copyPiece, max(r.high.Load(), 1)))
 	for err == nil {
 		var n int
-		if n, err = src.Read(piece); n > 0 {
-			if err := r.enqueueWhenRoom(call, to, piece[:n]); err != nil {
+		n, err = src.Read(piece)
+		if n > 0 {
+			if err := r.enqueue(to, call, func(dst *buffer.Buffer) { dst.Write(piece[:n]) }); err != nil {
 				return total, err
 			}
 			total += int64(n)
@@ -261,16 +263,6 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 		srcErr = err
 	}
 	return total, err
-}
-
-func (r *Remote) enqueueWhenRoom(call string, to *Reply, p []byte) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for r.refused(to) == nil && r.full(to) {
-		r.loopState.loop.AssertNotOwner(call)
-		r.room.Wait()
-	}
-	return r.enqueueLocked(to, func(dst *buffer.Buffer) { dst.Write(p) })
 }
 
 func (r *Remote) finishReply(reply *Reply, cause error) error {
@@ -286,4 +278,157 @@ func (r *Remote) finishReply(reply *Reply, cause error) error {
 		op.last, op.err = true, cause
 	}
 	return err
+}
+
+// The rest is the loop's side: it moves what other goroutines have written to the stream.
+
+func (r *Remote) runOp() {
+	r.mu.Lock()
+	r.posts--
+	var op remoteOp // stays empty if the stream has taken it early
+	if r.ops.Len() > 0 {
+		op = r.ops.Pop()
+		r.transfer(op)
+	}
+	r.mu.Unlock()
+	if op.do != nil {
+		r.inDo = true
+		defer func() { r.inDo = false }()
+		r.s.callOutsideStep(op.do)
+	} else if op.bytes > 0 || op.last {
+		r.s.remoteWritesArrived()
+	}
+}
+
+// transfer moves the bytes of op to where they belong. Call remoteWritesArrived afterwards, without the lock.
+func (r *Remote) transfer(op remoteOp) {
+	s, footprint := r.s, r.inFlight.Footprint()
+	switch {
+	case op.reply != nil && s.holdsOutput():
+		r.inFlight.MoveTo(&op.reply.body, op.bytes)
+		op.reply.finished, op.reply.err = op.last, op.err
+		s.ext.deferred.recount(op.reply)
+		s.repliesQueued(op.bytes)
+	case op.bytes > 0:
+		r.inFlight.MoveTo(s.sink(), op.bytes)
+		s.onBuffered()
+	}
+	r.inFlightChanged(footprint)
+	s.storeBacklog()
+}
+
+// transferWrites transfers the writes that no function precedes.
+func (r *Remote) transferWrites() {
+	for r.ops.Len() > 0 && r.ops.Front().do == nil {
+		r.transfer(r.ops.Pop())
+	}
+}
+
+// remoteWritesArrived follows up on bytes that were transferred.
+func (s *Stream) remoteWritesArrived() {
+	s.advanceReplies()
+	s.publishBacklog()
+	s.schedule()
+}
+
+// catchUp takes in what the loop itself has written to the remote, so that its next write to
+// the stream follows that. Inside a function from Do those bytes may lie behind others that have to
+// wait for the function.
+func (r *Remote) catchUp() {
+	if r.loopWrote.Load() && !r.inDo {
+		r.s.takeRemoteWrites()
+	}
+}
+
+// takeRemoteWrites takes in the writes that are on their way, up to the first function.
+func (s *Stream) takeRemoteWrites() {
+	r := s.remote()
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	r.loopWrote.Store(false)
+	waiting := r.ops.Len()
+	r.transferWrites()
+	took := r.ops.Len() < waiting
+	r.mu.Unlock()
+	if took {
+		s.remoteWritesArrived()
+	}
+}
+
+// sealRemote refuses further writes from other goroutines, and takes in those that were accepted.
+// Bytes behind a function that has yet to run are unsent: what it writes would be missing before them.
+// Those of a reply have their own place.
+func (s *Stream) sealRemote(repliesToo bool) {
+	r := s.remote()
+	if r == nil {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.refuse(s.closedError(), repliesToo)
+	r.transferWrites()
+	if r.inFlight.Len() == 0 && !repliesToo {
+		return
+	}
+	for range r.ops.Len() {
+		op := r.ops.Pop()
+		switch {
+		case op.do != nil:
+			r.ops.Push(op)
+		case op.reply != nil:
+			r.transfer(op)
+		default:
+			footprint := r.inFlight.Footprint()
+			s.ext.unsent += r.inFlight.Discard(op.bytes)
+			r.inFlightChanged(footprint)
+		}
+	}
+}
+
+func (s *Stream) remote() *Remote { return s.extension().remote }
+
+// copied follows a ReadFrom, for which the default close may be waiting.
+func (r *Remote) copied(srcErr error) {
+	r.copying.Add(-1)
+	if s := r.s; srcErr != nil && s.input == eofSeen && s.output == outputOpen && s.handler.EOF == nil {
+		s.closeAndReset(srcErr)
+	}
+	r.s.schedule()
+}
+
+// isCopying reports whether a goroutine is in ReadFrom.
+func (s *Stream) isCopying() bool { return s.remote() != nil && s.remote().copying.Load() > 0 }
+
+// publishBacklog tells other goroutines how much output waits, and wakes those that wait for room.
+func (s *Stream) publishBacklog() {
+	r := s.remote()
+	if r == nil {
+		return
+	}
+	s.storeBacklog()
+	if s.isCopying() && r.queued.Load() <= r.high.Load() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.room.Broadcast()
+	}
+}
+
+func (s *Stream) storeBacklog() {
+	r, n := s.ext.remote, s.queued()
+	if s.buffers != nil {
+		n -= s.buffers.out.FileLen()
+	}
+	r.queued.Store(int64(n))
+	if high := int64(min(s.settings.WriteHigh, s.settings.MaxOutput/2)); high != r.high.Load() {
+		r.high.Store(high)
+	}
+	if s.holdsOutput() {
+		r.firstReply.Store(s.ext.deferred.replies.Front())
+		r.behind.Store(int64(s.heldSizes().inMemory))
+	} else if r.firstReply.Load() != nil {
+		r.firstReply.Store(nil)
+		r.behind.Store(0)
+	}
 }

@@ -94,11 +94,11 @@ func (t *stallTimer) checkAfter(delay, limit time.Duration, realPeer bool) {
 	deadline := loop.Clock().Add(delay)
 	t.timer.ResetAt(deadline)
 	t.releaseClock()
-	if realPeer {
+	if clock := env.Of(loop).Clock; realPeer && clock != nil {
 		if t.moved {
 			t.realSince = time.Now()
 		}
-		t.release = env.Of(loop).Hold(int64(deadline), min(delay, realWait-time.Since(t.realSince)))
+		t.release = clock.Hold(int64(deadline), min(delay, realWait-time.Since(t.realSince)))
 	}
 	t.moved = false
 }

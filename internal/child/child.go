@@ -3,8 +3,8 @@
 //
 // A system reports an exit in up to three ways: through a descriptor ([Open]), through a call
 // ([Await]), or through [Signal]. After any of them, [Collect] finds out what happened and notifies
-// each [Claim] on that child. A status can be taken from the system only once, which is why the
-// claims are kept in one place.
+// each [Subscription] on that child. A status can be taken from the system only once, which is why the
+// subscriptions are kept in one place.
 package child
 
 import (
@@ -59,30 +59,30 @@ const (
 	noWait         // leave the status for a later wait; without this, an exit is reaped
 )
 
-// A Claim is a subscription to the status changes of one child, or of [Any]. A claim on one child ends
+// A Subscription asks for the status changes of one child, or of [Any]. A subscription on one child ends
 // when that child does.
-type Claim struct {
-	Pid   int
-	Reap  bool
-	Trace bool         // report stops and continues too
-	Tell  func(Status) // runs under the package's lock, so it must only hand the status on
+type Subscription struct {
+	Pid    int
+	Reap   bool
+	Trace  bool         // report stops and continues too
+	Notify func(Status) // runs under the package's lock, so it must only hand the status on
 }
 
 var (
-	mu     sync.Mutex
-	claims = make(map[int]*claimSet) // by id; none is empty
+	mu            sync.Mutex
+	subscriptions = make(map[int]*subscriptionSet) // by id; none is empty
 )
 
-// A claimSet is the claims on one id. Its methods take nil for an empty set.
-type claimSet struct {
-	all              queue.Set[*Claim]
+// A subscriptionSet is the subscriptions on one id. Its methods take nil for an empty set.
+type subscriptionSet struct {
+	all              queue.Set[*Subscription]
 	reaping, tracing int // how many of them
 }
 
-func (s *claimSet) reaps() bool  { return s != nil && s.reaping > 0 }
-func (s *claimSet) traces() bool { return s != nil && s.tracing > 0 }
+func (s *subscriptionSet) reaps() bool  { return s != nil && s.reaping > 0 }
+func (s *subscriptionSet) traces() bool { return s != nil && s.tracing > 0 }
 
-func (s *claimSet) count(c *Claim, n int) {
+func (s *subscriptionSet) count(c *Subscription, n int) {
 	if c.Reap {
 		s.reaping += n
 	}
@@ -91,28 +91,28 @@ func (s *claimSet) count(c *Claim, n int) {
 	}
 }
 
-func (s *claimSet) notify(status Status) {
+func (s *subscriptionSet) notify(status Status) {
 	if s == nil {
 		return
 	}
 	for c := range s.all.All() {
 		if c.Trace || status.State.Final() {
-			c.Tell(status)
+			c.Notify(status)
 		}
 	}
 }
 
 // Add registers c. It fails if there is no such child, or the system cannot report what c asks for.
-func Add(c *Claim) error {
+func Add(c *Subscription) error {
 	mu.Lock()
 	defer mu.Unlock()
 	if err := check(c); err != nil {
 		return err
 	}
-	s := claims[c.Pid]
+	s := subscriptions[c.Pid]
 	if s == nil {
-		s = new(claimSet)
-		claims[c.Pid] = s
+		s = new(subscriptionSet)
+		subscriptions[c.Pid] = s
 	}
 	s.all.Add(c)
 	s.count(c, 1)
@@ -121,10 +121,10 @@ func Add(c *Claim) error {
 }
 
 // Remove ends c, if it has not ended.
-func Remove(c *Claim) {
+func Remove(c *Subscription) {
 	mu.Lock()
 	defer mu.Unlock()
-	s := claims[c.Pid]
+	s := subscriptions[c.Pid]
 	if s == nil {
 		return
 	}
@@ -132,38 +132,38 @@ func Remove(c *Claim) {
 		s.count(c, -1)
 	}
 	if s.all.Len() == 0 {
-		delete(claims, c.Pid)
+		delete(subscriptions, c.Pid)
 	}
 }
 
 // Collect takes at most one status of the child with the given id, or of [Any], and reports whether
-// there was one. Without a claim on that id it does nothing. It is a variable so that a test can
+// there was one. Without a subscription on that id it does nothing. It is a variable so that a test can
 // count the calls.
 var Collect = collect
 
 func collect(pid int) bool {
 	mu.Lock()
 	defer mu.Unlock()
-	if claims[pid] == nil {
+	if subscriptions[pid] == nil {
 		return false
 	}
 	status := next(pid)
 	if status.State == unchanged {
 		return false
 	}
-	claims[status.Pid].notify(status)
+	subscriptions[status.Pid].notify(status)
 	if status.State != Lost {
-		claims[Any].notify(status)
+		subscriptions[Any].notify(status)
 	}
 	if status.State.Final() {
-		delete(claims, status.Pid) // the id may soon be another process's
+		delete(subscriptions, status.Pid) // the id may soon be another process's
 	}
 	return true
 }
 
 func next(pid int) Status {
-	how, trace := exits|noWait, claims[pid].traces() || claims[Any].traces()
-	if claims[pid].reaps() || claims[Any].reaps() {
+	how, trace := exits|noWait, subscriptions[pid].traces() || subscriptions[Any].traces()
+	if subscriptions[pid].reaps() || subscriptions[Any].reaps() {
 		how = exits
 	}
 	status, err := wait(pid, how)

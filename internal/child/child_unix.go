@@ -39,7 +39,7 @@ const (
 	cldContinued
 )
 
-func check(c *Claim) error {
+func check(c *Subscription) error {
 	if c.Pid == Any {
 		return nil
 	}
@@ -112,10 +112,12 @@ var (
 	polling bool // the timer is set
 )
 
-func (s *claimSet) awaitsSilentChange() bool { return silentExits || s.traces() && silentContinues }
+func (s *subscriptionSet) awaitsSilentChange() bool {
+	return silentExits || s.traces() && silentContinues
+}
 
 // ensureSignal ensures that each change that s awaits is followed by Signal. The caller holds mu.
-func ensureSignal(s *claimSet) {
+func ensureSignal(s *subscriptionSet) {
 	if !polling && s.awaitsSilentChange() {
 		polling = true
 		time.AfterFunc(pollInterval, pollSilentChanges)
@@ -127,7 +129,7 @@ func pollSilentChanges() {
 	defer mu.Unlock()
 	polling = false
 	changed := false
-	for pid, s := range claims {
+	for pid, s := range subscriptions {
 		if !s.awaitsSilentChange() {
 			continue
 		}

@@ -27,13 +27,13 @@ func TestSilentExitIsSignalledUntilItIsCollected(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	defer cmd.Wait() //nolint:errcheck // the claim has the status
+	defer cmd.Wait() //nolint:errcheck // the subscription has the status
 	var got Status
-	claim := &Claim{Pid: cmd.Process.Pid, Tell: func(s Status) { got = s }}
-	if err := Add(claim); err != nil {
+	sub := &Subscription{Pid: cmd.Process.Pid, Notify: func(s Status) { got = s }}
+	if err := Add(sub); err != nil {
 		t.Fatal(err)
 	}
-	defer Remove(claim)
+	defer Remove(sub)
 
 	for range 2 { // the system sends one at most
 		select {
@@ -42,7 +42,7 @@ func TestSilentExitIsSignalledUntilItIsCollected(t *testing.T) {
 			t.Fatal("no signal")
 		}
 	}
-	if want := (Status{Pid: claim.Pid, State: Exited, Value: 7}); !Collect(claim.Pid) || got != want {
+	if want := (Status{Pid: sub.Pid, State: Exited, Value: 7}); !Collect(sub.Pid) || got != want {
 		t.Errorf("collected %+v, want %+v", got, want)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // Signal is nil: Windows has no signal for a change in a child, and does not report stops.
 var Signal os.Signal
 
-func check(c *Claim) error {
+func check(c *Subscription) error {
 	if c.Pid == Any || c.Trace {
 		return fmt.Errorf("on Windows only the exit of a given child can be watched: %w", errors.ErrUnsupported)
 	}
@@ -21,7 +21,7 @@ func check(c *Claim) error {
 }
 
 // ensureSignal has nothing to do: Await sees every exit.
-func ensureSignal(*claimSet) {}
+func ensureSignal(*subscriptionSet) {}
 
 // wait returns the status of the child with the given id, which is unchanged while it runs. There
 // is nothing to reap: the id stays valid for as long as anyone has a handle to the process.

@@ -4,9 +4,9 @@
 package env
 
 import (
+	"cmp"
 	"context"
 	"io"
-	"net"
 	"net/netip"
 	"time"
 
@@ -20,7 +20,7 @@ type Env struct {
 	Poller   func(chosen poller.Driver) poller.Driver // its deadlines are on Clock
 	Sockets  sock.Calls
 	Resolver Resolver
-	Spawn    func(work func()) // runs work off the loop
+	Go       func(work func()) // runs work off the loop
 }
 
 // A Clock is a loop's time. Any goroutine may use it.
@@ -48,39 +48,18 @@ var (
 	// Attach puts a loop that has not been used yet in e.
 	Attach func(loop io.Closer, e *Env) error
 
-	// Of returns a loop's environment. Any goroutine may call it.
+	// Of returns a loop's environment, completed. Any goroutine may call it.
 	Of func(loop io.Closer) *Env
 )
 
-// Calls returns the socket calls.
-func (e *Env) Calls() sock.Calls {
-	if e == nil || e.Sockets == nil {
-		return sock.OS
+// Complete returns e with the real socket calls and goroutines where it has none.
+func (e *Env) Complete() (all Env) {
+	if e != nil {
+		all = *e
 	}
-	return e.Sockets
-}
-
-// ResolverOr returns what looks up names, given the program's choice.
-func (e *Env) ResolverOr(chosen *net.Resolver) Resolver {
-	if e == nil || e.Resolver == nil {
-		return chosen
+	all.Sockets = cmp.Or[sock.Calls](all.Sockets, sock.OS)
+	if all.Go == nil {
+		all.Go = func(work func()) { go work() }
 	}
-	return e.Resolver
-}
-
-// Go runs work off the loop.
-func (e *Env) Go(work func()) {
-	if e == nil || e.Spawn == nil {
-		go work()
-	} else {
-		e.Spawn(work)
-	}
-}
-
-// Hold is [Clock.Hold], and on real time returns nil.
-func (e *Env) Hold(instant int64, lasts time.Duration) (release func()) {
-	if e == nil || e.Clock == nil {
-		return nil
-	}
-	return e.Clock.Hold(instant, lasts)
+	return all
 }

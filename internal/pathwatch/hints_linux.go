@@ -29,7 +29,7 @@ type Hints struct {
 	unused map[int32]struct{}
 }
 
-type subjectSet map[*Subject]struct{}
+type subjectSet map[*Target]struct{}
 
 // A watchKey is a name in a watched directory or, without a name, the watched file itself.
 type watchKey struct {
@@ -37,7 +37,7 @@ type watchKey struct {
 	name  string
 }
 
-// subjectWatches is the part of a Subject that Hints.mu guards.
+// subjectWatches is the part of a Target that Hints.mu guards.
 type subjectWatches struct {
 	keys    []watchKey
 	dropped bool
@@ -64,7 +64,7 @@ func (h *Hints) FD() int { return h.fd }
 // Watch asks for hints about the file that s leads to now, its entry in the nearest directory that
 // exists, and each symbolic link on the way. It must be called again after each change, and
 // before the path is examined.
-func (h *Hints) Watch(s *Subject) {
+func (h *Hints) Watch(s *Target) {
 	h.mu.Lock()
 	if h.closed || s.watches.dropped {
 		h.mu.Unlock()
@@ -119,7 +119,7 @@ func watchEntry(path string, add func(path, name string, events uint32) error) {
 	}
 }
 
-func (h *Hints) subscribe(s *Subject, m watchKey) {
+func (h *Hints) subscribe(s *Target, m watchKey) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if slices.Contains(s.watches.keys, m) {
@@ -138,14 +138,14 @@ func (h *Hints) subscribe(s *Subject, m watchKey) {
 }
 
 // Drop ends the hints for s, for good.
-func (h *Hints) Drop(s *Subject) {
+func (h *Hints) Drop(s *Target) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	s.watches.dropped = true
 	h.keepOnly(s, nil)
 }
 
-func (h *Hints) keepOnly(s *Subject, keep []watchKey) {
+func (h *Hints) keepOnly(s *Target, keep []watchKey) {
 	s.watches.keys = slices.DeleteFunc(s.watches.keys, func(m watchKey) bool {
 		if !s.watches.dropped && slices.Contains(keep, m) {
 			return false

@@ -30,7 +30,7 @@ func TestKernelWatchesAreSharedAndGivenBack(t *testing.T) {
 		}
 	}
 	assert.OK(t, os.WriteFile(path, nil, 0o600))
-	a, b := &Subject{Path: path}, &Subject{Path: path}
+	a, b := &Target{Path: path}, &Target{Path: path}
 	h.Watch(a)
 	h.Watch(b)
 	want(2) // the directory and the file
@@ -52,7 +52,7 @@ func TestOverflowOfTheKernelsQueueIsAHintForAll(t *testing.T) {
 	}
 	h, dir := newHints(t), t.TempDir()
 	hints := 0
-	h.Watch(&Subject{Path: filepath.Join(dir, "f"), Hint: func() { hints++ }})
+	h.Watch(&Target{Path: filepath.Join(dir, "f"), Hint: func() { hints++ }})
 	a, b := filepath.Join(dir, "a"), filepath.Join(dir, "b")
 	assert.OK(t, os.WriteFile(a, nil, 0o600))
 	if h.Read(); hints != 0 {

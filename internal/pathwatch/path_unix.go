@@ -9,9 +9,9 @@ import (
 	"syscall"
 )
 
-// Anchor makes path absolute. Unlike filepath.Abs it keeps "..", which after a symbolic link does
+// Abs makes path absolute. Unlike filepath.Abs it keeps "..", which after a symbolic link does
 // not lead back.
-func Anchor(path string) (string, error) {
+func Abs(path string) (string, error) {
 	if strings.HasPrefix(path, "/") {
 		return path, nil
 	}

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// Anchor makes path absolute.
-func Anchor(path string) (string, error) { return filepath.Abs(path) }
+// Abs makes path absolute.
+func Abs(path string) (string, error) { return filepath.Abs(path) }
 
 // Same reports whether two results of Lstat or Stat agree in all but the access time.
 func Same(a, b fs.FileInfo) bool {

@@ -23,7 +23,7 @@ type FileSystem struct {
 	OpenHints func() (*Hints, error)
 }
 
-// System is the real file system. Its paths come from [Anchor].
+// System is the real file system. Its paths come from [Abs].
 var System = FileSystem{identified(os.Lstat), identified(os.Stat), locate, openHints}
 
 // identified makes stat record the file's identity at once. Windows would look it up later, by name.
@@ -37,24 +37,24 @@ func identified(stat func(string) (fs.FileInfo, error)) func(string) (fs.FileInf
 	}
 }
 
-// A Subject is a path for which [Hints] are wanted.
-type Subject struct {
+// A Target is a path for which [Hints] are wanted.
+type Target struct {
 	Path string
 	Hint func() // called by [Hints.Read]
 
 	watches subjectWatches //nolint:unused,nolintlint // only Linux has hints
 }
 
-// Lanes is a set of work queues, one for each volume, for jobs that may block. Each runs its jobs in
+// VolumeQueues is a set of work queues, one for each volume, for jobs that may block. Each runs its jobs in
 // order, on a goroutine that ends when the queue is empty. So a file system that hangs holds one
 // thread, and delays no other. The zero value is ready, and any goroutine may use it.
-type Lanes struct {
+type VolumeQueues struct {
 	mu      sync.Mutex
 	waiting map[Volume][]func() // has a key for each goroutine
 }
 
 // Go queues job. It does not block.
-func (l *Lanes) Go(v Volume, job func()) {
+func (l *VolumeQueues) Go(v Volume, job func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.waiting == nil {
@@ -67,7 +67,7 @@ func (l *Lanes) Go(v Volume, job func()) {
 	}
 }
 
-func (l *Lanes) work(v Volume) {
+func (l *VolumeQueues) work(v Volume) {
 	for jobs := l.take(v); len(jobs) > 0; jobs = l.take(v) {
 		for _, job := range jobs {
 			job()
@@ -75,7 +75,7 @@ func (l *Lanes) work(v Volume) {
 	}
 }
 
-func (l *Lanes) take(v Volume) []func() {
+func (l *VolumeQueues) take(v Volume) []func() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	jobs := l.waiting[v]
