@@ -52,12 +52,12 @@ type Periodic struct {
 	next     time.Time
 	err      error
 
-	heapPosition
-	order uint64
-	stale bool // next must be recomputed
+	heapPosition //nolint:unused // the heap uses it
+	order        uint64
+	stale        bool // next must be recomputed
 }
 
-type heapPosition = queue.Position
+type heapPosition = queue.Position //nolint:unused // it keeps that field unexported
 
 // occurred is the event of a Periodic that is due.
 const occurred = Timeout

@@ -59,7 +59,9 @@ func (e *Env) Complete() (all Env) {
 	}
 	all.Sockets = cmp.Or[sock.Calls](all.Sockets, sock.OS)
 	if all.Go == nil {
-		all.Go = func(work func()) { go work() }
+		all.Go = spawn
 	}
 	return all
 }
+
+func spawn(work func()) { go work() }
