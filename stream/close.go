@@ -5,9 +5,8 @@ import (
 	"errors"
 	"io"
 
-	"example.com/eddy/buffer"
-
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/sock"
 )
 
@@ -89,15 +88,15 @@ func (s *Stream) closeByDefault() {
 	if s.awaitsDrained() || s.isDone() {
 		return
 	}
-	kind, err := closeAtEOF, error(nil)
+	kind := closeAtEOF
 	if s.output != outputOpen {
 		kind = closeInOrder // the program has closed the output itself
 	}
 	if s.unread() > 0 {
-		err = io.ErrUnexpectedEOF
+		s.noteError(io.ErrUnexpectedEOF)
 	}
 	s.setEOFReported()
-	s.beginClose(kind, err)
+	s.beginClose(kind, nil)
 }
 
 // closeAndReset is like CloseWithError, but the peer sees a reset after the last byte that is queued.

@@ -7,9 +7,8 @@ import (
 	"io"
 	"net"
 
-	"example.com/eddy/buffer"
-
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/queue"
 )
 
@@ -93,11 +92,8 @@ type job struct {
 // mayAnswer reports whether the first job's answer is due. It waits for a peer that is not reading, but
 // not for output behind a reply, which it may be about to finish.
 func (s *Stream) mayAnswer() bool {
-	if s.unanswered() == 0 {
-		return false
-	}
-	jobs := &s.ext.deferred.jobs
-	return jobs.Len() > 0 && jobs.Front().answer != nil &&
+	d := s.extension().deferred
+	return d != nil && d.jobs.Len() > 0 && d.jobs.Front().answer != nil &&
 		(!s.waits(Reading, waitReplies) || s.holdsOutput() && s.sendable() <= s.settings.WriteHigh)
 }
 

@@ -11,10 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"example.com/eddy/internal/queue"
-
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
 )
 

@@ -104,9 +104,7 @@ func (s *Stream) onIOTried() { s.checkTimeouts() }
 // onStepEnd follows each step of a stream that has not ended.
 func (s *Stream) onStepEnd() {
 	s.updateTimeouts()
-	if s.ext != nil {
-		s.publishBacklog()
-	}
+	s.publishBacklog()
 }
 
 // onPaused does not wait for the step, so that even a Resume in the same callback restarts a timeout.

@@ -145,7 +145,7 @@ func (p *filterStage) pump(dst, src *buffer.Buffer, room int, mode Mode) (took, 
 	}
 }
 
-func (p *filterStage) call(dst, src *buffer.Buffer, room int, mode Mode) error {
+func (p *filterStage) call(dst, src *buffer.Buffer, room int, mode Mode) (err error) {
 	switch {
 	case p.run == nil:
 		src.MoveTo(dst, room)
@@ -154,14 +154,12 @@ func (p *filterStage) call(dst, src *buffer.Buffer, room int, mode Mode) error {
 		return p.panicked // the same input would make it panic for ever
 	}
 	p.running = true
-	returned := false
-	defer guard.Catch(&returned, func(cause *guard.Panic) {
+	eddy.Attribute(p.loop, p.run)
+	guard.Run(func() { err = p.run(dst, src, room, mode) }, func(cause *guard.Panic) {
 		p.running, p.panicked = false, panicError("a filter", cause)
 		cause.Resume()
 	})
-	eddy.Attribute(p.loop, p.run)
-	err := p.run(dst, src, room, mode)
-	p.running, returned = false, true
+	p.running = false
 	return err
 }
 

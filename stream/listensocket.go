@@ -81,9 +81,6 @@ func (s *listenSocket) file() (*os.File, error) {
 func (s *listenSocket) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return nil
-	}
 	s.closed = true
 	s.made.remove()
 	if s.ipv6 != nil {

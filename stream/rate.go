@@ -5,10 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"example.com/eddy"
 	"example.com/eddy/internal/bucket"
 	"example.com/eddy/internal/queue"
-
-	"example.com/eddy"
 )
 
 // A Rate is a token bucket. It starts with Bytes, and gains as much at each tick. While it is empty

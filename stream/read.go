@@ -125,14 +125,10 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 }
 
 func (s *Stream) readFailed(err error, ahead bool) {
-	clean := err == io.EOF //nolint:errorlint // an error that wraps it is not a clean end
-	if errors.Is(err, sock.ErrAgain) {
-		if !s.readsLastInput() {
-			return
-		}
-		clean = true
-	}
+	again := errors.Is(err, sock.ErrAgain)
+	clean := again || err == io.EOF //nolint:errorlint // an error that wraps it is not a clean end
 	switch {
+	case again && !s.readsLastInput():
 	case ahead:
 		s.setEOFAhead()
 		if !clean {

@@ -11,10 +11,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"example.com/eddy/internal/queue"
-
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/internal/sock"
 )
 
@@ -412,7 +411,7 @@ func (shard *serverShard) applyShutdown(s *Stream) {
 
 // shutDown begins the shutdown or, with abort, ends its grace period.
 func (shard *serverShard) shutDown(abort bool) {
-	shard.shuttingDown, shard.aborting = true, shard.aborting || abort
+	shard.shuttingDown, shard.aborting = true, abort
 	for _, s := range shard.settings.loopState.streams.newestFirst() {
 		if s.settings.shard == shard {
 			shard.applyShutdown(s)

@@ -5,10 +5,9 @@ import (
 	"math"
 	"time"
 
-	"example.com/eddy/internal/sock"
-
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/sock"
 )
 
 const (

@@ -49,15 +49,21 @@ func (m *Map[K, V]) insert(key K, value V, prev, next *entry[K, V]) {
 	m.spare = e.next
 	*e = entry[K, V]{key: key, value: value, prev: prev, next: next}
 	m.entries[key] = e
-	if prev == nil {
-		m.first = e
+	m.link(prev, e)
+	m.link(e, next)
+}
+
+// link makes b follow a, where nil is an end of the list.
+func (m *Map[K, V]) link(a, b *entry[K, V]) {
+	if a == nil {
+		m.first = b
 	} else {
-		prev.next = e
+		a.next = b
 	}
-	if next == nil {
-		m.last = e
+	if b == nil {
+		m.last = a
 	} else {
-		next.prev = e
+		b.prev = a
 	}
 }
 
@@ -68,16 +74,7 @@ func (m *Map[K, V]) Delete(key K) bool {
 		return false
 	}
 	delete(m.entries, key)
-	if e.prev == nil {
-		m.first = e.next
-	} else {
-		e.prev.next = e.next
-	}
-	if e.next == nil {
-		m.last = e.prev
-	} else {
-		e.next.prev = e.prev
-	}
+	m.link(e.prev, e.next)
 	*e = entry[K, V]{next: m.spare}
 	m.spare = e
 	return true

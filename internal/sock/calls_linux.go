@@ -29,10 +29,8 @@ func accept(listener int) (int, Addr, error) {
 }
 
 func setKeepAlive(fd, seconds int) error {
-	if err := setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds); err != nil {
-		return err
-	}
-	return setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds)
+	return errors.Join(setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, seconds),
+		setOption(fd, unix.IPPROTO_TCP, unix.TCP_KEEPINTVL, seconds))
 }
 
 func (*system) ReusePort(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1) }

@@ -88,9 +88,6 @@ func parseLocal(messages []byte, known *broadcastCache) (local Addr) {
 			}
 		}
 	}
-	if !local.valid {
-		return local
-	}
 	if ip := netip.AddrFrom16(local.ip).Unmap(); ip.IsMulticast() || ip.IsUnspecified() || ip.Is4() && known.has(ip.As4()) {
 		return Addr{}
 	}
