@@ -63,6 +63,7 @@ func (l *Loop) Backend() Backend { return Backend{l.driver.Name, Features(l.driv
 func init() {
 	env.Attach = func(loop io.Closer, e *env.Env) error { return loop.(*Loop).setEnv(e) }
 	env.Of = func(loop io.Closer) *env.Env { return &loop.(*Loop).env }
+	env.AfterRun = func(loop io.Closer, fn func()) { loop.(*Loop).afterRun = append(loop.(*Loop).afterRun, fn) }
 }
 
 // setEnv gives an unused loop its environment, and a backend from that.

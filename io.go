@@ -230,9 +230,6 @@ func (w *IO) expire() {
 	w.restartTimeout() // in case the callback is cleared
 }
 
-// isPlain reports whether fire only calls the callback.
-func (w *IO) isPlain() bool { return w.interest&Once == 0 && w.ext == nil }
-
 func (w *IO) fire(events Events) {
 	if w.interest&Once != 0 {
 		w.Stop()

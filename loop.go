@@ -56,6 +56,7 @@ type Loop struct {
 	suspended     bool
 	suspendedAt   Instant
 	postponed     time.Duration
+	afterRun      []func() // see env.AfterRun
 
 	timers wheel.Wheel[*Timer] // last, because it is large
 }
@@ -129,7 +130,12 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 		defer context.AfterFunc(ctx, l.remote.notify)()
 	}
 	l.setActivity(working)
-	defer l.setActivity(notRunning)
+	defer func() {
+		for _, fn := range l.afterRun {
+			fn()
+		}
+		l.setActivity(notRunning)
+	}()
 	for callbacks, iterations := l.ordinaryCallbacks(), l.iterations; ; {
 		if err := l.remote.takeStop(); err != nil {
 			return err

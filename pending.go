@@ -203,8 +203,8 @@ func (l *Loop) runPending(lowest Priority) {
 			continue
 		}
 		l.callbacks++
-		if w, ok := next.(*IO); ok && w.isPlain() {
-			w.callback(events) // one frame fewer, whose return a system call would leave mispredicted
+		if w, ok := next.(*IO); ok && w.interest&Once == 0 && w.ext == nil {
+			w.callback(events) // all that fire would do, without a frame whose return a system call leaves mispredicted
 		} else {
 			next.fire(events)
 		}

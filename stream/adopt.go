@@ -80,8 +80,11 @@ func adoptDuplicate(set *settings, conn syscall.Conn, standard bool) (s *Stream,
 func (s *Stream) Detach() (f *os.File, unread []byte, err error) {
 	s.assertOwner("Stream.Detach")
 	s.takeRemoteWrites()
+	if l := s.loopState(); s.staged != 0 && s.stagedOutput().replies > 0 && l.current != s {
+		l.flush() // an earlier Data callback wrote it
+	}
 	switch {
-	case s.isDone() || s.failed:
+	case s.isClosingOrEnded() || s.failed:
 		return nil, nil, errClosed
 	case s.transport() != nil || s.phase == connecting:
 		return nil, nil, fmt.Errorf("stream: no descriptor to detach: %w", errors.ErrUnsupported)

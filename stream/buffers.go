@@ -148,9 +148,12 @@ func (b *buffers) rank() (growth int) {
 	return growth
 }
 
-// chargeMemory enforces the loop's limit if the stream's buffers have grown, which may end s. It runs
-// after each write and each step.
+// chargeMemory enforces the loop's limit if the stream's buffers have grown, which may end s. It follows
+// what adds to the input or the output, and each step.
 func (s *Stream) chargeMemory() {
+	if s.buffers == nil {
+		return
+	}
 	m, growth := &s.loopState().memory, s.buffers.rank()
 	for growth > 0 && !s.isEnded() && m.buffers.Total() > s.settings.MaxLoopMemory {
 		victim := m.largestOverLimit()
@@ -179,7 +182,8 @@ func (m *memoryAccount) largestOverLimit() *Stream {
 func largestIn(r *ranking) *buffers {
 	for {
 		b := r.Items[0]
-		if growth := b.rank(); growth == 0 {
+		growth := b.rank()
+		if growth == 0 {
 			return b
 		}
 	}

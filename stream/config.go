@@ -166,9 +166,7 @@ func (s *Stream) SetReadMarks(low, high int) {
 func (s *Stream) SetWriteMarks(low, high int) {
 	s.checkMarks("Stream.SetWriteMarks", low, high)
 	s.ownSettings().setWriteMarks(low, high)
-	if s.staged != 0 {
-		s.outputBuffer() // where it counts against the new marks
-	}
+	s.unstage() // so that the new marks apply to it
 	s.repliesSent(0)
 	s.schedule()
 }

@@ -63,7 +63,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 	if pool == nil || work == nil || answer == nil {
 		misuse("Offload", "pool, work and answer must not be nil")
 	}
-	if s.isDone() && !s.holdsOutput() {
+	if s.isClosingOrEnded() && !s.holdsOutput() {
 		return
 	}
 	d, j := s.needDeferred(), new(job)
@@ -155,7 +155,8 @@ func (s *Stream) Defer() *Reply {
 		r.ctx = ctx
 		return r
 	}
-	s.outputBuffer() // staged output has to be there before the reply
+	s.unstage()
+	s.needBuffers() // which count what the reply holds
 	d := s.needDeferred()
 	if d.repliesCtx == nil {
 		d.repliesCtx, d.cancelReplies = context.WithCancelCause(context.Background())

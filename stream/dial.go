@@ -93,10 +93,8 @@ type attempt struct {
 // write to the stream or stack on it, and learns the cause from Closed.
 func (d *dialer) begin(resolver *net.Resolver) {
 	remote := d.s.Loop().Remote()
-	if d.ctx.Done() != nil {
-		// A delivery fails only once the loop has closed, and the stream with it.
-		d.unwatch = context.AfterFunc(d.ctx, func() { _ = remote.Deliver(func() { d.fail(d.ctx.Err()) }) })
-	}
+	// A delivery fails only once the loop has closed, and the stream with it.
+	d.unwatch = context.AfterFunc(d.ctx, func() { _ = remote.Deliver(d.checkContext) })
 	d.untried = d.addr.literal
 	if d.addr.host == "" || d.ctx.Err() != nil {
 		d.next.Feed()
@@ -252,9 +250,7 @@ func (d *dialer) fail(err error) {
 
 func (d *dialer) stop(how ending) {
 	d.stopped = true
-	if d.unwatch != nil {
-		d.unwatch()
-	}
+	d.unwatch()
 	if d.cancelLookup != nil {
 		d.cancelLookup()
 	}
@@ -293,7 +289,8 @@ func (d *dialer) dialUnix() {
 	queues := d.s.loopState().dialQueues
 	q := queues[address]
 	if q == nil {
-		if full := d.tryUnix(); !full {
+		full := d.tryUnix()
+		if !full {
 			return
 		}
 		q = &dialQueue{address: address, delay: minBacklogDelay}
@@ -322,7 +319,8 @@ func (q *dialQueue) retry() {
 	q.delay = min(2*q.delay, maxBacklogDelay)
 	for range maxQueuedDials {
 		d, _ := q.dialers.First()
-		if full := d.tryUnix(); full {
+		full := d.tryUnix()
+		if full {
 			q.timer.Start(q.delay)
 			return
 		}

@@ -50,7 +50,7 @@ func (s *Stream) needExtension() *extension {
 // onRead follows n bytes from the transport.
 func (s *Stream) onRead(n int) {
 	s.countForServer(Reading, n)
-	if s.isDone() {
+	if s.isClosingOrEnded() {
 		return
 	}
 	if r := s.extension().rates; r != nil {
@@ -65,13 +65,10 @@ func (s *Stream) onRead(n int) {
 func (s *Stream) onSent(n int) {
 	s.countForServer(Writing, n)
 	s.restartTimeouts(Writing)
-	if s.ext == nil {
-		return
-	}
-	if r := s.ext.rates; r != nil {
+	if r := s.extension().rates; r != nil {
 		r.spend(Writing, n)
 	}
-	if r := s.ext.relay; r != nil {
+	if r := s.relay(); r != nil {
 		r.sent(s)
 	}
 	s.publishBacklog()
@@ -95,7 +92,7 @@ func (s *Stream) onBuffered() {
 	}
 }
 
-// onStep comes in each step, before Data.
+// onStep comes in each step, before the read. It is the place for a feature's callbacks.
 func (s *Stream) onStep() { s.answerJobs() }
 
 // onIOTried comes in a step with anything due, once it has read and sent what it can.
@@ -122,6 +119,9 @@ func (s *Stream) onStacked(lower *Stream) {
 	s.inheritTimeouts(lower)
 	s.joinServerOf(lower)
 }
+
+// beforeDefaultClose comes at end of file, each time that the close is considered.
+func (s *Stream) beforeDefaultClose() { s.takeRemoteWrites() }
 
 // onOutputClosed follows CloseWrite and every kind of close.
 func (s *Stream) onOutputClosed() {
@@ -168,7 +168,7 @@ func (s *Stream) onReported() {
 // featuresNeedFlush reports whether onFlushed has something to do.
 func (l *loopState) featuresNeedFlush() bool { return len(l.restarted) > 0 }
 
-// featureHasWork reports whether onStep has something to do.
+// featureHasWork reports whether onStep has something to do, and so brings about a step.
 func (s *Stream) featureHasWork() bool { return s.mayAnswer() }
 
 // allowance returns how many of n bytes may move now. With zero, the direction has been made to wait.
@@ -211,16 +211,11 @@ func (s *Stream) heldSizes() sizes {
 // owesOutput reports whether more output is sure to come, from elsewhere.
 func (s *Stream) owesOutput() bool { return s.holdsOutput() || s.isCopying() && s.output == outputOpen }
 
-// delaysDefaultClose takes in the output that is on its way, and reports whether more may come.
-func (s *Stream) delaysDefaultClose() bool {
-	s.takeRemoteWrites()
-	return s.owesOutput() || s.unanswered() > 0
-}
+// delaysDefaultClose reports whether more output may come.
+func (s *Stream) delaysDefaultClose() bool { return s.owesOutput() || s.unanswered() > 0 }
 
 // outputIsPartial reports whether the peer would be misled by a clean end of an open stream now.
-func (s *Stream) outputIsPartial() bool {
-	return s.owesOutput() || s.unanswered() > 0 || s.relay() != nil
-}
+func (s *Stream) outputIsPartial() bool { return s.delaysDefaultClose() || s.relay() != nil }
 
 // replacesStallLimit reports whether something else bounds the wait for a peer that does not read.
 func (s *Stream) replacesStallLimit() bool {

@@ -112,10 +112,6 @@ func (s *Stream) Flush() {
 	}
 }
 
-// smallestUnitLimit is how much input a filter may always wait for. A program that sets a small
-// MaxInput has its own messages in mind, not the filter's units.
-const smallestUnitLimit = 128 << 10
-
 // A filterStage is one direction of a filter.
 type filterStage struct {
 	loop          *eddy.Loop
@@ -250,13 +246,19 @@ func (f *filterTransport) read(room int) (int, error) {
 	if f.readErr == nil && (f.in.isDue(lower.unread()) || f.inputOver()) {
 		made, f.readErr = f.pumpIn(room)
 	}
-	if f.readErr == nil && f.in.needsMoreThan >= max(lower.settings.MaxInput, smallestUnitLimit) {
-		f.readErr = ErrInputLimit
-	}
+	f.limitUnit()
 	if made > 0 {
 		return made, nil
 	}
 	return 0, cmp.Or(f.readErr, sock.ErrAgain)
+}
+
+// limitUnit fails the input of a filter that waits for too much. That may always be 128 KiB, because a
+// program that sets a small MaxInput has its own messages in mind, not the filter's units.
+func (f *filterTransport) limitUnit() {
+	if f.readErr == nil && f.in.needsMoreThan >= max(f.lower.settings.MaxInput, 128<<10) {
+		f.readErr = ErrInputLimit
+	}
 }
 
 func (f *filterTransport) pumpIn(room int) (made int, err error) {
@@ -328,8 +330,7 @@ func (f *filterTransport) flush() {
 	if err := lower.admit("Stream.Flush"); err != nil {
 		return
 	}
-	s.outputBuffer()
-	replies, before := s.buffers.replies, lower.queued()
+	replies, before := s.needBuffers().replies, lower.queued()
 	s.sent(f.pumpOut(math.MaxInt, Flush))
 	s.schedule()
 	// Replies that skip the lower stream's high mark must still hold up a peer that does not listen.

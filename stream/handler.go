@@ -82,7 +82,7 @@ func (s *Stream) SetHandler(h *Handler) {
 		if s.isDue(dueClosed) && !s.loopState().closed {
 			s.io.Feed(0)
 		}
-	case !s.isDone():
+	case !s.isClosingOrEnded():
 		if s.input == eofReported && s.bottom().kind != sock.WriteOnly && s.mustRepeat(eofEvent, old.EOF, h.EOF) {
 			s.setEOFSeen()
 		}
@@ -107,8 +107,8 @@ func (s *Stream) mustRepeat(e event, old, next func(*Stream)) bool {
 	return next != nil && reflect.ValueOf(next).Pointer() != reflect.ValueOf(old).Pointer()
 }
 
-// announce runs Connected and Shutdown, if they are due.
-func (s *Stream) announce() {
+// reportConnectedAndShutdown runs Connected and Shutdown, if they are due.
+func (s *Stream) reportConnectedAndShutdown() {
 	if s.phase == connecting {
 		return
 	}
@@ -128,9 +128,9 @@ func (s *Stream) notify(e event, callback func(*Stream)) {
 	s.loopState().notifying = noEvent
 }
 
-// call runs a callback of the handler, unless that lacks it or is done with the stream.
+// call runs a callback of the handler, unless that is nil or the stream is closing.
 func (s *Stream) call(callback func(*Stream)) {
-	if callback != nil && !s.isDone() {
+	if callback != nil && !s.isClosingOrEnded() {
 		eddy.Attribute(s.Loop(), callback)
 		callback(s)
 	}

@@ -21,8 +21,7 @@ func (s *Stream) checkInvariants() {
 	require(!s.failed || s.queued() == 0 && s.err() != nil, "a failed stream has an error and no output")
 	require(!s.isEnded() || s.queued()+s.unread() == 0 && !s.io.Active(), "an ended stream has no bytes and no descriptor")
 	require(s.phase != connecting || !s.hasSent || s.lower() != nil, "a dial sends nothing")
-	require(!s.waits(Reading, waitTransport|waitKernel) && !s.waits(Writing, holdDelivery&^waitProgram), "reasons to wait fit their direction")
 	require(!s.waits(Reading, waitFilter) || s.above() != nil, "only a filter waits as one")
-	require(!s.waits(Reading, waitReplies) || s.Buffered() > 0 || s.isEnded(), "reading waits only for replies that exist")
+	require(!s.waits(Reading, waitReplies) || s.Buffered() > 0 || s.isClosingOrEnded(), "reading waits only for replies that exist")
 	require(!s.hasWork() || s.io.Pending() || s.phase == reported, "work that is due has a step to come")
 }

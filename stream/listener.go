@@ -243,7 +243,8 @@ func (ln *Listener) ready(events eddy.Events) {
 func (ln *Listener) acceptOne() error {
 	shard := ln.settings.shard
 	if shard != nil {
-		if reserved := shard.server.reserveConn(); !reserved {
+		reserved := shard.server.reserveConn()
+		if !reserved {
 			ln.Pause()
 			return nil
 		}
@@ -257,11 +258,10 @@ func (ln *Listener) acceptOne() error {
 	}
 	conn := acceptedConn{fd, peer, ln, ln.accept}
 	if shard != nil {
-		if elsewhere := shard.assign(conn); elsewhere {
-			return nil
-		}
+		shard.assign(conn)
+	} else {
+		conn.open(ln.settings)
 	}
-	conn.open(ln.settings)
 	return nil
 }
 
@@ -278,7 +278,7 @@ func (c acceptedConn) open(set *settings) {
 	s, err := newDescriptorStream(set, c.fd, c.from.socket.kind, c.peer)
 	if set.shard != nil {
 		set.shard.add(s)
-		defer set.shard.settle(s)
+		defer set.shard.finishAccept(s)
 	}
 	if err == nil {
 		s.callOutsideStep(c.accept)

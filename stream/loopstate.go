@@ -49,6 +49,7 @@ func newLoopState(loop *eddy.Loop) *loopState {
 	l := &loopState{loop: loop, calls: calls, pipe: sock.Pipe{Calls: calls}, dialQueues: make(map[string]*dialQueue)}
 	l.unpin.Init(loop, l.pins.Release)
 	l.flusher.Init(loop, l.flush)
+	env.AfterRun(loop, l.flush)
 	return l
 }
 
@@ -69,7 +70,7 @@ func (l *loopState) close() {
 	}
 	streams := l.streams.newestFirst()
 	for _, s := range streams {
-		if !s.isDone() && s.above() == nil {
+		if !s.isClosingOrEnded() && s.above() == nil {
 			s.noteError(eddy.ErrClosed) // before a peer on this loop goes, and gives it another reason
 		}
 	}

@@ -90,3 +90,35 @@ func TestChoosingVictimsTakesLogarithmicTime(t *testing.T) {
 		t.Errorf("ending %d of %d streams took %d comparisons", ended, streams, n)
 	}
 }
+
+func TestOutputFromARemoteCountsBeforeItsStreamsStep(t *testing.T) {
+	r, config := newFastRig(t, eddy.Config{}), stream.Config{MaxLoopMemory: 1 << 20}
+	small, large := stalledStream(r, config), stalledStream(r, config)
+	r.Settle()
+	_, _ = large.Remote().Write(streamtest.Noise(2 << 20))
+	assert.OK(t, r.Remote().Post(func() { small.WriteString("hi") }))
+	large.AwaitClosed(stream.ErrMemoryLimit)
+	assert.Equal(t, "the small stream's events", small.Events(), "")
+}
+
+func TestStagedOutputCountsOnceItIsBuffered(t *testing.T) {
+	r, config := newFastRig(t, eddy.Config{}), stream.Config{MaxLoopMemory: 100 << 10}
+	small := stalledStream(r, config)
+	var large []*streamtest.End
+	for range 3 {
+		a, _ := r.Connect(streamtest.TCP, config)
+		large = append(large, a)
+	}
+	var next eddy.Timer
+	next.Init(r.Loop, func() { small.WriteString("hi") })
+	for _, e := range large {
+		e.Write(streamtest.Noise(40 << 10))
+	}
+	next.Feed() // after the flush, and before the steps
+	for _, e := range large {
+		e.Pause(stream.Writing)
+	}
+	r.Settle()
+	assert.Equal(t, "the small stream's events", small.Events(), "")
+	assert.Equal(t, "the large ones that ended", large[0].Count("closed")+large[1].Count("closed")+large[2].Count("closed"), 2)
+}

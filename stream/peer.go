@@ -47,7 +47,8 @@ func (l *loopState) pollPeers() {
 		if !s.io.Active() || !s.needsPeerWatch(s.interest()) {
 			continue
 		}
-		if event := s.watchPeer(); event == 0 {
+		event := s.watchPeer()
+		if event == 0 {
 			s.checkPeer()
 		}
 	}

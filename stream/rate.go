@@ -231,10 +231,7 @@ func (l *limiter) setRate(r Rate) {
 	}
 }
 
-func (l *limiter) refill() (balance int) {
-	l.bucket.Refill(int64(now(l.group.loop)))
-	return l.bucket.Balance()
-}
+func (l *limiter) refill() int { return l.bucket.Refill(int64(now(l.group.loop))) }
 
 // nextTick is on the loop's clock.
 func (l *limiter) nextTick() eddy.Instant {
@@ -249,12 +246,13 @@ func (l *limiter) share(balance int) int {
 // allow returns how much s may move now. With zero it has made s wait: last, or first if others have
 // used up its turn. A newcomer must not take the refill from those who wait.
 func (l *limiter) allow(s *Stream) int {
-	r, i, balance := s.ext.rates, l.direction.index(), l.refill()
+	balance := l.refill()
+	r, i := s.ext.rates, l.direction.index()
 	hasTurn := r.turn[i] == l
-	if balance > 0 && (hasTurn || l.waiting.Len() == 0) {
+	switch {
+	case balance > 0 && (hasTurn || l.waiting.Len() == 0):
 		return l.share(balance)
-	}
-	if r.waitsFor[i] != nil {
+	case r.waitsFor[i] != nil:
 		return 0
 	}
 	if l.waiting.Len() == 0 {

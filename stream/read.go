@@ -46,12 +46,10 @@ func (a *readArena) justConsumed(p []byte) []byte {
 
 // reclaimInput ends the loan, and copies what is left of it to the owner's buffer.
 func (l *loopState) reclaimInput() {
-	if a := &l.input; a.owner != nil {
-		if len(a.lent) > 0 {
-			a.owner.needBuffers().in.Write(a.lent)
-		}
-		a.owner = nil
+	if a := &l.input; a.owner != nil && len(a.lent) > 0 {
+		a.owner.needBuffers().in.Write(a.lent)
 	}
+	l.input.owner = nil
 }
 
 func (s *Stream) wantsRead() bool {
@@ -144,12 +142,13 @@ func (s *Stream) readFailed(err error, ahead bool) {
 // inputGrew follows up on bytes that were added to the input.
 func (s *Stream) inputGrew() {
 	s.markDue(dueData)
-	if s.isDone() {
+	if s.isClosingOrEnded() {
 		if s.buffers != nil {
 			s.buffers.stall.inputAt = now(s.Loop())
 		}
 		s.discardInput()
 	}
+	s.chargeMemory()
 }
 
 // redeliver has Data run on what is buffered, without waiting for more.
@@ -199,7 +198,7 @@ func (s *Stream) deliver() {
 // reportEOF reports the end of input, once the handler has seen all that came before.
 func (s *Stream) reportEOF() {
 	if s.failed {
-		s.endIfDelivered() // a failed write can swallow the reset, so there is no clean end
+		s.endIfDelivered() // a read may find a clean end only because a write has taken the error
 		return
 	}
 	if s.input != eofSeen || s.isDue(dueConnected) || s.isPaused() || s.mayDeliver() {
@@ -219,7 +218,7 @@ func (s *Stream) reportEOF() {
 
 // endIfDelivered ends a failed stream unless Data has yet to see some of its input.
 func (s *Stream) endIfDelivered() {
-	if s.isDue(dueConnected) || s.isDone() {
+	if s.isDue(dueConnected) || s.isClosingOrEnded() {
 		return
 	}
 	if s.io.Active() && s.input == inputOpen && s.readRoom() <= 0 && !s.hasReadAhead() {
@@ -255,11 +254,11 @@ func (s *Stream) updateReadAhead() {
 func (s *Stream) readAheadRoom() int {
 	const largestBlock = 65 << 10 // by which a buffer's memory may grow beyond the bytes that are added
 
-	if s.buffers == nil || !s.buffers.readsAhead || s.input != inputOpen || s.isDone() || s.failed || s.waits(Reading, waitRate) {
+	if s.buffers == nil || !s.buffers.readsAhead || s.input != inputOpen || s.isClosingOrEnded() || s.failed || s.waits(Reading, waitRate) {
 		return 0
 	}
 	top, memory := s.top(), &s.loopState().memory
-	if top.waits(Reading, waitProgram|waitRelay) || top.handler.Data == nil {
+	if top.waits(Reading, ^(waitReplies|waitJobs|waitRate)) || top.handler.Data == nil {
 		return 0
 	}
 	limit := top.settings.ReadHigh

@@ -327,6 +327,7 @@ func (r *Remote) transferWrites() {
 // remoteWritesArrived follows up on bytes that were transferred.
 func (s *Stream) remoteWritesArrived() {
 	s.advanceReplies()
+	s.chargeMemory()
 	s.publishBacklog()
 	s.schedule()
 }

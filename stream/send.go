@@ -39,7 +39,7 @@ type outputBatch struct {
 type stagedOutput struct {
 	s       *Stream // nil once it has left the batch
 	bytes   []byte
-	isReply bool
+	replies int // so many of the bytes count as replies
 
 	// The result, during the flush.
 	sent int
@@ -56,7 +56,7 @@ func (s *Stream) mayStage(n int) bool {
 		return false
 	}
 	return n > 0 && queued+n <= min(set.WriteHigh, set.MaxWrite, set.MaxOutput, set.MaxLoopMemory-set.loopState.memory.buffers.Total()) &&
-		s.io.Priority() == 0 && s.mayBypassBuffer()
+		s.io.Priority() == 0 && s.above() == nil && s.mayBypassBuffer()
 }
 
 // stage makes p, which is in the loop's memory, all of the stream's output.
@@ -109,6 +109,16 @@ func (s *Stream) takeStaged() (staged stagedOutput) {
 	return staged
 }
 
+// unstage moves any staged output to the stream's buffer.
+func (s *Stream) unstage() {
+	if s.staged != 0 {
+		staged, b := s.takeStaged(), s.needBuffers()
+		b.out.Write(staged.bytes)
+		b.replies += min(staged.replies, len(staged.bytes))
+		s.schedule()
+	}
+}
+
 // flushOrPostpone follows a step. An iteration's first output goes at once, because it is often the
 // only output, and then needs no callback of its own.
 func (l *loopState) flushOrPostpone() {
@@ -126,7 +136,7 @@ func (l *loopState) flush() {
 			out.sent, out.err = l.calls.Write(out.s.io.FD(), out.s.kind, out.bytes)
 			out.bytes = out.bytes[out.sent:]
 			if len(out.bytes) > 0 && out.err == nil {
-				out.err = sock.ErrAgain // which spares the call that would say so
+				out.err = sock.ErrAgain // a short count means a full socket, so do not try again
 			}
 		}
 	}
@@ -137,7 +147,8 @@ func (l *loopState) flush() {
 		}
 		s.sent(l.batch[i].sent, l.batch[i].err)
 		if len(l.batch[i].bytes) > 0 {
-			s.outputBuffer()
+			s.unstage()
+			s.chargeMemory()
 		} else {
 			s.takeStaged()
 		}
@@ -266,7 +277,8 @@ func (s *Stream) awaitsDrained() bool {
 		return false
 	}
 	for layer := s; layer != nil; layer = layer.lower() {
-		if f, n := layer.filter(), layer.queued(); n > 0 && (f == nil || f.out.isDue(n)) { // or else only a close moves them
+		// Bytes that a filter is waiting to add to will not drain.
+		if f, n := layer.filter(), layer.queued(); n > 0 && (f == nil || f.out.isDue(n)) {
 			return true
 		}
 	}
@@ -280,7 +292,7 @@ func (s *Stream) reportDrained() {
 	}
 	due := s.isDue(dueDrained)
 	s.clearDue(dueDrained)
-	if !due || s.handler.Drained == nil || s.isDone() || s.sendable() > s.settings.WriteLow {
+	if !due || s.handler.Drained == nil || s.isClosingOrEnded() || s.sendable() > s.settings.WriteLow {
 		return
 	}
 	if f := s.filter(); f != nil {
@@ -292,7 +304,7 @@ func (s *Stream) reportDrained() {
 	before := s.queued()
 	s.call(s.handler.Drained)
 	if s.queued() > before {
-		s.outputBuffer()
+		s.unstage()
 		s.addWait(Writing, waitTransport) // a producer that always has more must not keep the loop from polling
 	}
 }
@@ -300,8 +312,8 @@ func (s *Stream) reportDrained() {
 // reportDropped runs Drained for output that a failure has dropped, if the program holds up input that
 // it has yet to see. It may be waiting for just that, and the stream could never end.
 func (s *Stream) reportDropped() {
-	heldByProgram := s.unread() > 0 && (s.waits(Reading, waitProgram) || s.readRoom() <= 0)
-	if !s.isDue(dueDrained) || !heldByProgram || s.handler.Drained == nil || s.isDone() {
+	programWaits := s.unread() > 0 && (s.waits(Reading, waitProgram) || s.readRoom() <= 0)
+	if !s.isDue(dueDrained) || !programWaits || s.handler.Drained == nil || s.isClosingOrEnded() {
 		return
 	}
 	s.clearDue(dueDrained)

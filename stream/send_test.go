@@ -2,10 +2,12 @@ package stream_test
 
 import (
 	"bytes"
+	"runtime"
 	"testing"
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
@@ -75,4 +77,89 @@ func TestInputThatIsPassedOnSurvivesLaterReads(t *testing.T) {
 	for i, a := range clients {
 		a.AwaitBytes(message(i))
 	}
+}
+
+// replyLate has b run Data in the next iteration, after another stream has replied. That reply goes at
+// once, and so what b writes has to wait for the batch.
+func replyLate(r *streamtest.Rig, config stream.Config, data func(b *streamtest.End)) (a, b *streamtest.End) {
+	hold := func(data func(*streamtest.End)) (a, b *streamtest.End) {
+		a, b = r.Connect(streamtest.TCP, config)
+		b.Change(func(h *stream.Handler) { h.Drained = nil })
+		b.Hoard()
+		a.WriteString("?")
+		b.AwaitInput(1)
+		b.Pause(stream.Reading)
+		r.Settle()
+		b.OnData = func(in stream.Input) {
+			in.Discard(1)
+			data(b)
+		}
+		return a, b
+	}
+	_, first := hold(func(e *streamtest.End) { e.WriteString("first") })
+	a, b = hold(data)
+	first.Resume(stream.Reading)
+	b.Resume(stream.Reading)
+	return a, b
+}
+
+func TestBatchIsSentBeforeABrokenRunReturns(t *testing.T) {
+	r := newRig(t)
+	_, b := replyLate(r, stream.Config{}, func(b *streamtest.End) {
+		b.WriteString("bye")
+		r.Break()
+	})
+	assert.ErrorIs(t, r.Run(t.Context()), eddy.ErrBreak)
+	assert.Equal(t, "the unsent bytes", b.Buffered(), 0)
+}
+
+func TestDetachSendsAReplyThatWaitsForTheBatch(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot detach a socket")
+	}
+	r := newRig(t)
+	var next eddy.Timer
+	a, b := replyLate(r, stream.Config{}, func(b *streamtest.End) {
+		b.WriteString("OK")
+		next.Feed()
+	})
+	next.Init(r.Loop, func() {
+		f, _, err := b.Detach()
+		assert.OK(t, err)
+		assert.OK(t, f.Close())
+	})
+	a.AwaitText("OK")
+	b.AwaitClosed(stream.ErrDetached)
+}
+
+func TestStagedOutputFromElsewhereIsNoReply(t *testing.T) {
+	r := newRig(t)
+	var paused bool
+	a, b := replyLate(r, stream.Config{WriteHigh: 1000}, func(b *streamtest.End) {
+		b.WriteString("12345678")
+		b.WriteString("12345678")
+		paused = b.Paused()
+	})
+	var other eddy.Timer // it runs between the two steps
+	other.Init(r.Loop, func() { b.Write(streamtest.Noise(990)) })
+	other.Feed()
+	b.SetPriority(0) // which puts its step last
+	r.Until("the bytes", func() bool { return len(a.Got) == 1006 })
+	assert.Equal(t, "whether 16 bytes of replies paused it", paused, false)
+}
+
+func TestFilterMayWriteToTheStreamBeneath(t *testing.T) {
+	r := newRig(t)
+	lower, far := streamtest.TCP.Connect(t, r.Loop, stream.Config{})
+	s := assert.Must(stream.Stack(lower, stream.Filter{Out: func(dst, src *buffer.Buffer, _ int, _ stream.Mode) error {
+		if src.Len() > 0 {
+			lower.WriteString("head ")
+			src.MoveTo(dst, src.Len())
+		}
+		return nil
+	}}))
+	peer := r.Watch(far)
+	r.Settle()
+	s.WriteString("body")
+	peer.AwaitText("head body")
 }

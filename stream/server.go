@@ -332,29 +332,34 @@ func (shard *serverShard) closeListener() {
 	}
 }
 
-// assign gives connections to the loops round-robin. It reports whether conn has gone to another.
-func (shard *serverShard) assign(conn acceptedConn) bool {
-	srv := shard.server
+// assign gives connections to the loops round-robin, unless the kernel has chosen this one.
+func (shard *serverShard) assign(conn acceptedConn) {
+	srv, to := shard.server, shard
 	srv.accepting.add()
-	if len(srv.sockets) > 1 {
-		return false // the kernel has chosen this loop
+	if len(srv.sockets) == 1 {
+		to, shard.next = srv.shards[shard.next], (shard.next+1)%len(srv.shards)
 	}
-	to := srv.shards[shard.next]
-	shard.next = (shard.next + 1) % len(srv.shards)
-	if to == shard {
-		return false
+	if to != shard {
+		err := to.post(conn)
+		if err == nil {
+			return
+		}
 	}
-	to.mu.Lock()
-	defer to.mu.Unlock()
-	err := to.loop.Remote().Deliver(to.openNext)
+	conn.open(shard.settings)
+}
+
+func (shard *serverShard) post(conn acceptedConn) error {
+	shard.mu.Lock()
+	defer shard.mu.Unlock()
+	err := shard.loop.Remote().Deliver(shard.openNext)
 	if err == nil {
-		to.inbox.Push(conn)
+		shard.inbox.Push(conn)
 	}
-	return err == nil
+	return err
 }
 
 // add counts the stream of an assigned connection, or with nil the failure to make one. The caller
-// calls settle afterwards.
+// calls finishAccept afterwards.
 func (shard *serverShard) add(s *Stream) {
 	if s == nil {
 		shard.server.releaseConn()
@@ -365,8 +370,8 @@ func (shard *serverShard) add(s *Stream) {
 	shard.open.Add(1)
 }
 
-// settle follows the program's function for a new connection.
-func (shard *serverShard) settle(s *Stream) {
+// finishAccept follows the program's function for a new connection.
+func (shard *serverShard) finishAccept(s *Stream) {
 	if s != nil {
 		shard.applyShutdown(s)
 	}

@@ -73,18 +73,18 @@ func (t *stallTimer) observe(backlog int) {
 	t.backlog = backlog
 }
 
-// still returns for how long nothing has moved.
-func (t *stallTimer) still() time.Duration { return now(t.timer.Loop()).Sub(t.movedAt) }
+// sinceProgress returns for how long nothing has moved.
+func (t *stallTimer) sinceProgress() time.Duration { return now(t.timer.Loop()).Sub(t.movedAt) }
 
 // passed reports whether nothing has moved for limit.
 func (t *stallTimer) passed(limit time.Duration) bool {
-	return t.still() >= limit && (t.release == nil || !t.moved && time.Since(t.realSince) >= min(limit, realWait))
+	return t.sinceProgress() >= limit && (t.release == nil || !t.moved && time.Since(t.realSince) >= min(limit, realWait))
 }
 
 // checkAfter sets the timer for delay, or for when limit will have passed if that is sooner. With
 // realPeer, a virtual clock really waits for it.
 func (t *stallTimer) checkAfter(delay, limit time.Duration, realPeer bool) {
-	if left := limit - t.still(); left > 0 {
+	if left := limit - t.sinceProgress(); left > 0 {
 		delay = min(delay, left)
 	} else {
 		delay = min(delay, realWait/8) // only real time is still to pass
@@ -122,9 +122,11 @@ func (s *Stream) stallLimit() time.Duration {
 	return s.settings.stallTimeout()
 }
 
-// isHeld reports whether a direction waits for the program, or in any layer for a rate limit. That
+// isPausedOrLimited reports whether a direction waits for the program, or in any layer for a rate limit. That
 // time counts against no timeout.
-func (s *Stream) isHeld(d Direction) bool { return s.waits(d, waitProgram) || s.waitsForRate(d) }
+func (s *Stream) isPausedOrLimited(d Direction) bool {
+	return s.waits(d, waitProgram) || s.waitsForRate(d)
+}
 
 func (s *Stream) waitsForRate(d Direction) bool {
 	return s != nil && (s.waits(d, waitRate) || s.lower().waitsForRate(d))
@@ -136,11 +138,11 @@ func (s *Stream) awaitsLastOutput() bool {
 	return s.owesOutput() && s.atEOF() && (s.output != outputOpen || s.input != eofReported) && s.sendable() == 0
 }
 
-// stallRisk returns how long an open stream with buffers may wait for what it is waiting for, and the
+// stallLimitAndError returns how long an open stream with buffers may wait for what it is waiting for, and the
 // error after that. With a nil error there is nothing to time.
-func (s *Stream) stallRisk() (limit time.Duration, err error) {
+func (s *Stream) stallLimitAndError() (limit time.Duration, err error) {
 	for layer := s; layer != nil; layer = layer.above() {
-		if layer.isDone() {
+		if layer.isClosingOrEnded() {
 			return 0, nil // the close is timed instead
 		}
 	}
@@ -148,7 +150,7 @@ func (s *Stream) stallRisk() (limit time.Duration, err error) {
 	switch {
 	case s.buffers.producerFailed, s.failed && s.readRoom() <= 0 && !s.isPaused():
 		return s.settings.stallTimeout(), ErrStalled
-	case s.phase == connecting || s.isHeld(Writing) || top.waits(Writing, waitProgram):
+	case s.phase == connecting || s.isPausedOrLimited(Writing) || top.waits(Writing, waitProgram):
 		return 0, nil
 	case s.awaitsLastOutput():
 		return s.settings.stallTimeout(), errNoReply
@@ -178,7 +180,7 @@ func (s *Stream) updateStallTimers() {
 
 func (s *Stream) updateStallTimer() {
 	t := &s.buffers.stall
-	limit, err := s.stallRisk()
+	limit, err := s.stallLimitAndError()
 	if err == nil {
 		t.stop()
 		s.buffers.stalled = false
@@ -187,7 +189,7 @@ func (s *Stream) updateStallTimer() {
 	}
 	s.updateReadAhead()
 	if t.running && !s.isDue(dueStallCheck) && !t.timer.Active() && !t.timer.Pending() {
-		still := t.still()
+		still := t.sinceProgress()
 		delay := max(readAheadAfter-still, still/2)
 		if still >= readAheadAfter {
 			delay = max(delay, readAheadAfter)
@@ -202,14 +204,14 @@ func (s *Stream) checkStall() {
 		return
 	}
 	s.clearDue(dueStallCheck)
-	limit, err := s.stallRisk()
+	limit, err := s.stallLimitAndError()
 	t := &s.buffers.stall
 	if err == nil || !t.running {
 		return
 	}
 	inKernel, _ := s.unacknowledged()
 	t.observe(inKernel)
-	s.buffers.stalled = t.still() >= readAheadAfter
+	s.buffers.stalled = t.sinceProgress() >= readAheadAfter
 	switch {
 	case !t.passed(limit):
 	case s.awaitsLastOutput():
@@ -253,9 +255,9 @@ func (s *Stream) checkClose(t *stallTimer) {
 	case !unsent && inKernel == 0:
 		s.linger(t, known, limit)
 	case !t.passed(limit):
-		delay := max(min(s.settings.Linger, limit), t.still()) / 8
+		delay := max(min(s.settings.Linger, limit), t.sinceProgress()) / 8
 		if resets && !unsent {
-			delay = min(delay, t.still()) // the peer is kept waiting, so begin by checking often
+			delay = min(delay, t.sinceProgress()) // the peer is kept waiting, so begin by checking often
 		}
 		t.checkAfter(max(delay, time.Millisecond), limit, byDefault && (s.bottom().transport() == nil || s.holdsOutput()))
 	case unsent || resets:
@@ -271,10 +273,10 @@ func (s *Stream) checkClose(t *stallTimer) {
 // linger waits a while for the peer's end of file. Where it is not known that the peer has every byte,
 // input shows that it may still be at work, and restarts the wait until limit has passed.
 func (s *Stream) linger(t *stallTimer, delivered bool, limit time.Duration) {
-	left := s.settings.Linger - t.still()
+	left := s.settings.Linger - t.sinceProgress()
 	if !delivered && t.inputAt > t.movedAt {
 		left = t.inputAt.Add(s.settings.Linger).Sub(now(s.Loop()))
-		if left > 0 && t.still() >= max(limit, s.settings.Linger) {
+		if left > 0 && t.sinceProgress() >= max(limit, s.settings.Linger) {
 			s.noteError(ErrCloseTimeout)
 			left = 0
 		}

@@ -10,6 +10,7 @@ package stream
 //	input   inputOpen            setEOFAhead       eofAhead        reading ahead finds the end
 //	        inputOpen, eofAhead  setEOFSeen        eofSeen         all bytes before it are input
 //	        eofSeen              setEOFReported    eofReported     EOF runs, or the default close
+//	        inputOpen            setEOFReported    eofReported     it is made on a pipe's writing end
 //	        eofReported          setEOFSeen        eofSeen         a new handler has yet to be told
 //	output  outputOpen           setOutputClosed   outputClosed    CloseWrite, or any close
 //	        outputClosed         setFINSent        finSent         the queued output has gone
@@ -74,17 +75,26 @@ const (
 // waitReasons say why a direction waits. Whoever adds a reason removes it.
 type waitReasons uint8
 
+// For either direction.
 const (
-	waitProgram   waitReasons = 1 << iota // either: Pause
-	waitRate                              // either: a rate limit
-	waitFilter                            // reading: the filter above needs no more input
-	waitReplies                           // reading: unsent replies are above the write high mark
-	waitRelay                             // reading: a relay's other stream is full
-	waitJobs                              // reading: too many jobs and deferred replies are unanswered
-	waitTransport                         // writing: the transport is full, or the stream's turn is over
-	waitKernel                            // writing: the kernel is short of memory
+	waitProgram waitReasons = 1 << iota // Pause
+	waitRate                            // a rate limit
+)
 
-	holdDelivery = waitProgram | waitFilter | waitReplies | waitRelay | waitJobs
+// For reading. Those in stopsDelivery also keep Data from running on buffered input.
+const (
+	waitFilter  waitReasons = 4 << iota // the filter above needs no more input
+	waitReplies                         // unsent replies are above the write high mark
+	waitRelay                           // a relay's other stream is full
+	waitJobs                            // too many jobs and deferred replies are unanswered
+
+	stopsDelivery = waitProgram | waitFilter | waitReplies | waitRelay | waitJobs
+)
+
+// For writing, with the same bits.
+const (
+	waitTransport waitReasons = 4 << iota // the transport is full, or the stream's turn is over
+	waitKernel                            // the kernel is short of memory
 )
 
 // tasks are the callbacks and checks that are due. EOF is not among them: it is due at eofSeen.
@@ -98,12 +108,12 @@ const (
 	dueDrained   // if the output is low enough
 	dueTimeout   // if a last attempt to read and write moves nothing
 	dueStallCheck
-	dueClosed // until a handler has that callback
+	dueClosed // it stays due while the handler has no Closed
 )
 
-func (st *state) setConnected(announce bool) {
+func (st *state) setConnected(reportConnectedAndShutdown bool) {
 	st.phase = open
-	if announce {
+	if reportConnectedAndShutdown {
 		st.due |= dueConnected
 	}
 }
@@ -151,8 +161,7 @@ func (st *state) isEnded() bool      { return st.phase >= ended }
 func (st *state) isClosing() bool    { return st.close != notClosing }
 func (st *state) atEOF() bool        { return st.input >= eofSeen }
 
-// isDone reports whether the handler is done with the stream, but for Closed.
-func (st *state) isDone() bool { return st.isClosing() || st.isEnded() }
+func (st *state) isClosingOrEnded() bool { return st.isClosing() || st.isEnded() }
 
 // isWritable reports whether the stream takes more output.
 func (st *state) isWritable() bool { return st.output == outputOpen && !st.failed && !st.isEnded() }
@@ -161,7 +170,7 @@ func (st *state) isWritable() bool { return st.output == outputOpen && !st.faile
 func (st *state) isBlocked() bool { return st.writeWaits&(waitTransport|waitKernel) != 0 }
 
 // isPaused reports whether Data must not run.
-func (st *state) isPaused() bool { return st.readWaits&holdDelivery != 0 || st.isDone() }
+func (st *state) isPaused() bool { return st.readWaits&stopsDelivery != 0 || st.isClosingOrEnded() }
 
 // isSteady reports whether both directions are open, and nothing is due.
 func (st *state) isSteady() bool { return st.due == 0 && st.input == inputOpen && st.isWritable() }

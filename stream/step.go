@@ -5,9 +5,8 @@ import (
 	"example.com/eddy/internal/guard"
 )
 
-// A stream's methods only change its state or its buffers, and schedule a step. Callbacks run only
-// in step, and bytes move only there or in the flush of a batch. That is why any method is safe in any
-// callback.
+// A stream's methods never run its handler's callbacks: they change its state or its buffers, and schedule
+// a step. That is why any method is safe in any callback.
 
 // schedule has step run before the loop next waits.
 func (s *Stream) schedule() {
@@ -35,7 +34,7 @@ func (s *Stream) retryIO() {
 	s.wake(ready | eddy.Read | eddy.Write)
 }
 
-// step does whatever is due. Its conditions only spare a busy stream some calls.
+// step does whatever is due. The outer conditions only skip calls that would do nothing.
 func (s *Stream) step(ready eddy.Events) {
 	l, returned := s.loopState(), false
 	l.current = s
@@ -45,7 +44,7 @@ func (s *Stream) step(ready eddy.Events) {
 		s.noteReadiness(ready)
 	}
 	if s.due != 0 || s.ext != nil {
-		s.announce()
+		s.reportConnectedAndShutdown()
 		s.onStep()
 		s.deliver()
 	}
@@ -60,7 +59,7 @@ func (s *Stream) step(ready eddy.Events) {
 	} else if ready&eddy.Read != 0 && s.readAheadRoom() > 0 {
 		s.read(s.readAheadRoom(), &s.buffers.ahead)
 	}
-	l.stepAgain = false // the rest sees whatever has changed so far
+	l.stepAgain = false // the rest of the step, or else hasWork, sees whatever has changed so far
 	if !s.needsOnlyFlush() {
 		s.send()
 		s.reportDrained()
@@ -152,7 +151,8 @@ func (s *Stream) updateInterest() {
 		t.watch(interest)
 	} else if s.io.Active() {
 		if interest&eddy.Read == 0 && s.needsPeerWatch(interest) {
-			interest |= s.watchPeer()
+			hangUp := s.watchPeer()
+			interest |= hangUp
 		}
 		s.io.Modify(interest)
 	}

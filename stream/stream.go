@@ -16,9 +16,9 @@ import (
 type Stream struct {
 	io eddy.IO // its callback is step; a stream without a descriptor only feeds it
 	state
-	kind     sock.Kind
-	staged   uint8  // its place in the loop's batch, from one; zero for none
-	slot     uint32 // in the loop's table
+	kind     sock.Kind // TCP for a pair or a filter, which act like a socket
+	staged   uint8     // its place in the loop's batch, from one; zero for none
+	slot     uint32    // in the loop's table
 	settings *settings
 	handler  *Handler
 	buffers  *buffers                      // nil while it has no use for them

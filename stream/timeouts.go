@@ -96,7 +96,7 @@ func (s *Stream) deadlines() (*timeoutPage, *deadlines) {
 // SetTimeouts replaces the stream's timeouts, and restarts them.
 func (s *Stream) SetTimeouts(t Timeouts) {
 	s.assertOwner("Stream.SetTimeouts")
-	if !s.isDone() && (t != Timeouts{} || s.hasTimeouts()) {
+	if !s.isClosingOrEnded() && (t != Timeouts{} || s.hasTimeouts()) {
 		s.setTimeouts(timeoutSetting{Timeouts: t}, notCounting)
 		s.schedule()
 		s.bottom().schedule() // a write timeout replaces its stall limit
@@ -179,7 +179,7 @@ func (l *loopState) setRestartedDeadlines() {
 // updateTimeouts starts and stops the deadlines to match the state of s, and of the streams above it.
 func (s *Stream) updateTimeouts() {
 	for layer := s; layer != nil; layer = layer.above() {
-		if layer.hasTimeouts() && !layer.isDone() {
+		if layer.hasTimeouts() && !layer.isClosingOrEnded() {
 			layer.updateDeadlines()
 		}
 	}
@@ -187,14 +187,14 @@ func (s *Stream) updateTimeouts() {
 
 func (s *Stream) updateDeadlines() {
 	page, d := s.deadlines()
-	t, worker := s.timeouts.Value(), s
-	for t.inherited && worker.phase == connecting && worker.lower() != nil {
-		worker = worker.lower() // which moves the bytes of the handshake
+	t, ioLayer := s.timeouts.Value(), s
+	for t.inherited && ioLayer.phase == connecting && ioLayer.lower() != nil {
+		ioLayer = ioLayer.lower() // which moves the bytes of the handshake
 	}
 	counting := [...]bool{
-		t.Read > 0 && worker.wantsRead() && !s.isHeld(Reading),
-		t.Write > 0 && worker.staged == 0 && worker.sendable() > 0 && worker.mayWrite() && !s.isHeld(Writing),
-		t.Idle > 0 && worker.phase != connecting,
+		t.Read > 0 && ioLayer.wantsRead() && !s.isPausedOrLimited(Reading),
+		t.Write > 0 && ioLayer.staged == 0 && ioLayer.sendable() > 0 && ioLayer.mayWrite() && !s.isPausedOrLimited(Writing),
+		t.Idle > 0 && ioLayer.phase != connecting,
 	}
 	for i := range d {
 		if !counting[i] {
@@ -215,7 +215,7 @@ func (s *Stream) checkTimeouts() {
 	}
 	s.updateTimeouts()
 	s.clearDue(dueTimeout)
-	if !s.hasTimeouts() || s.isDone() {
+	if !s.hasTimeouts() || s.isClosingOrEnded() {
 		return
 	}
 	_, due := s.deadlines()

@@ -152,24 +152,17 @@ func (s *Stream) sink() *buffer.Buffer {
 
 // outputBuffer returns the buffer that is sent from, and moves any staged output there.
 func (s *Stream) outputBuffer() *buffer.Buffer {
-	b := s.needBuffers()
-	if s.staged != 0 {
-		staged := s.takeStaged()
-		b.out.Write(staged.bytes)
-		if staged.isReply {
-			b.replies += len(staged.bytes)
-		}
-		s.schedule()
-	}
-	return &b.out
+	s.unstage()
+	return &s.needBuffers().out
 }
 
 // enqueued follows up on n bytes that were added to the output, and returns the result of the write.
 func (s *Stream) enqueued(n int) (int, error) {
 	l := s.loopState()
 	if s.staged != 0 { // the batch is sent in any case, and is within all limits
-		staged := s.stagedOutput()
-		staged.isReply = staged.isReply || l.replying == s
+		if l.replying == s {
+			s.stagedOutput().replies += n
+		}
 		return n, nil
 	}
 	s.onBuffered()

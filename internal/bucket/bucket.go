@@ -30,8 +30,9 @@ func (b *Bucket) SetRate(r Rate, now int64) {
 	b.rate, b.balance = r, min(b.balance, r.Burst)
 }
 
-// Refill adds the tokens of the ticks that have passed. A clock that has gone back earns none.
-func (b *Bucket) Refill(now int64) {
+// Refill adds the tokens of the ticks that have passed, and returns how many may be spent. A clock that
+// has gone back earns none.
+func (b *Bucket) Refill(now int64) int {
 	b.tickedAt = min(b.tickedAt, now)
 	ticks := (now - b.tickedAt) / int64(b.rate.Tick)
 	b.tickedAt += ticks * int64(b.rate.Tick)
@@ -41,20 +42,16 @@ func (b *Bucket) Refill(now int64) {
 		b.balance += int(ticks) * b.rate.Tokens
 	}
 	b.exhausted = b.exhausted && b.balance < b.rate.Restart
+	if b.exhausted {
+		return 0
+	}
+	return b.balance
 }
 
 // Spend takes n tokens, even if that overdraws the bucket.
 func (b *Bucket) Spend(n int) {
 	b.balance -= n
 	b.exhausted = b.exhausted || b.balance <= 0
-}
-
-// Balance returns the tokens that may be spent.
-func (b *Bucket) Balance() int {
-	if b.exhausted {
-		return 0
-	}
-	return b.balance
 }
 
 // LastTick returns when the bucket last gained tokens.

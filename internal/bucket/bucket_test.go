@@ -14,7 +14,6 @@ func TestDebtIsPaidBackAndSavingsAreCapped(t *testing.T) {
 		now  int64
 		want int
 	}{{1099, 0}, {1200, 0}, {1300, 15}, {500, 15}, {600, 25}, {math.MaxInt64, 30}} {
-		b.Refill(step.now)
-		assert.Equal(t, "the balance", b.Balance(), step.want)
+		assert.Equal(t, "the balance", b.Refill(step.now), step.want)
 	}
 }

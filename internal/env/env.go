@@ -43,13 +43,16 @@ type Resolver interface {
 	LookupNetIP(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
-// Package eddy sets these two, so that its API need not show them. The loop is an *eddy.Loop.
+// Package eddy sets these, so that its API need not show them. The loop is an *eddy.Loop.
 var (
 	// Attach puts a loop that has not been used yet in e.
 	Attach func(loop io.Closer, e *Env) error
 
 	// Of returns a loop's environment, completed. Any goroutine may call it.
 	Of func(loop io.Closer) *Env
+
+	// AfterRun has fn called whenever a run of the loop ends, even by a break or a panic.
+	AfterRun func(loop io.Closer, fn func())
 )
 
 // Complete returns e with the real socket calls and goroutines where it has none.

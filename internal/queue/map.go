@@ -30,9 +30,6 @@ func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 // Put sets the value of key. A new key goes last.
 func (m *Map[K, V]) Put(key K, value V) { m.insert(key, value, m.last, nil) }
 
-// PutFirst sets the value of key. A new key goes first.
-func (m *Map[K, V]) PutFirst(key K, value V) { m.insert(key, value, nil, m.first) }
-
 // insert sets the value of key. A new key goes between prev and next, where nil is an end of the list.
 func (m *Map[K, V]) insert(key K, value V, prev, next *entry[K, V]) {
 	if e := m.entries[key]; e != nil {
@@ -106,4 +103,4 @@ type Set[K comparable] struct{ Map[K, struct{}] }
 func (s *Set[K]) Add(key K) { s.Put(key, struct{}{}) }
 
 // AddFirst puts key first, unless it is there.
-func (s *Set[K]) AddFirst(key K) { s.PutFirst(key, struct{}{}) }
+func (s *Set[K]) AddFirst(key K) { s.insert(key, struct{}{}, nil, s.first) }

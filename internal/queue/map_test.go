@@ -15,7 +15,7 @@ func TestMapAgreesWithAList(t *testing.T) {
 		i := slices.Index(want, key)
 		switch {
 		case random.IntN(4) == 0:
-			m.PutFirst(key, -key)
+			m.insert(key, -key, nil, m.first)
 			if i < 0 {
 				want = slices.Insert(want, 0, key)
 			}

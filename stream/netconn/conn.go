@@ -298,11 +298,10 @@ func (c *Conn) onData(s *stream.Stream, in stream.Input) {
 	}
 	in.MoveTo(&c.in.bytes, in.Len())
 	c.in.changed.Broadcast()
-	if c.in.bytes.Len() < readAhead {
-		return
+	if c.in.bytes.Len() >= readAhead {
+		c.paused = true
+		s.Pause(stream.Reading)
 	}
-	c.paused = true
-	s.Pause(stream.Reading)
 }
 
 func (c *Conn) onEOF(*stream.Stream) {
