@@ -36,6 +36,7 @@ type bufferUse struct {
 	leftOver   int    // the output that was waiting when it began
 
 	stalled        bool // the output has stood still for long enough to read ahead
+	hasStalled     bool
 	readsAhead     bool
 	producerFailed bool // Drained has found the stream failed, and may never resume its reading
 }

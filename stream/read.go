@@ -239,12 +239,13 @@ func (s *Stream) endIfDelivered() {
 // input, and later become input one read's worth at a time. So the handler, the filters and the input
 // limit see what they would have seen without it.
 
-// updateReadAhead decides whether s, which has buffers, reads ahead. Once it has begun it goes on
-// until the replies have left, for a peer that reads ahead too makes the output move.
+// updateReadAhead decides whether s, which has buffers, reads ahead. After one stall it does so whenever
+// replies hold up its reading, until it is idle: a peer that reads ahead too makes the output move.
 func (s *Stream) updateReadAhead() {
 	b := s.buffers
 	was := b.readsAhead
-	b.readsAhead = (was || b.stalled) && s.lower() == nil && s.top().waits(Reading, waitReplies) && !s.settings.NoReadAhead
+	b.hasStalled = b.hasStalled || b.stalled
+	b.readsAhead = b.hasStalled && s.lower() == nil && s.top().waits(Reading, waitReplies) && !s.settings.NoReadAhead
 	if b.readsAhead != was {
 		s.schedule()
 	}

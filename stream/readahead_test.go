@@ -146,3 +146,21 @@ func TestResetWhileReadingAheadLosesNoInput(t *testing.T) {
 	b.Await("closed")
 	b.AwaitBytes(streamtest.Noise(1 << 20))
 }
+
+func TestPacedAnswersToEachOtherStallOnlyOnce(t *testing.T) {
+	r, clock := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	const size, piece = 4 << 20, 64 << 10
+	for _, e := range []*streamtest.End{a, b} {
+		reply, sent := e.Defer(), 0
+		e.OnDrained = func() {
+			for ; sent < size && !reply.Full(); sent += piece {
+				_, _ = reply.Write(streamtest.Noise(sent + piece)[sent:])
+			}
+		}
+		e.OnDrained()
+	}
+	a.AwaitBytes(streamtest.Noise(size))
+	b.AwaitBytes(streamtest.Noise(size))
+	assert.Equal(t, "the wait", clock.Elapsed().Truncate(time.Second), time.Second)
+}
