@@ -58,19 +58,17 @@ func (p *pairTransport) write(limit int) (int, error) {
 	if limit == 0 {
 		return 0, sock.ErrAgain
 	}
-	out := &p.s.buffers.out
-	if out.FileLen() > 0 {
-		// Load the file here, where a failure is the sender's.
-		limit = min(limit, len(out.Front()))
-		if limit == 0 {
-			return 0, out.Err()
-		}
-	}
-	dst := &to.needBuffers().in
+	out, dst, n := &p.s.buffers.out, &to.needBuffers().in, 0
 	if ahead {
 		dst = &to.buffers.ahead
 	}
-	n := out.MoveTo(dst, limit)
+	// Front loads a file range here, where a failure is the sender's.
+	for piece := out.Front(); len(piece) > 0 && n < limit; piece = out.Front() {
+		n += out.MoveTo(dst, min(len(piece), limit-n))
+	}
+	if n == 0 {
+		return 0, out.Err()
+	}
 	to.onRead(n)
 	if !ahead {
 		to.inputGrew()

@@ -1,9 +1,12 @@
 package stream_test
 
 import (
+	"os"
+	"strings"
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
@@ -54,4 +57,19 @@ func TestPairCountsWhatItsClosingLoopCannotDeliver(t *testing.T) {
 	assert.Equal(t, "the unsent bytes", a.Unsent()+b.Unsent(), len("late"+"later"))
 	_, _, err := stream.Pair(r.Loop, stream.Config{})
 	assert.ErrorIs(t, err, eddy.ErrClosed)
+}
+
+func TestPairMovesSmallPiecesAroundAFileRangeTogether(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	f := assert.Must(os.Open("pair_test.go"))
+	defer f.Close()
+	var out buffer.Buffer
+	for range 50 {
+		out.WriteString("<")
+		assert.OK(t, out.AppendFile(buffer.NewFileRange(f, 0, 1, nil)))
+	}
+	a.WriteBuffer(&out)
+	b.AwaitText(strings.Repeat("<p", 50))
+	assert.Equal(t, "the Data callbacks", b.Count("data"), 1)
 }
