@@ -64,11 +64,11 @@ func TestUnrefWatcherFiresButDoesNotKeepTheLoopAlive(t *testing.T) {
 
 func TestUnrefWatcherThatStopsItselfLeavesTheCountRight(t *testing.T) {
 	r := newRig(t)
-	var excused *eddy.Timer
-	excused = r.Every(time.Second, r.logs("excused", func() { excused.Stop() }))
-	excused.SetKeepLoopAlive(false)
+	var unref *eddy.Timer
+	unref = r.Every(time.Second, r.logs("unref", func() { unref.Stop() }))
+	unref.SetKeepLoopAlive(false)
 	r.After(time.Minute, r.logs("kept"))
-	r.run("excused kept")
+	r.run("unref kept")
 }
 
 func TestHoldKeepsTheLoopAliveUntilItsFirstRelease(t *testing.T) {

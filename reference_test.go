@@ -19,12 +19,12 @@ type model struct {
 
 // A modelWatcher is a watcher of the model.
 type modelWatcher struct {
-	m                  *model
-	kind               kind
-	callback           func()
-	priority           eddy.Priority
-	excused, fed, sent bool
-	deadline, repeat   time.Duration
+	m                *model
+	kind             kind
+	callback         func()
+	priority         eddy.Priority
+	unref, fed, sent bool
+	deadline, repeat time.Duration
 }
 
 func without(list []*modelWatcher, w *modelWatcher) []*modelWatcher {
@@ -34,7 +34,7 @@ func without(list []*modelWatcher, w *modelWatcher) []*modelWatcher {
 func (w *modelWatcher) Active() bool                { return slices.Contains(w.m.active, w) }
 func (w *modelWatcher) Pending() bool               { return slices.Contains(w.m.queue, w) }
 func (w *modelWatcher) SetPriority(p eddy.Priority) { w.priority = p }
-func (w *modelWatcher) SetKeepLoopAlive(keep bool)  { w.excused = !keep }
+func (w *modelWatcher) SetKeepLoopAlive(keep bool)  { w.unref = !keep }
 func (w *modelWatcher) Feed()                       { w.enqueue(true) }
 
 func (w *modelWatcher) enqueue(fed bool) {
@@ -96,7 +96,7 @@ func (m *model) sorted(k kind, order func(a, b *modelWatcher) int) []*modelWatch
 
 func (m *model) runOnce() {
 	if len(m.queue) == 0 {
-		if !slices.ContainsFunc(m.active, func(w *modelWatcher) bool { return !w.excused }) {
+		if !slices.ContainsFunc(m.active, func(w *modelWatcher) bool { return !w.unref }) {
 			return
 		}
 		if !slices.ContainsFunc(m.active, func(w *modelWatcher) bool { return w.sent || w.kind == idleKind }) {

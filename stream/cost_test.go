@@ -41,7 +41,7 @@ func TestQuietStreamsGiveTheirBuffersBack(t *testing.T) {
 		}
 		r.Until("the echoes", func() bool { return missing == 0 })
 		r.Settle()
-		holders, memory := stream.Holdings(r.Loop)
+		holders, memory := stream.BufferUse(r.Loop)
 		assert.Equal(t, "the streams with buffers", holders, 0)
 		assert.Equal(t, "their memory", memory, 0)
 	})
@@ -56,7 +56,7 @@ func TestSmallLeftoverKeepsNoLargeBuffer(t *testing.T) {
 		b.AwaitInput(1 << 20)
 		b.Take(1<<20 - 1)
 		r.Settle()
-		if _, memory := stream.Holdings(r.Loop); memory > 1024 {
+		if _, memory := stream.BufferUse(r.Loop); memory > 1024 {
 			t.Errorf("one byte keeps %d", memory)
 		}
 	})

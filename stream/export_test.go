@@ -9,8 +9,8 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
-// Holdings returns how many of a loop's streams have buffers, and how much memory is in those.
-func Holdings(loop *eddy.Loop) (holders, bytes int) {
+// BufferUse returns how many of a loop's streams have buffers, and how much memory is in those.
+func BufferUse(loop *eddy.Loop) (holders, bytes int) {
 	m := &loopStates.Get(loop).memory
 	for _, r := range m.rankings.All() {
 		holders += len(r.Items)

@@ -151,7 +151,7 @@ func TestEchoToAPeerThatNeverReadsStaysSmall(t *testing.T) {
 		a.WriteBuffer(&flood)
 		r.Until("the echo to pause", b.Paused)
 		r.Settle()
-		if _, memory := stream.Holdings(r.Loop); memory > 2<<20 || b.Buffered() > 1<<20 || a.Buffered() == 0 {
+		if _, memory := stream.BufferUse(r.Loop); memory > 2<<20 || b.Buffered() > 1<<20 || a.Buffered() == 0 {
 			t.Errorf("the loop holds %d bytes; the echo has %d to send, its peer %d", memory, b.Buffered(), a.Buffered())
 		}
 	})

@@ -38,7 +38,7 @@ func TestSharedOutputCountsOnceAndTheLongestBacklogEndsFirst(t *testing.T) {
 	publish(3<<20, subscribers[5])
 	publish(4<<20, subscribers...)
 	r.Settle()
-	if _, memory := stream.Holdings(r.Loop); memory < 7<<20 || memory > limit {
+	if _, memory := stream.BufferUse(r.Loop); memory < 7<<20 || memory > limit {
 		t.Errorf("the loop counts %d bytes", memory)
 	}
 	publish(2<<20, subscribers...)

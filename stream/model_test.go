@@ -144,7 +144,7 @@ func monkeyAround(r *streamtest.Rig, kind streamtest.Kind, seed uint64) {
 	if ending == 0 {
 		a.AwaitBytes(streamtest.Noise(b.written))
 	}
-	if holders, memory := stream.Holdings(r.Loop); holders != 0 || memory != 0 {
+	if holders, memory := stream.BufferUse(r.Loop); holders != 0 || memory != 0 {
 		t.Fatalf("%d closed streams still hold %d bytes", holders, memory)
 	}
 }

@@ -73,7 +73,7 @@ func TestServerShutdownTellsAConnectionStillOnItsWayToALoop(t *testing.T) {
 	f.settle()
 	resume := f.stall(f.loops[1])
 	conns := []*net.TCPConn{f.dial(), f.dial(), f.dial()}
-	f.ping(conns[2]) // so the second has been dealt to the stalled loop
+	f.ping(conns[2]) // so the second has been assigned to the stalled loop
 	result := f.beginShutdown(f.ctx)
 	f.expectLast(conns[0], "bye")
 	resume()

@@ -32,7 +32,7 @@ func (f *farm) spread(clients int) map[*eddy.Loop]int {
 	return counts
 }
 
-// sharePorts asks for port reuse, in a test that needs the kernel to deal connections out.
+// sharePorts asks for port reuse, in a test that needs the kernel to spread connections.
 func sharePorts(t *testing.T) stream.ListenConfig {
 	if runtime.GOOS != "linux" {
 		t.Skip("the kernel does not balance SO_REUSEPORT")
