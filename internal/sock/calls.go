@@ -3,7 +3,6 @@ package sock
 import (
 	"errors"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
 	"time"
@@ -91,12 +90,7 @@ type Calls interface {
 	// SetBlocking changes fd and all its duplicates.
 	SetBlocking(fd int, blocking bool) error
 
-	// These open a socket for a DatagramIO. ListenUDP takes an address as net.ListenPacket does, and
-	// AdoptUDP duplicates the socket of c.
-	ListenUDP(network, address string) (UDP, error)
-	DialUDP(peer netip.AddrPort) (UDP, error)
-	AdoptUDP(c *net.UDPConn) (UDP, error)
-	NewDatagramIO() DatagramIO
+	DatagramCalls
 }
 
 // OS makes the real calls.

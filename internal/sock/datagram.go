@@ -13,6 +13,16 @@ const (
 	MaxBatch = 32
 )
 
+// DatagramCalls is the part of [Calls] for datagram sockets.
+type DatagramCalls interface {
+	// These open a socket for a DatagramIO. ListenUDP takes an address as net.ListenPacket does, and
+	// AdoptUDP duplicates the socket of c.
+	ListenUDP(network, address string) (UDP, error)
+	DialUDP(peer netip.AddrPort) (UDP, error)
+	AdoptUDP(c *net.UDPConn) (UDP, error)
+	NewDatagramIO() DatagramIO
+}
+
 // A UDP is a non-blocking UDP socket, with the properties that sending and receiving depend on.
 type UDP struct {
 	FD            int
