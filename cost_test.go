@@ -15,7 +15,7 @@ func TestWatchersStaySmall(t *testing.T) {
 	if bits.UintSize != 64 {
 		t.Skip("the sizes are those of 64-bit systems")
 	}
-	assert.Equal(t, "the size of an IO", reflect.TypeFor[eddy.IO]().Size(), 48)
+	assert.Equal(t, "the size of an IO", reflect.TypeFor[eddy.IO]().Size(), 40)
 	assert.Equal(t, "the size of a Timer", reflect.TypeFor[eddy.Timer]().Size(), 64)
 }
 

@@ -23,12 +23,13 @@ type fdTable struct {
 	pages       []*[fdsPerPage]fdEntry
 	changed     []int32                  // descriptors whose interest may differ from the backend's
 	alwaysReady queue.Map[int, *fdEntry] // descriptors that the backend cannot poll, such as regular files
+	shared      map[int32]*sharedFD
 	spare       queue.FIFO[*sharedFD]
 	renewAt     Instant // the backend could not be renewed; do not try again before this
 }
 
 type fdEntry struct {
-	last        *IO           // the newest watcher; its shared field leads to the others
+	last        *IO           // the newest watcher; its sharedFD leads to the others
 	gen         uint32        // increases with each registration, to detect stale events
 	registered  poller.Events // zero if it is not registered
 	changed     bool
@@ -90,7 +91,7 @@ func (f *fdEntry) wanted() Events {
 		return 0
 	}
 	sum := f.last.interest
-	if s := f.last.shared; s != nil {
+	if s := f.last.shared(); s != nil {
 		sum |= s.interest()
 	}
 	if sum&conditions == 0 {
@@ -256,8 +257,16 @@ type sharedFD struct {
 
 var eachCondition = [...]Events{Read, Write, PeerClosed, HangUp}
 
+// shared returns nil unless the watcher has shared its descriptor since Start.
+func (w *IO) shared() *sharedFD {
+	if w.state&sharesFD == 0 {
+		return nil
+	}
+	return w.loop.fds.shared[w.fd]
+}
+
 func (s *sharedFD) add(w *IO) {
-	w.shared = s
+	w.state |= sharesFD
 	s.watchers.Add(w)
 	s.countInterest(w.interest, 1)
 }
@@ -283,29 +292,35 @@ func (s *sharedFD) interest() (sum Events) {
 // link makes w the last of the watchers of f.
 func (t *fdTable) link(f *fdEntry, w *IO) {
 	if last := f.last; last != nil {
-		if last.shared == nil {
+		if last.shared() == nil {
 			if t.spare.Len() == 0 {
 				t.spare.Push(new(sharedFD))
 			}
-			t.spare.Pop().add(last)
+			if t.shared == nil {
+				t.shared = make(map[int32]*sharedFD)
+			}
+			t.shared[w.fd] = t.spare.Pop()
+			t.shared[w.fd].add(last)
 		}
-		last.shared.add(w)
+		last.shared().add(w)
 	}
 	f.last = w
 }
 
 func (t *fdTable) unlink(f *fdEntry, w *IO) {
-	s := w.shared
-	f.last, w.shared = nil, nil
+	s := w.shared()
+	f.last, w.state = nil, w.state&^sharesFD
 	if s == nil {
 		return
 	}
 	s.watchers.Delete(w)
 	s.countInterest(w.interest, -1)
-	switch {
-	case s.watchers.Len() > 0:
+	if s.watchers.Len() > 0 {
 		f.last, _ = s.watchers.Last()
-	case t.spare.Len() < maxSpareShared:
+		return
+	}
+	delete(t.shared, w.fd)
+	if t.spare.Len() < maxSpareShared {
 		t.spare.Push(s)
 	}
 }
@@ -315,10 +330,10 @@ func (f *fdEntry) watchers() iter.Seq[*IO] {
 	return func(yield func(*IO) bool) {
 		switch {
 		case f.last == nil:
-		case f.last.shared == nil:
+		case f.last.state&sharesFD == 0:
 			yield(f.last)
 		default:
-			for w := range f.last.shared.watchers.All() {
+			for w := range f.last.shared().watchers.All() {
 				if !yield(w) {
 					return
 				}

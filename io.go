@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"syscall"
 	"time"
 
 	"example.com/eddy/internal/poller"
+	"example.com/eddy/internal/sock"
 )
 
 // Events is a set of conditions on a descriptor, and of modes of watching for them.
@@ -54,7 +56,6 @@ func (e Events) String() string {
 type IO struct {
 	watcher
 	callback func(Events)
-	shared   *sharedFD // nil unless it has shared its descriptor since Start
 	ext      *ioExt
 	fd       int32
 }
@@ -63,6 +64,7 @@ type IO struct {
 type ioExt struct {
 	timer Timer // its repeat is the timeout
 	err   error
+	conn  syscall.Conn // of StartConn
 }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
@@ -109,6 +111,21 @@ func (w *IO) Start(fd int, interest Events) error {
 	return nil
 }
 
+// StartConn is like Start, for the descriptor of c, such as an [*os.File] or a [net.Conn]. The watcher
+// keeps c reachable until it stops, so the garbage collector cannot close the descriptor under it. Unlike
+// [os.File.Fd], it leaves the blocking mode alone.
+func (w *IO) StartConn(c syscall.Conn, interest Events) error {
+	w.assertOwner("IO.StartConn")
+	var err error
+	if controlErr := sock.Control(c, func(fd int) { err = w.Start(fd, interest) }); controlErr != nil {
+		return fmt.Errorf("eddy: watch a %T: %w", c, controlErr)
+	}
+	if err == nil {
+		w.ensureExt().conn = c
+	}
+	return err
+}
+
 func watchError(fd int, err error) error { return fmt.Errorf("eddy: watch descriptor %d: %w", fd, err) }
 
 func (l *Loop) supports(interest Events) error {
@@ -142,9 +159,9 @@ func (w *IO) Modify(interest Events) {
 		w.fail(err)
 		return
 	}
-	if w.shared != nil {
-		w.shared.countInterest(w.interest, -1)
-		w.shared.countInterest(interest, 1)
+	if s := w.shared(); s != nil {
+		s.countInterest(w.interest, -1)
+		s.countInterest(interest, 1)
 	}
 	w.interest = w.interest&^conditions | interest
 	w.loop.fds.markChanged(w.FD())
@@ -172,6 +189,7 @@ func (w *IO) Stop() {
 		w.loop.detach(w)
 		if w.ext != nil {
 			w.loop.timers.Remove(&w.ext.timer.node)
+			w.ext.conn = nil
 		}
 	}
 }
@@ -232,10 +250,20 @@ func (w *IO) expire() {
 
 func (w *IO) fire(events Events) {
 	if w.interest&Once != 0 {
-		w.Stop()
-	} else if w.ext != nil {
+		w.fireOnce(events)
+		return
+	}
+	if w.ext != nil {
 		w.restartTimeout()
 	}
+	w.callback(events)
+}
+
+func (w *IO) fireOnce(events Events) {
+	if w.ext != nil {
+		defer runtime.KeepAlive(w.ext.conn) // the callback may still use the descriptor
+	}
+	w.Stop()
 	w.callback(events)
 }
 

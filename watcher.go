@@ -29,6 +29,7 @@ const (
 	unref     // it does not keep the loop alive
 	asHook    // it is pending at hookPriority
 	ioTimeout // a Timer that is part of an IO, and is never active or pending itself
+	sharesFD  // an IO that has shared its descriptor since Start
 )
 
 // An anyWatcher is a watcher of any kind, as the pending queue stores it.

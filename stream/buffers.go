@@ -54,8 +54,8 @@ func (s *Stream) needBuffers() *buffers {
 		b.in.SetAccount(&m.buffers)
 		b.out.SetAccount(&m.buffers)
 		b.ahead.SetAccount(&m.readAhead)
-		b.stall.timer.Init(s.Loop(), func() { b.s.stallTimerFired() })
-		b.retryWrite.Init(s.Loop(), func() { b.s.wake(eddy.Write) })
+		initTimer(&b.stall.timer, s.Loop(), func() { b.s.stallTimerFired() })
+		initTimer(&b.retryWrite, s.Loop(), func() { b.s.wake(eddy.Write) })
 		s.buffers = b
 	}
 	s.buffers.s, s.buffers.lastWriter = s, s.Loop().Callbacks()

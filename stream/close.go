@@ -110,6 +110,24 @@ func (s *Stream) closeAndReset(err error) {
 	}
 }
 
+// Err returns nil while the stream is open. From when it fails or begins to close, Err returns why: the
+// error that Closed is told, as far as that is known yet, or [net.ErrClosed] if nothing has gone wrong.
+func (s *Stream) Err() error {
+	s.assertOwner("Stream.Err")
+	if !s.failed && !s.isClosingOrEnded() {
+		return nil
+	}
+	return cmp.Or(s.finalError(), errClosed)
+}
+
+// finalError returns what Closed is told.
+func (s *Stream) finalError() error {
+	if unsent := s.extension().unsent; unsent > 0 {
+		return &UnsentError{unsent, cmp.Or(s.err(), ErrAborted)}
+	}
+	return s.err()
+}
+
 // err returns the first thing that went wrong.
 func (s *Stream) err() error { return s.extension().err }
 
@@ -195,6 +213,7 @@ func (s *Stream) end(how ending) {
 	s.dropInput()
 	s.onEnded(how)
 	if t := s.transport(); t != nil {
+		s.updateHold()
 		t.close(how)
 	} else if wasOpen {
 		s.closeDescriptor(how)
@@ -261,11 +280,7 @@ func (s *Stream) reportClosed() {
 	}
 	if closed := s.handler.Closed; closed != nil {
 		s.clearDue(dueClosed)
-		err := s.err()
-		if unsent := s.extension().unsent; unsent > 0 {
-			err = &UnsentError{unsent, cmp.Or(err, ErrAborted)}
-		}
 		eddy.Attribute(s.Loop(), closed)
-		closed(s, err)
+		closed(s, s.finalError())
 	}
 }

@@ -59,7 +59,7 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 	d.s.needExtension().dialer = d
 	d.timeout.Init(loop, func() { d.fail(os.ErrDeadlineExceeded) })
 	d.timeout.Start(cmp.Or(config.Timeout, 30*time.Second))
-	d.next.Init(loop, d.tryNext)
+	initTimer(&d.next, loop, d.tryNext)
 	d.begin(config.Resolver)
 	return d.s, nil
 }
@@ -171,6 +171,7 @@ func (d *dialer) await(fd int, peer sock.Addr, err error) error {
 	}
 	a := &attempt{peer: peer}
 	a.Init(d.s.Loop(), func(eddy.Events) { d.finishAttempt(a) })
+	a.SetKeepLoopAlive(false) // the timeout does
 	if err := a.Start(fd, eddy.Write); err != nil {
 		sock.ResetAndClose(d.s.calls(), fd)
 		return err
@@ -294,7 +295,7 @@ func (d *dialer) dialUnix() {
 			return
 		}
 		q = &dialQueue{address: address, delay: minBacklogDelay}
-		q.timer.Init(loop, q.retry)
+		initTimer(&q.timer, loop, q.retry)
 		q.timer.Start(q.delay)
 		queues[address] = q
 	}

@@ -20,6 +20,12 @@ var (
 	ErrCloseTimeout = fmt.Errorf("stream: the close gave up, for no output moved (see Config.CloseTimeout): %w", os.ErrDeadlineExceeded)
 )
 
+// These refuse one call, and leave the stream open.
+var (
+	ErrLineTooLong = errors.New("stream: line too long")
+	ErrFull        = errors.New("stream: the output is above Config.WriteHigh")
+)
+
 var (
 	errClosed      = fmt.Errorf("stream: %w", net.ErrClosed)
 	errClosedAtEOF = fmt.Errorf("stream: the peer's end of file closed the stream; to reply later, use Stream.Defer or Offload: %w", net.ErrClosed)

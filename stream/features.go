@@ -19,6 +19,8 @@ type extension struct {
 	lower, above *Stream
 	err          error // the first
 	unsent       int
+	unref        bool    // of the lowest layer: the stream does not keep the loop alive
+	hold         *func() // releases the loop; see updateHold
 
 	dialer    *dialer
 	rates     *rates

@@ -221,6 +221,7 @@ func (f *filterTransport) open(err error) {
 // lowerClosed tells s that the stream beneath it is gone. Input that came before is still
 // delivered, as after a failed write.
 func (s *Stream) lowerClosed() {
+	s.updateHold()
 	s.schedule()
 	switch err := s.lower().err(); {
 	case s.isEnded(), s.output == finSent && err == nil:

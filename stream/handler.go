@@ -9,8 +9,8 @@ import (
 	"example.com/eddy/internal/sock"
 )
 
-// A Handler holds a stream's callbacks, any of which may be nil. Many streams can share one. For
-// state of its own, give a stream closures or method values.
+// A Handler holds a stream's callbacks, any of which may be nil. Many streams can share one, and
+// each keep state of its own with [SetValue].
 //
 // When several are due they run in the order of the fields. If one panics, the stream ends with an
 // error that wraps an [*eddy.PanicError]: what it had queued is sent, and then a reset.
@@ -88,6 +88,12 @@ func (s *Stream) SetHandler(h *Handler) {
 		}
 		s.onNewHandler(old)
 	}
+}
+
+// inputChangedHands reports whether the stream's running Data or EOF callback belongs to a former handler.
+func (s *Stream) inputChangedHands() bool {
+	l := s.loopState()
+	return l.consumer != s.handler && l.consumer != nil && l.current == s
 }
 
 // An event is one that a later handler is told again.

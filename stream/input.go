@@ -3,6 +3,8 @@ package stream
 import (
 	"bytes"
 	"io"
+	"math"
+	"slices"
 
 	"example.com/eddy/buffer"
 )
@@ -51,16 +53,34 @@ func (in Input) Peek(n int) []byte {
 	}
 	before := b.Footprint()
 	p, _ := b.Contiguous(n)
+	in.pin(b)
+	if b.Footprint() != before {
+		in.s.schedule() // to charge for the memory
+	}
+	return p
+}
+
+// pin keeps what b has shown intact until the callback returns.
+func (in Input) pin(b *buffer.Buffer) {
 	if l := in.s.loopState(); b.Len() > 0 {
 		l.pins.Add(b)
 		if l.current == nil {
 			l.unpin.Feed()
 		}
 	}
-	if b.Footprint() != before {
-		in.s.schedule() // to charge for the memory
+}
+
+// Front returns the first bytes without consuming them: as many as lie together, so that nothing is
+// copied. That is at least one if there are any, and usually all. A parser that finds a message cut off
+// there, with more input behind it, asks Peek for more.
+func (in Input) Front() []byte {
+	lent, b := in.locate("Input.Front", 0)
+	if b == nil {
+		return slices.Clip(lent)
 	}
-	return p
+	p := b.Front()
+	in.pin(b)
+	return slices.Clip(p)
 }
 
 // Next is like Peek, but consumes the bytes.
@@ -73,16 +93,33 @@ func (in Input) Next(n int) []byte {
 // Line consumes the first line, and returns it without its terminator. It returns false, and
 // consumes nothing, until a whole line is there. It takes linear time however the line arrives.
 func (in Input) Line(end buffer.LineEnd) (line []byte, ok bool) {
+	line, ok, _ = in.LineWithin(end, math.MaxInt)
+	return line, ok
+}
+
+// LineWithin is like Line, for a line of at most limit bytes without its terminator. As soon as the first
+// line is sure to be longer, it returns [ErrLineTooLong], and consumes nothing.
+func (in Input) LineWithin(end buffer.LineEnd, limit int) (line []byte, ok bool, err error) {
 	var length, next int
-	if lent, b := in.locate("Input.Line", 0); b == nil {
+	lent, b := in.locate("Input.LineWithin", limit)
+	if b == nil {
 		length, next, ok = end.Find(lent)
 	} else {
 		length, next, ok = b.FindLine(end)
 	}
 	if !ok {
-		return nil, false
+		length = in.s.unread()
+		if length-1 == limit && (end == buffer.LFOrCRLF || end == buffer.CRLF) && in.Peek(length)[limit] == '\r' {
+			length-- // it may be the start of the terminator
+		}
 	}
-	return in.Next(next)[:length:length], true
+	switch {
+	case length > limit:
+		return nil, false, ErrLineTooLong
+	case !ok:
+		return nil, false, nil
+	}
+	return in.Next(next)[:length:length], true, nil
 }
 
 // Rest consumes all of the input once no more can come, as for a last line that has no ending. Until
@@ -100,15 +137,19 @@ func (in Input) Rest() (rest []byte, ok bool) {
 
 // Index returns the position of the first sep that begins at or after from, or -1. The last search
 // to find nothing is remembered, so asking again for the same sep looks only at the bytes since.
-func (in Input) Index(sep []byte, from int) int {
-	lent, b := in.locate("Input.Index", from)
-	if b != nil {
-		return in.s.buffers.searched.index(b, sep, from)
+func (in Input) Index(sep []byte, from int) int { return in.IndexWithin(sep, from, math.MaxInt) }
+
+// IndexWithin is like Index, for a sep that lies wholly before position to. It looks no further.
+func (in Input) IndexWithin(sep []byte, from, to int) int {
+	lent, b := in.locate("Input.Index", min(from, to))
+	if to = min(to, in.s.unread()); from > to {
+		return -1
 	}
-	if from <= len(lent) {
-		if i := bytes.Index(lent[from:], sep); i >= 0 {
-			return from + i
-		}
+	if b != nil {
+		return in.s.buffers.searched.index(b, sep, from, to)
+	}
+	if i := bytes.Index(lent[from:to], sep); i >= 0 {
+		return from + i
 	}
 	return -1
 }
@@ -119,14 +160,14 @@ type failedSearch struct {
 	from, to int    // it begins nowhere between these
 }
 
-func (m *failedSearch) index(b *buffer.Buffer, sep []byte, from int) int {
+func (m *failedSearch) index(b *buffer.Buffer, sep []byte, from, to int) int {
 	start := from
 	if m.from <= from && from <= m.to && bytes.Equal(m.sep, sep) {
 		from, start = m.from, m.to
 	}
-	i := b.Index(sep, start, max(start, b.Len()))
+	i := b.Index(sep, start, max(start, to))
 	if i < 0 {
-		*m = failedSearch{append(m.sep[:0], sep...), from, max(start, b.Len()-len(sep)+1)}
+		*m = failedSearch{append(m.sep[:0], sep...), from, max(start, to-len(sep)+1)}
 	}
 	return i
 }

@@ -20,10 +20,11 @@ type loopState struct {
 	calls  sock.Calls
 	closed bool
 
-	current   *Stream // in its step
-	stepAgain bool    // it has changed during that step
-	replying  *Stream // whose writes are replies now, as in its Data callback
-	notifying event   // whose callback the current stream is in
+	current   *Stream  // in its step
+	stepAgain bool     // it has changed during that step
+	replying  *Stream  // whose writes are replies now, as in its Data callback
+	consumer  *Handler // whose Data or EOF callback the current stream is in
+	notifying event    // whose callback the current stream is in
 
 	input readArena
 	outputBatch

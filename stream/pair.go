@@ -18,12 +18,14 @@ func Pair(loop *eddy.Loop, config Config) (a, b *Stream, err error) {
 		return nil, nil, err
 	}
 	a, b = newStream(set), newStream(set)
-	left := &pairTransport{s: a, release: loop.Hold()}
-	right := &pairTransport{s: b, release: loop.Hold(), other: left}
+	left := &pairTransport{s: a}
+	right := &pairTransport{s: b, other: left}
 	left.other = right
 	a.setConnected(false)
 	b.setConnected(false)
 	a.needExtension().transport, b.needExtension().transport = left, right
+	a.updateHold()
+	b.updateHold()
 	return a, b, nil
 }
 
@@ -31,7 +33,6 @@ func Pair(loop *eddy.Loop, config Config) (a, b *Stream, err error) {
 type pairTransport struct {
 	s       *Stream
 	other   *pairTransport
-	release func()
 	readErr error // what a read finds once the other end is done
 	reset   bool  // by the other end
 }
@@ -115,7 +116,6 @@ func (p *pairTransport) watch(interest eddy.Events) {
 func (p *pairTransport) closeWrite() { p.other.finish(io.EOF) }
 
 func (p *pairTransport) close(how ending) {
-	p.release()
 	if how == endInOrder {
 		p.other.finish(io.EOF)
 	} else {

@@ -219,7 +219,7 @@ func (r Rate) forBucket() bucket.Rate {
 
 func newLimiter(g *RateGroup, d Direction, r Rate) *limiter {
 	l := &limiter{rate: r, bucket: bucket.New(r.forBucket(), int64(now(g.loop))), group: g, direction: d}
-	l.timer.Init(g.loop, l.serve)
+	initTimer(&l.timer, g.loop, l.serve)
 	return l
 }
 

@@ -181,10 +181,10 @@ func (s *Stream) deliver() {
 	}
 	l, before := s.loopState(), s.unread()
 	if before >= s.settings.ReadLow {
-		l.replying = s
+		l.replying, l.consumer = s, s.handler
 		eddy.Attribute(l.loop, s.handler.Data)
 		s.handler.Data(s, Input{s})
-		l.replying = nil
+		l.replying, l.consumer = nil, nil
 	}
 	switch left, high := s.unread(), s.settings.ReadHigh; {
 	case left == 0:
@@ -210,7 +210,9 @@ func (s *Stream) reportEOF() {
 		s.redeliver()
 	case s.handler.EOF != nil:
 		s.setEOFReported()
+		s.loopState().consumer = s.handler
 		s.notify(eofEvent, s.handler.EOF)
+		s.loopState().consumer = nil
 	default:
 		s.closeByDefault()
 	}

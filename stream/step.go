@@ -108,7 +108,7 @@ func (s *Stream) endStep() {
 	l.reclaimInput()
 	l.pins.Release()
 	again := l.stepAgain
-	l.current, l.replying, l.notifying = nil, nil, noEvent
+	l.current, l.replying, l.consumer, l.notifying = nil, nil, nil, noEvent
 	if len(l.batch) > 0 || l.featuresNeedFlush() {
 		l.flushOrPostpone()
 	}

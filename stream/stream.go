@@ -24,6 +24,7 @@ type Stream struct {
 	buffers  *buffers                      // nil while it has no use for them
 	timeouts unique.Handle[timeoutSetting] // zero for none
 	ext      *extension
+	values   *storedValue
 	peer     sock.Addr
 }
 
@@ -87,11 +88,14 @@ func (s *Stream) Resume(d Direction) {
 
 // Paused reports whether the stream wants no more input handled for now: reading is paused, replies
 // have passed the write high mark, too many jobs or deferred replies are outstanding, or it is closing.
-// A Data callback that handles many messages should return when this is true. It is shown the rest as
-// soon as the stream goes on.
+// In a Data or EOF callback it is also true once that has replaced its handler, as SetHandler, [Relay] and
+// [Stack] do.
+//
+// So it is the one test that a callback needs between messages, and true means: return. Whichever handler
+// the stream then has is shown the rest as soon as the stream goes on.
 func (s *Stream) Paused() bool {
 	s.assertOwner("Stream.Paused")
-	return s.isPaused()
+	return s.isPaused() || s.inputChangedHands()
 }
 
 // Loop returns the stream's loop. Any goroutine may call it.
@@ -108,11 +112,22 @@ func (s *Stream) SetPriority(p eddy.Priority) {
 	}
 }
 
+// SetRemoteAddr replaces what RemoteAddr returns, in every layer of the stream, as when a PROXY header has
+// named the real client. Nil restores the peer's own address.
+func (s *Stream) SetRemoteAddr(addr net.Addr) {
+	s.assertOwner("Stream.SetRemoteAddr")
+	SetValue(s.bottom(), &replacedAddr{addr})
+}
+
+type replacedAddr struct{ net.Addr }
+
 // RemoteAddr returns the peer's address, or nil if there is none. That of a TCP peer is a
 // [*net.TCPAddr], and is still known after the stream has closed.
 func (s *Stream) RemoteAddr() net.Addr {
 	s.assertOwner("Stream.RemoteAddr")
-	switch bottom := s.bottom(); {
+	switch bottom, replaced := s.bottom(), Value[replacedAddr](s); {
+	case replaced != nil && replaced.Addr != nil:
+		return replaced.Addr
 	case bottom.peer.IsValid():
 		return net.TCPAddrFromAddrPort(bottom.peer.AddrPort())
 	case bottom.io.Active():

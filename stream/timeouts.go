@@ -107,7 +107,7 @@ func (s *Stream) setTimeouts(setting timeoutSetting, d deadlines) {
 	page, i := s.loopState().streams.locate(s)
 	if page.timeouts == nil {
 		page.timeouts = &timeoutPage{dueAt: never}
-		page.timeouts.timer.Init(s.Loop(), page.expire)
+		initTimer(&page.timeouts.timer, s.Loop(), page.expire)
 		for i := range page.timeouts.deadlines {
 			page.timeouts.deadlines[i] = notCounting
 		}

@@ -123,7 +123,7 @@ func (*system) SendFile(fd int, f *os.File, offset int64, n int) (sent int, err 
 	if isBlocking(fd) {
 		return 0, errors.ErrUnsupported
 	}
-	if controlErr := control(f, func(file int) {
+	if controlErr := Control(f, func(file int) {
 		sent, err = retry("sendfile", func() (int, error) { return unix.Sendfile(fd, file, &offset, n) })
 	}); controlErr != nil {
 		return 0, controlErr

@@ -177,13 +177,14 @@ func (*system) Listen(network, address string, prepare func(fd int) error) (int,
 }
 
 func (*system) Duplicate(c syscall.Conn) (fd int, err error) {
-	if controlErr := control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
+	if controlErr := Control(c, func(original int) { fd, err = duplicate(original) }); controlErr != nil {
 		return 0, controlErr
 	}
 	return fd, err
 }
 
-func control(c syscall.Conn, f func(fd int)) error {
+// Control calls f with the descriptor of c, which stays open meanwhile.
+func Control(c syscall.Conn, f func(fd int)) error {
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return err

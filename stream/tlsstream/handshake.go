@@ -53,6 +53,7 @@ func (s *Stream) startHandshake(ctx context.Context, timeout time.Duration, clie
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	h.unwatch = context.AfterFunc(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
 	h.timeout.Init(s.Loop(), func() { h.abort(ErrHandshakeTimeout) })
+	h.timeout.SetKeepLoopAlive(false) // that is up to the stream
 	h.timeout.Start(timeout)
 	s.transport = bufferConn{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
 	s.lower.SetHandler(&stream.Handler{

@@ -146,8 +146,13 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 	if err != nil {
 		return nil, err
 	}
+	stream.SetValue(s.Stream, s)
 	return s, nil
 }
+
+// Of returns the TLS layer of s, or nil if it has none. That is how a callback gets at
+// [Stream.ConnectionState]. The stream may be that layer itself, or any above or beneath it.
+func Of(s *stream.Stream) *Stream { return stream.Value[Stream](s) }
 
 // ConnectionState returns what the handshake negotiated, also after the stream has closed. Until the
 // stream is connected it returns the zero value.
