@@ -8,14 +8,12 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/bench/turn"
-	"example.com/eddy/internal/sock"
 )
 
 // chain is libevent's classic benchmark. A hundred bytes travel along a ring of socket pairs: each
 // pair's watcher reads one and writes it to the next pair.
 //
-// The callbacks make the same calls as those in C, and make them as package stream does, without
-// the Go scheduler's bookkeeping.
+// Through eddy.FD the callbacks make the same system calls as those in C.
 func chain() {
 	const active, reads = 100, 10_000
 	type link struct {
@@ -26,7 +24,7 @@ func chain() {
 	var unsent, unread int
 	in, out := make([]byte, 1), []byte("e")
 	sendTo := func(l *link) {
-		n, _ := sock.OS.Write(l.ends[1], sock.Unix, out)
+		n, _ := eddy.FD(l.ends[1]).Write(out)
 		require(n == 1, "send failed")
 		unsent--
 	}
@@ -34,7 +32,7 @@ func chain() {
 		l, next := &links[i], &links[(i+1)%len(links)]
 		l.ends = turn.Must(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0))
 		l.io.Init(loop, func(eddy.Events) {
-			n, _ := sock.OS.Read(l.ends[0], sock.Unix, in)
+			n, _ := eddy.FD(l.ends[0]).Read(in)
 			require(n == 1 && in[0] == 'e', "wrong byte")
 			unread--
 			if unsent > 0 {

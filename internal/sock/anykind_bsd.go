@@ -1,0 +1,13 @@
+//go:build unix && !linux
+
+package sock
+
+import "golang.org/x/sys/unix"
+
+// prepareAny returns a kind with which Read and Write do not block. They report a bad descriptor.
+func prepareAny(fd int) (Kind, error) { //nolint:unparam // it can fail on Windows
+	if fileType(fd) == unix.S_IFSOCK {
+		return Unix, nil
+	}
+	return File, nil
+}
