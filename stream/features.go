@@ -28,6 +28,8 @@ type extension struct {
 	relayBulk bool // the relay's last read from this stream was a large one
 	deferred  *deferred
 	remote    *Remote
+
+	afterClose *closeHook
 }
 
 var noExtension extension
@@ -163,6 +165,7 @@ func (s *Stream) onReported() {
 	if shard := s.settings.shard; shard != nil {
 		shard.remove(s)
 	}
+	s.runCloseHooks()
 }
 
 // Questions.

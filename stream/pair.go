@@ -47,7 +47,7 @@ func (p *pairTransport) read(int) (int, error) {
 
 func (p *pairTransport) write(limit int) (int, error) {
 	to := p.other.s
-	if to.isEnded() {
+	if to.isEnded() || to.kind == sock.WriteOnly {
 		return 0, os.NewSyscallError("write", syscall.EPIPE)
 	}
 	room, ahead := to.pairRoom()
@@ -88,7 +88,7 @@ func (s *Stream) pairRoom() (room int, ahead bool) {
 // failure returns why nothing can be written any more, as [sock.Failure] does.
 func (p *pairTransport) failure() error {
 	switch {
-	case p.reset:
+	case p.reset && p.s.kind != sock.WriteOnly:
 		return os.NewSyscallError("read", syscall.ECONNRESET)
 	case p.other.s.isEnded():
 		return os.NewSyscallError("write", syscall.EPIPE)

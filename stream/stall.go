@@ -158,7 +158,7 @@ func (s *Stream) stallLimitAndError() (limit time.Duration, err error) {
 		return 0, nil
 	case s.transport() == nil && s.kind.IsSocket(),
 		// The other end of a pair may pause as long as it likes, unless that holds this one up.
-		s.transport() != nil && (top.waits(Reading, waitReplies) || top.atEOF() && top.handler.EOF == nil):
+		s.kind.IsSocket() && (top.waits(Reading, waitReplies) || top.atEOF() && top.handler.EOF == nil):
 		limit = s.stallLimit()
 	default:
 		limit = forever
