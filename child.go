@@ -78,12 +78,13 @@ type Child struct {
 	sub         *child.Subscription // while active
 	stopWaiting func()              // undoes startWaiting
 	statuses    []ChildStatus       // not yet reported
+	expected    *child.Log          // since Expect
 }
 
 // Init binds the watcher, which must be stopped, to a loop and a callback.
 func (w *Child) Init(l *Loop, callback func(ChildStatus)) {
 	w.init("Child.Init", l, callback != nil)
-	w.callback, w.statuses = callback, nil
+	w.callback, w.statuses, w.expected = callback, nil, nil
 }
 
 // SetTrace sets whether the watcher also fires when the child is stopped or continued. The system keeps
@@ -94,6 +95,15 @@ func (w *Child) SetTrace(trace bool) {
 		misuse("Child.SetTrace", "the watcher must not be active")
 	}
 	w.trace = trace
+}
+
+// Expect prepares the watcher for a child that another goroutine is about to start. A watcher of [AnyChild]
+// may reap that child before this one has started. The next Start or StartPid then queues the callback with
+// the child's status, where it would otherwise fail. Until that call, or Stop, each child that is reaped
+// like that costs a few words of memory.
+func (w *Child) Expect() {
+	w.assertOwner("Child.Expect")
+	w.expected = child.NewLog()
 }
 
 // Start watches p without reaping it, so its owner must still call [os.Process.Wait] or
@@ -131,9 +141,17 @@ func (w *Child) start(call string, pid int, reap, validPid bool) error {
 		}
 		return nil
 	}
+	expected := w.expected
+	w.expected = nil
 	err := child.ErrNotChild
 	if validPid {
 		err = w.register(&child.Subscription{Pid: pid, Reap: reap, Trace: w.trace})
+	}
+	if errors.Is(err, child.ErrNotChild) {
+		if status, found := expected.Find(pid); found {
+			w.Feed(newChildStatus(status))
+			return nil
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("eddy: watch process %d: %w", pid, err)
@@ -207,7 +225,7 @@ func (w *Child) Stop() {
 		w.stopWaiting()
 		w.sub, w.stopWaiting = nil, nil
 	}
-	w.statuses = nil
+	w.statuses, w.expected = nil, nil
 }
 
 // Feed queues a callback with the given status, after any that are queued. It stops no watcher.

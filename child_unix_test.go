@@ -226,3 +226,19 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 		assert.Equal(t, "the number of exits", exits, n)
 	})
 }
+
+func TestExpectedChildIsReportedThoughAnyChildHasReapedIt(t *testing.T) {
+	r := newRealRig(t, eddy.Config{})
+	early, late, all := r.child("early"), r.child("late"), r.child("any")
+	early.Expect()
+	k := spawn(t, 4)
+	assert.OK(t, all.StartPid(eddy.AnyChild))
+	k.exit()
+	r.next("any:exit status 4")
+	all.Stop()
+	late.Expect()
+	assert.ErrorIs(t, late.Start(k.Process), syscall.ECHILD)
+	assert.OK(t, early.Start(k.Process))
+	r.run("early:exit status 4")
+	assert.ErrorIs(t, early.Start(k.Process), syscall.ECHILD)
+}

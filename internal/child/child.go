@@ -156,6 +156,9 @@ func collect(pid int) bool {
 		subscriptions[Any].notify(status)
 	}
 	if status.State.Final() {
+		if subscriptions[status.Pid] == nil {
+			logExit(status)
+		}
 		delete(subscriptions, status.Pid) // the id may soon be another process's
 	}
 	return true
