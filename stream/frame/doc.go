@@ -1,5 +1,5 @@
 // Package frame cuts a stream's bytes into messages: lines, records that end in a delimiter, or
-// records that begin with their length.
+// records whose header holds their length. For other formats, [Split] takes a [bufio.SplitFunc].
 //
 // A [Framer] turns a function that takes one frame into a stream's Data callback, and writes frames
 // in the same format. It takes linear time however the input is split, and copies a frame only to
@@ -16,7 +16,8 @@
 //
 // A frame that is too long closes the stream as soon as that is detected, after the frames before
 // it have been handled. Their replies are sent, and Closed gets [ErrTooLong]. An announced length
-// never causes memory to be allocated.
+// never causes memory to be allocated. With [Config.Overlong], a line that is too long is skipped or
+// truncated instead.
 //
 // A frame that the end of input cuts short is not delivered, and the stream closes with
 // [io.ErrUnexpectedEOF]. The exception is a last line or record that only lacks its ending: it is
@@ -24,7 +25,7 @@
 //
 // # Goroutines and bytes
 //
-// A Framer keeps no state, so any number of streams on any loops may share one, and the callbacks
-// that it makes. A frame is borrowed until the function that is given it returns, and must not be
-// changed.
+// A Framer keeps its state in the stream, so any number of streams on any loops may share one, and the
+// callbacks that it makes. A frame is borrowed until the function that is given it returns, and must not
+// be changed.
 package frame

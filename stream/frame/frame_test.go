@@ -1,6 +1,7 @@
 package frame_test
 
 import (
+	"bufio"
 	"encoding/binary"
 	"fmt"
 	"math"
@@ -140,6 +141,24 @@ func TestTheLargestLimitDoesNotOverflow(t *testing.T) {
 	}
 }
 
+func TestAHandlerMayConsumeBetweenAnyTwoFrames(t *testing.T) {
+	for name, data := range map[string]func(func(*stream.Stream, []byte)) dataFunc{
+		"Lines": frame.Lines(buffer.LF, frame.Config{}).Data,
+		"Split": splitting(bufio.ScanLines, frame.Config{}),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := connectWith(newRig(t), streamtest.TCP, stream.Config{}, data)
+			w.onFrame = func(s *stream.Stream, p []byte) {
+				if string(p) == "body" {
+					s.Input().Discard(len("x\ny"))
+				}
+			}
+			w.peer.WriteString("a\nb\nbody\nx\nybody\nx\nyc\nd\n")
+			w.holds("a", "b", "body", "body", "c", "d")
+		})
+	}
+}
+
 func TestMistakesPanicNamingTheCall(t *testing.T) {
 	for call, mistake := range map[string]func(){
 		"Lines":        func() { frame.Lines(99, frame.Config{}) },
@@ -147,6 +166,7 @@ func TestMistakesPanicNamingTheCall(t *testing.T) {
 		"BigEndian":    func() { frame.BigEndian(0, frame.Config{}) },
 		"LittleEndian": func() { frame.LittleEndian(9, frame.Config{}) },
 		"Varint":       func() { frame.Varint(frame.Config{MaxSize: -1}) },
+		"Split":        func() { frame.Split(nil, frame.Config{}, func(*stream.Stream, []byte) {}) },
 		"Framer.Data":  func() { frame.Varint(frame.Config{}).Data(nil) },
 	} {
 		t.Run(call, func(t *testing.T) {

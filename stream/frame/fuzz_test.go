@@ -126,32 +126,34 @@ func FuzzReading(f *testing.F) {
 		f.Add(seed, uint8(0), uint8(200))
 	}
 	f.Fuzz(func(t *testing.T, input string, pieceLess1, limitLess1 uint8) {
-		rig, limit := plainRig(t), int(limitLess1)+1
+		rig := plainRig(t)
 		for _, format := range formats {
-			w := connect(rig, streamtest.Pair, stream.Config{}, format.new(frame.Config{MaxSize: limit}))
-			var sent, rest string
-			var err error
-			for piece := range slices.Chunk([]byte(input), int(pieceLess1)+1) {
-				w.peer.Write(piece)
-				w.Until("the piece to arrive", func() bool { return w.peer.Buffered() == 0 })
-				assert.OK(t, w.RunNoWait())
-				sent += string(piece)
-				var want []string
-				want, rest, err = format.model.all(sent, limit)
-				if closing := w.reader.Paused(); !slices.Equal(w.frames, want) || closing != (err != nil) {
-					t.Fatalf("%s after %q: frames %q and closing %v, want %q and error %v", format.name, sent, w.frames, closing, want, err)
-				}
-				if err != nil {
-					break
-				}
-			}
-			if err == nil && rest != "" {
-				err = io.ErrUnexpectedEOF
-			}
-			w.peer.Close()
-			w.reader.AwaitClosed(err)
+			followsModel(rig, format, input, int(pieceLess1)+1, int(limitLess1)+1)
 		}
 	})
+}
+
+func followsModel(rig *streamtest.Rig, format format, input string, pieceSize, limit int) {
+	w := connect(rig, streamtest.Pair, stream.Config{}, format.new(frame.Config{MaxSize: limit}))
+	var sent, rest string
+	var err error
+	for _, piece := range piecesOf(input, pieceSize) {
+		w.feed(piece)
+		sent += piece
+		var want []string
+		want, rest, err = format.model.all(sent, limit)
+		if closing := w.reader.Paused(); !slices.Equal(w.frames, want) || closing != (err != nil) {
+			rig.T.Fatalf("%s after %q: frames %q and closing %v, want %q and error %v", format.name, sent, w.frames, closing, want, err)
+		}
+		if err != nil {
+			break
+		}
+	}
+	if err == nil && rest != "" {
+		err = io.ErrUnexpectedEOF
+	}
+	w.peer.Close()
+	w.reader.AwaitClosed(err)
 }
 
 // Write must refuse exactly the frames that would not be read back whole.

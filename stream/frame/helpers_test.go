@@ -2,6 +2,7 @@ package frame_test
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"testing"
 
@@ -69,19 +70,69 @@ type wire struct {
 	onFrame      func(s *stream.Stream, p []byte)
 }
 
+type dataFunc = func(*stream.Stream, stream.Input)
+
 func connect(rig *streamtest.Rig, kind streamtest.Kind, config stream.Config, framer *frame.Framer) *wire {
+	w := connectWith(rig, kind, config, framer.Data)
+	w.framer = framer
+	return w
+}
+
+func connectWith(rig *streamtest.Rig, kind streamtest.Kind, config stream.Config, data func(func(*stream.Stream, []byte)) dataFunc) *wire {
 	a, b := kind.Connect(rig.T, rig.Loop, config)
-	w := &wire{Rig: rig, peer: rig.Watch(a), reader: rig.Watch(b), framer: framer}
-	w.reader.Change(func(h *stream.Handler) {
-		h.EOF = nil
-		h.Data = framer.Data(func(s *stream.Stream, p []byte) {
-			if w.frames = append(w.frames, string(p)); w.onFrame != nil {
-				w.onFrame(s, p)
-			}
-		})
-	})
+	w := &wire{Rig: rig, peer: rig.Watch(a), reader: rig.Watch(b)}
+	w.reader.Change(func(h *stream.Handler) { h.EOF, h.Data = nil, data(w.record) })
 	w.peer.OnEOF = w.peer.Close
 	return w
+}
+
+// record notes a frame, and marks one that was truncated.
+func (w *wire) record(s *stream.Stream, p []byte) {
+	text := string(p)
+	if frame.Truncated(s) {
+		text += "…"
+	}
+	if w.frames = append(w.frames, text); w.onFrame != nil {
+		w.onFrame(s, p)
+	}
+}
+
+// feed sends a piece of input over a pair, and lets the reader handle it.
+func (w *wire) feed(piece string) {
+	w.peer.WriteString(piece)
+	w.Until("the piece to arrive", func() bool { return w.peer.Buffered() == 0 })
+	assert.OK(w.T, w.RunNoWait())
+}
+
+// everySplit yields text cut in each way into one, two or three pieces, and then into single bytes.
+func everySplit(text string) iter.Seq[[]string] {
+	return func(yield func([]string) bool) {
+		for i := range len(text) {
+			for j := i; j < len(text); j++ {
+				if !yield([]string{text[:i], text[i:j], text[j:]}) {
+					return
+				}
+			}
+		}
+		yield(piecesOf(text, 1))
+	}
+}
+
+func piecesOf(text string, size int) (pieces []string) {
+	for piece := range slices.Chunk([]byte(text), size) {
+		pieces = append(pieces, string(piece))
+	}
+	return pieces
+}
+
+// readToEnd feeds the pieces and then end of file, and returns what the reader's Closed is told.
+func (w *wire) readToEnd(pieces ...string) error {
+	for _, piece := range pieces {
+		w.feed(piece)
+	}
+	w.peer.Close()
+	w.reader.Await("closed")
+	return w.reader.Err
 }
 
 func pair(t *testing.T, framer *frame.Framer) *wire {
