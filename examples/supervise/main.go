@@ -8,21 +8,24 @@
 // command has. On Unix, signals go to the command's whole process group, and what the command
 // leaves in that group gets SIGTERM, and after -grace SIGKILL, before a restart or an exit.
 //
-// Signals, the child, the file and the timers are all watchers on one loop, so there are no locks.
+// Signals, the child, the file and the timers are all on one loop, so there are no locks.
 package main
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"log"
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/examples/internal/cli"
+	"example.com/eddy/process"
 )
 
 var (
@@ -30,11 +33,12 @@ var (
 	grace = flag.Duration("grace", 500*time.Millisecond, "allow this `long` between SIGTERM and SIGKILL")
 )
 
+var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+
 const (
 	firstPause   = 100 * time.Millisecond
 	longestPause = 5 * time.Second
-	steady       = time.Second           // a command that ran this long did not die at once
-	groupPoll    = 10 * time.Millisecond // no event reports that a process group is empty
+	steady       = time.Second // a command that ran this long did not die at once
 )
 
 func main() { cli.MainWithArgs("supervise", run) }
@@ -53,15 +57,12 @@ func run(command []string) error {
 	defer loop.Close()
 
 	s := &supervisor{loop: loop, command: command}
-	s.child.Init(loop, s.ended)
 	s.restart.Init(loop, s.startAgain)
-	s.killTimer.Init(loop, s.killGroup)
-	s.recheck.Init(loop, s.awaitGroup)
 
 	// Only the child and the supervisor's timers keep the loop alive, so the run ends when none is left.
 	for _, sig := range stopSignals {
-		if sig == syscall.SIGHUP && signal.Ignored(sig) {
-			continue // as under nohup
+		if sig == syscall.SIGHUP && (signal.Ignored(sig) || runtime.GOOS == "windows") {
+			continue // as under nohup; Windows has no such signal
 		}
 		w := new(eddy.Signal)
 		w.Init(loop, s.signalled)
@@ -78,32 +79,20 @@ func run(command []string) error {
 	if err := s.start(); err != nil {
 		return err
 	}
-	return loop.Run(context.Background())
+	return cmp.Or(loop.Run(context.Background()), s.err)
 }
 
 type supervisor struct {
 	loop    *eddy.Loop
 	command []string
 
-	child  eddy.Child
+	job    *process.Process // until the command and the rest of its group have ended; nil between runs
 	onExit action
-	job    *job // nil between runs
+	hasRun bool
+	err    error // why the first start failed
 
-	pause     time.Duration // the last one
-	restart   eddy.Timer
-	killTimer eddy.Timer
-	recheck   eddy.Timer
-}
-
-// A job is one run of the command. It lasts until the command and the rest of its group have ended.
-type job struct {
-	cmd     *exec.Cmd
-	started eddy.Instant
-
-	terminated, killed bool // the group has had SIGTERM, SIGKILL
-
-	status eddy.ChildStatus
-	ran    time.Duration
+	pause   time.Duration // the last one
+	restart eddy.Timer
 }
 
 // An action is what the supervisor does when the running command ends.
@@ -118,17 +107,28 @@ const (
 func (s *supervisor) start() error {
 	cmd := exec.Command(s.command[0], s.command[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	isolate(cmd)
-	if err := cmd.Start(); err != nil {
-		return err
+	began, ran := s.loop.Clock(), time.Duration(0)
+	config := process.Config{
+		Grace: max(*grace, time.Nanosecond), // zero would be the default
+		Exited: func(p *process.Process) {
+			ran = s.loop.Clock().Sub(began).Truncate(time.Millisecond)
+			p.Stop()
+		},
 	}
-	if err := s.child.Start(cmd.Process); err != nil {
-		kill(cmd.Process)
-		_ = cmd.Wait()
-		return err
-	}
-	s.job, s.onExit = &job{cmd: cmd, started: s.loop.Clock()}, restartAfterPause
-	return nil
+	job, err := process.Start(context.Background(), s.loop, cmd, config, func(status eddy.ChildStatus, err error) {
+		s.job = nil
+		switch {
+		case status.Pid != 0:
+			s.hasRun = true
+			s.ended(status.String()+" after "+ran.String(), ran)
+		case s.hasRun:
+			s.ended(err.Error(), 0)
+		default:
+			s.err = err
+		}
+	})
+	s.job, s.onExit = job, restartAfterPause
+	return err
 }
 
 // startAgain treats a failure to start as an early exit: the program may be in the middle of a rebuild.
@@ -138,41 +138,10 @@ func (s *supervisor) startAgain() {
 	}
 }
 
-func (s *supervisor) ended(status eddy.ChildStatus) {
-	j := s.job
-	j.status, j.ran = status, s.loop.Clock().Sub(j.started).Truncate(time.Millisecond)
-	s.stopGroup()
-	_ = j.cmd.Wait() // releases the process; status has its result
-	s.awaitGroup()
-}
-
-// stopGroup asks the group to end, and starts the grace period unless that has begun.
-func (s *supervisor) stopGroup() {
-	if !s.job.terminated {
-		s.job.terminated = true
-		terminate(s.job.cmd.Process)
-	}
-	s.killTimer.Start(*grace)
-}
-
-func (s *supervisor) killGroup() {
-	s.job.killed = true
-	kill(s.job.cmd.Process)
-}
-
-// awaitGroup ends the job once its group is empty. A group's id is not used again while it has a
-// member, so signals stop as soon as it is seen to be empty.
-func (s *supervisor) awaitGroup() {
-	j := s.job
-	if !j.killed && groupRemains(j.cmd.Process) {
-		s.recheck.Start(groupPoll)
-		return
-	}
-	s.job = nil
-	s.killTimer.Stop()
+func (s *supervisor) ended(why string, ran time.Duration) {
 	switch s.onExit {
 	case restartAfterPause:
-		s.backOff(j.status.String()+" after "+j.ran.String(), j.ran)
+		s.backOff(why, ran)
 	case restartNow:
 		s.startAgain()
 	}
@@ -202,14 +171,13 @@ func (s *supervisor) fileChanged() {
 		return
 	}
 	s.onExit = restartNow
-	s.stopGroup()
+	s.job.Stop()
 }
 
 func (s *supervisor) signalled(sig os.Signal) {
 	s.onExit = quit
 	s.restart.Stop()
 	if s.job != nil {
-		s.job.terminated = s.job.terminated || sig == syscall.SIGTERM
-		forwardSignal(s.job.cmd.Process, sig)
+		_ = s.job.Signal(sig) // the group may have gone, and on Windows the console has told it
 	}
 }
