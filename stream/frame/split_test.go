@@ -85,10 +85,13 @@ func TestSplitIsToldOfEOFOnlyWhereALastTokenIsAllowed(t *testing.T) {
 	w.holds("one", "two")
 }
 
-// wordsAtEOF finds nothing until end of file, and never takes "#".
+// wordsAtEOF finds nothing until end of file. It never takes "#", and "." is its final token.
 func wordsAtEOF(data []byte, atEOF bool) (int, []byte, error) {
 	if !atEOF || data[0] == '#' {
 		return 0, nil, nil
+	}
+	if data[0] == '.' {
+		return 1, data[:1], bufio.ErrFinalToken
 	}
 	return bufio.ScanWords(data, atEOF)
 }
@@ -101,6 +104,7 @@ func TestSeveralTokensAtEOF(t *testing.T) {
 		err     error
 	}{
 		{func(*stream.Stream) {}, "a b #", []string{"a", "b"}, io.ErrUnexpectedEOF},
+		{func(*stream.Stream) {}, "a . c", []string{"a", "."}, nil},
 		{(*stream.Stream).Close, "a b c", []string{"a"}, nil},
 		{func(s *stream.Stream) {
 			s.Pause(stream.Reading)
