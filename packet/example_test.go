@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"time"
 
 	"example.com/eddy"
@@ -106,8 +107,7 @@ func ExampleSocket_Write() {
 	// Output: 100 written, error: <nil>
 }
 
-// Package net sets a socket up, and the loop takes it over. One from [net.ListenMulticastUDP] or
-// [net.ListenConfig] is adopted in the same way.
+// Package net sets a socket up, and the loop takes it over.
 func ExampleAdopt() {
 	loop, err := eddy.New(eddy.Config{})
 	check(err)
@@ -122,4 +122,73 @@ func ExampleAdopt() {
 	check(err)
 	fmt.Println(s.LocalAddr().Addr())
 	// Output: 127.0.0.1
+}
+
+func newLoop() *eddy.Loop {
+	loop, err := eddy.New(eddy.Config{})
+	check(err)
+	return loop
+}
+
+// printOne prints the first datagram, and closes the socket.
+var printOne = &packet.Handler{Data: func(s *packet.Socket, d packet.Datagram) {
+	fmt.Printf("%s\n", d.Bytes)
+	s.Close()
+}}
+
+// The address may have a host name, which is looked up off the loop.
+func ExampleDialContext() {
+	loop := newLoop()
+	defer loop.Close()
+	server, err := packet.Listen(loop, "udp", "127.0.0.1:0", packet.Config{})
+	check(err)
+	server.SetHandler(printOne)
+
+	config := packet.Config{LocalAddr: netip.MustParseAddrPort("127.0.0.1:0")}
+	check(packet.DialContext(context.Background(), loop, "udp", server.LocalAddr().String(), config, func(s *packet.Socket, err error) {
+		check(err)
+		fmt.Fprint(s, "from ", s.LocalAddr().Addr())
+		s.Close()
+	}))
+
+	check(loop.Run(context.Background()))
+	// Output: from 127.0.0.1
+}
+
+// Another goroutine writes, and waits whenever the socket's queue is full.
+func ExampleRemote() {
+	loop := newLoop()
+	defer loop.Close()
+	collector, err := packet.Listen(loop, "udp", "127.0.0.1:0", packet.Config{})
+	check(err)
+	check(collector.SetReadBuffer(1 << 20)) // to lose less of a burst
+	collector.SetHandler(printOne)
+
+	s, err := packet.Dial(loop, collector.LocalAddr(), packet.Config{})
+	check(err)
+	go func(remote *packet.Remote) {
+		defer remote.Close()
+		_, err := remote.WriteWait(context.Background(), []byte("requests:1|c"))
+		check(err)
+	}(s.Remote())
+
+	check(loop.Run(context.Background()))
+	// Output: requests:1|c
+}
+
+// A socket for metrics lasts as long as the loop has other work.
+func ExampleSocket_SetKeepLoopAlive() {
+	loop := newLoop()
+	defer loop.Close()
+	collector, err := packet.Listen(loop, "udp", "127.0.0.1:0", packet.Config{})
+	check(err)
+	collector.SetHandler(printOne)
+
+	metrics, err := packet.Dial(loop, collector.LocalAddr(), packet.Config{})
+	check(err)
+	metrics.SetKeepLoopAlive(false)
+	fmt.Fprint(metrics, "started:1|c")
+
+	check(loop.Run(context.Background())) // returns with metrics still open
+	// Output: started:1|c
 }

@@ -1,12 +1,12 @@
 package packet
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
 
 	"example.com/eddy"
-
 	"example.com/eddy/internal/sock"
 )
 
@@ -20,7 +20,8 @@ type Handler struct {
 	Drained func(s *Socket)
 
 	// Error runs for a failure that leaves the socket open. A *SendError is a queued datagram that
-	// the system refused.
+	// the system refused. It matches syscall.ENOBUFS if a Unix socket that is not connected would have
+	// had to wait for a peer to read, which would hold up its other peers.
 	//
 	// Any other is a *net.OpError. On a connected socket that is usually an ICMP error for an
 	// earlier datagram, such as syscall.ECONNREFUSED for a closed port. Such errors appear when the
@@ -60,60 +61,104 @@ type Peer struct {
 	//
 	// On Unix systems other than Linux, an empty datagram is always sent as if Local were zero.
 	Local netip.Addr
+
+	// Path takes the place of both on a Unix socket. It is empty if the sender has no name, and so cannot
+	// be answered.
+	Path string
 }
 
-func peerOf(r *sock.Route) Peer { return Peer{r.Peer.AddrPort(), r.Local.AddrPort().Addr()} }
+func peerOf(d *sock.Datagram) Peer { return Peer{d.Peer.AddrPort(), d.Local.AddrPort().Addr(), d.Path} }
 
 func (s *Socket) reading() bool { return !s.paused && !s.closing && s.handler.Data != nil }
 
+func (s *Socket) mayDeliver() bool { return s.reading() && s.reads > 0 }
+
 // receive delivers one batch, and reports whether there may be another.
 func (s *Socket) receive() bool {
-	batch, err := s.shared.io.Receive(&s.udp, min(s.reads, sock.MaxBatch), s.config.MaxSize)
-	s.reads -= len(batch)
-	defer func() { // copy what was not delivered, since the next socket will use the same memory
-		for i := range batch {
-			s.shared.push(&s.undelivered, &batch[i])
-		}
-	}()
-	for len(batch) > 0 && s.reading() {
-		d := &batch[0]
-		batch = batch[1:]
+	var err error
+	s.batch, err = s.shared.io.Receive(&s.udp, s.reads, s.config.MaxSize)
+	defer s.holdBatch()
+	for len(s.batch) > 0 && s.mayDeliver() {
+		d := &s.batch[0]
+		s.batch = s.batch[1:]
 		s.deliver(d)
 	}
 	if err != nil && !errors.Is(err, sock.ErrAgain) {
-		s.reportError("read", err)
+		s.report(s.opError("read", err))
 	}
 	return err == nil
 }
 
+// holdBatch copies what was not delivered, since the next socket will use the same memory.
+func (s *Socket) holdBatch() {
+	for i := range s.batch {
+		s.shared.push(&s.undelivered, &s.batch[i])
+	}
+	s.batch = nil
+}
+
 func (s *Socket) deliverHeld() {
-	for s.undelivered.len() > 0 && s.reading() {
+	for s.undelivered.len() > 0 && s.mayDeliver() {
 		d := s.undelivered.pop()
 		s.deliver(&d)
 	}
 }
 
 func (s *Socket) deliver(d *sock.Datagram) {
-	n := len(d.Bytes) // as the capacity too, or an append would run into the next datagram
+	s.reads--
+	n := min(len(d.Bytes), s.config.MaxSize) // as the capacity too, or an append would run into the next datagram
 	eddy.Attribute(s.Loop(), s.handler.Data)
-	s.handler.Data(s, Datagram{d.Bytes[:n:n], peerOf(&d.Route), d.Truncated})
+	s.handler.Data(s, Datagram{d.Bytes[:n:n], peerOf(d), d.Truncated || n < len(d.Bytes)})
 }
 
-func (s *Socket) reportsErrors() bool { return !s.closing && s.handler.Error != nil }
-
-// reportError reports a failure in which no datagram was lost.
-func (s *Socket) reportError(op string, err error) {
-	if !s.reportsErrors() {
-		return
+// report passes a failure to Error. If that cannot run, a lost datagram is counted for Closed.
+func (s *Socket) report(err error) {
+	switch {
+	case s.flushing:
+		s.failures = append(s.failures, err)
+	case !s.closing && s.handler.Error != nil:
+		eddy.Attribute(s.Loop(), s.handler.Error)
+		s.handler.Error(s, err)
+	case errors.As(err, new(*SendError)):
+		s.unsent++
+		s.err = cmp.Or(s.err, err)
 	}
-	failure := &net.OpError{Op: op, Net: "udp", Source: net.UDPAddrFromAddrPort(s.udp.Local), Err: err}
+}
+
+// reportFailures reports those that happened inside the program's calls.
+func (s *Socket) reportFailures() {
+	for n := len(s.failures); n > 0; n-- {
+		err := s.failures[0]
+		s.failures = s.failures[1:]
+		s.report(err)
+	}
+}
+
+func (s *Socket) network() string {
+	if s.udp.Unix {
+		return "unixgram"
+	}
+	return "udp"
+}
+
+// opError returns nil if err is nil.
+func (s *Socket) opError(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	failure := &net.OpError{Op: op, Net: s.network(), Source: s.netAddr(s.udp.Local, s.udp.LocalPath), Err: err}
 	if s.udp.Connected {
-		failure.Addr = net.UDPAddrFromAddrPort(s.udp.Remote)
+		failure.Addr = s.netAddr(s.udp.Remote, s.udp.RemotePath)
 	}
-	s.callError(failure)
+	return failure
 }
 
-func (s *Socket) callError(err error) {
-	eddy.Attribute(s.Loop(), s.handler.Error)
-	s.handler.Error(s, err)
+func (s *Socket) netAddr(addr netip.AddrPort, path string) net.Addr {
+	switch {
+	case !s.udp.Unix:
+		return net.UDPAddrFromAddrPort(addr)
+	case path == "":
+		return nil
+	}
+	return &net.UnixAddr{Name: path, Net: s.network()}
 }

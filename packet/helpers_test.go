@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -99,6 +100,21 @@ func (r *rig) write(s *packet.Socket, to packet.Peer, texts ...string) {
 		if n, err := s.WriteTo([]byte(text), to); n != len(text) || err != nil {
 			r.Fatalf("WriteTo of %d bytes = %d, %v", len(text), n, err)
 		}
+	}
+}
+
+func (r *rig) writeConnected(s *packet.Socket, texts ...string) {
+	r.Helper()
+	for _, text := range texts {
+		_, err := s.Write([]byte(text))
+		assert.OK(r, err)
+	}
+}
+
+func (r *rig) expectError(err error, text string) {
+	r.Helper()
+	if err == nil || !strings.Contains(err.Error(), text) {
+		r.Errorf("the error is %v, want one with %q", err, text)
 	}
 }
 

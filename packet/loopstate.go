@@ -12,6 +12,7 @@ type loopState struct {
 	closed  bool
 	calls   sock.Calls
 	sockets queue.Set[*Socket]           // those that are open, or whose Closed is due
+	dials   queue.Set[*dialer]           // those whose callback is due
 	io      sock.DatagramIO              // holds the memory that datagrams are received into
 	batch   [sock.MaxBatch]sock.Datagram // scratch space for sending
 
@@ -38,6 +39,14 @@ func (ls *loopState) push(q **datagramQueue, d *sock.Datagram) {
 	(*q).push(d)
 }
 
+// moveAll moves the datagrams of from to the end of *to.
+func (ls *loopState) moveAll(to **datagramQueue, from *datagramQueue) {
+	for from.len() > 0 {
+		d := from.pop()
+		ls.push(to, &d)
+	}
+}
+
 // reclaim moves *q to the spares, or drops it, if it is empty.
 func (ls *loopState) reclaim(q **datagramQueue) {
 	if *q == nil || (*q).len() > 0 {
@@ -50,91 +59,21 @@ func (ls *loopState) reclaim(q **datagramQueue) {
 	*q = nil
 }
 
-// close ends every socket as the loop closes, the oldest first.
+// close ends every dial and then every socket as the loop closes, the oldest first.
 func (ls *loopState) close() {
 	ls.closed = true
 	defer func() {
-		if ls.sockets.Len() > 0 { // a Closed callback panicked
+		if ls.dials.Len()+ls.sockets.Len() > 0 { // a callback panicked
 			ls.close()
 		}
 	}()
+	for ls.dials.Len() > 0 {
+		oldest, _ := ls.dials.First()
+		oldest.finish(nil, eddy.ErrClosed)
+	}
 	for ls.sockets.Len() > 0 {
 		oldest, _ := ls.sockets.First()
 		oldest.closeWithLoop()
 	}
 	*ls = loopState{closed: true} // frees the memory, since a closed socket may keep ls reachable for long
-}
-
-// A datagramQueue holds copies of datagrams, first in, first out, with their bytes in one slice. A nil
-// one is empty.
-type datagramQueue struct {
-	entries []entry
-	bytes   []byte // of all the entries, end to end
-	first   int    // the entries before this one are gone,
-	offset  int    // and so are the bytes before this one
-}
-
-type entry struct {
-	sock.Route
-	length    int32
-	truncated bool
-}
-
-// overhead is the memory of an entry, rounded up. Without it empty datagrams would have no limit.
-const overhead = 64
-
-func (q *datagramQueue) len() int {
-	if q == nil {
-		return 0
-	}
-	return len(q.entries) - q.first
-}
-
-// size is what counts towards Config.MaxOutput.
-func (q *datagramQueue) size() int {
-	if q == nil {
-		return 0
-	}
-	return len(q.bytes) - q.offset + q.len()*overhead
-}
-
-func (q *datagramQueue) memory() int { return cap(q.bytes) + cap(q.entries)*overhead }
-
-func (q *datagramQueue) push(d *sock.Datagram) {
-	// Compacting only once half has been consumed keeps the cost for each datagram constant.
-	if gone := q.offset + q.first*overhead; gone > q.size() {
-		q.entries = q.entries[:copy(q.entries, q.entries[q.first:])]
-		q.bytes = q.bytes[:copy(q.bytes, q.bytes[q.offset:])]
-		q.first, q.offset = 0, 0
-	}
-	q.entries = append(q.entries, entry{d.Route, int32(len(d.Bytes)), d.Truncated})
-	q.bytes = append(q.bytes, d.Bytes...)
-}
-
-// peek fills batch with the first datagrams, and returns those. Their bytes stay valid until the
-// next push.
-func (q *datagramQueue) peek(batch []sock.Datagram) []sock.Datagram {
-	batch = batch[:min(len(batch), q.len())]
-	bytes := q.bytes[q.offset:]
-	for i := range batch {
-		e := &q.entries[q.first+i]
-		batch[i] = sock.Datagram{Bytes: bytes[:e.length], Route: e.Route, Truncated: e.truncated}
-		bytes = bytes[e.length:]
-	}
-	return batch
-}
-
-// pop removes the first datagram. Its bytes stay valid until the next push.
-func (q *datagramQueue) pop() sock.Datagram {
-	var first [1]sock.Datagram
-	q.peek(first[:])
-	q.discard(1)
-	return first[0]
-}
-
-func (q *datagramQueue) discard(n int) {
-	for range n {
-		q.offset += int(q.entries[q.first].length)
-		q.first++
-	}
 }

@@ -1,50 +1,120 @@
 package packet
 
 import (
-	"cmp"
-	"errors"
 	"net"
-	"net/netip"
-	"time"
+	"os"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
 )
 
-// Listen returns a socket that exchanges datagrams with any peer. The network is "udp", "udp4" or
-// "udp6", and the address is as [net.ListenPacket] takes it: with no host, "udp" listens on IPv4 and
-// IPv6, and "udp6" on IPv6 alone. On OpenBSD and DragonFly, "udp" is then IPv4 alone. Looking up a
+// Listen returns a socket that exchanges datagrams with any peer. The network is "udp", "udp4", "udp6"
+// or "unixgram", and the address is as [net.ListenPacket] takes it: with no host, "udp" listens on IPv4
+// and IPv6, and "udp6" on IPv6 alone. On OpenBSD and DragonFly, "udp" is then IPv4 alone. Looking up a
 // host name blocks the caller.
+//
+// With a multicast address as its host, the socket listens on all addresses and shares its port with
+// others that do so. It gets the group's datagrams after [Socket.JoinGroup].
+//
+// A Unix socket's file must not exist yet, and is removed when the socket closes. On Linux, what
+// its peers have not read counts against its own write buffer, so some that never read can make writes to
+// all of them fail.
 func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, error) {
-	return open("Listen", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.ListenUDP(network, address) })
-}
-
-// Dial returns a socket that is connected to one peer: it receives from no other, and gets
-// ICMP errors. Nothing is sent, and Dial never blocks. To dial a name, pass [net.Dial] to
-// [eddy.Submit], and [Adopt] the result.
-func Dial(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, error) {
-	if !peer.IsValid() || peer.Port() == 0 {
-		return nil, &net.OpError{Op: "dial", Net: "udp", Err: errNoAddress}
+	loop.AssertOwner("Listen")
+	setup, err := config.setup(network)
+	if err != nil {
+		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
 	}
-	return open("Dial", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.DialUDP(peer) })
+	return open(loop, config, func(s *Socket) (err error) {
+		s.udp, err = s.shared.calls.ListenDatagrams(network, address, setup)
+		s.ownFile()
+		return err
+	})
 }
 
 // Adopt takes over the socket of original, connected or not, and closes original. If it fails,
 // original stays open.
 //
-// The socket keeps its unread datagrams, its multicast groups and its options, so use Adopt for
-// multicast, larger buffers or a shared port. Only IP_RECVERR and UDP_GRO are turned off, and on
-// macOS and the BSDs a buffer too small for the largest datagram is enlarged.
+// The socket keeps its unread datagrams, its multicast groups and its options. Only IP_RECVERR and
+// UDP_GRO are turned off, and on macOS and the BSDs a buffer too small for the largest datagram is
+// enlarged. UDP_GRO stays off, since another process may hold the socket and not expect it.
 func Adopt(loop *eddy.Loop, original *net.UDPConn, config Config) (*Socket, error) {
-	s, err := open("Adopt", loop, config, func(c sock.Calls) (sock.UDP, error) { return c.AdoptUDP(original) })
+	loop.AssertOwner("Adopt")
+	s, err := adopt(loop, original, config)
 	if err == nil {
 		_ = original.Close()
 	}
 	return s, err
 }
 
-func open(call string, loop *eddy.Loop, config Config, socket func(sock.Calls) (sock.UDP, error)) (*Socket, error) {
-	loop.AssertOwner(call)
+// AdoptFile is like [Adopt] for a file that holds a UDP or Unix datagram socket, such as one from
+// [Socket.File] or from a service manager. A Unix socket's name stays in place when it closes.
+func AdoptFile(loop *eddy.Loop, original *os.File, config Config) (*Socket, error) {
+	loop.AssertOwner("AdoptFile")
+	conn, err := net.FileConn(original)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	s, err := adopt(loop, conn, config)
+	if err == nil {
+		_ = original.Close()
+	}
+	return s, err
+}
+
+func adopt(loop *eddy.Loop, conn net.Conn, config Config) (*Socket, error) {
+	s, err := open(loop, config, func(s *Socket) (err error) {
+		s.udp, err = s.shared.calls.AdoptDatagrams(conn)
+		return err
+	})
+	if err == nil {
+		_ = s.stopCoalescing() // this socket works either way
+	}
+	return s, err
+}
+
+// File returns a duplicate of the socket, to pass to another process, which takes it with [AdoptFile]
+// or [net.FilePacketConn]. The caller must close the file. The socket stays open, and each datagram goes
+// to whichever holder reads it first. Closing a Unix socket no longer removes its name. On Windows the
+// error matches [errors.ErrUnsupported].
+//
+// On Linux, File turns UDP_GRO off. If that was on, this socket must first read all that has arrived,
+// and Close drops what Data has not seen. So to lose none, keep handling datagrams until the other
+// process is ready. File fails, and can be called again, if they arrive faster than it can read.
+func (s *Socket) File() (*os.File, error) {
+	s.assertOwner("Socket.File")
+	if s.closing {
+		return nil, errClosed
+	}
+	if err := s.stopCoalescing(); err != nil {
+		return nil, s.opError("file", err)
+	}
+	f, err := s.shared.calls.Export(s.udp.FD, s.network())
+	if err == nil {
+		s.file = nil
+	}
+	return f, s.opError("file", err)
+}
+
+func (s *Socket) stopCoalescing() error {
+	// Data may be running on bytes in the queue of undelivered datagrams, which adding to it can move.
+	old := s.undelivered
+	s.undelivered = nil
+	s.shared.moveAll(&s.undelivered, old)
+	s.holdBatch()
+	defer s.schedule()
+	return s.shared.calls.StopCoalescing(&s.udp, func(batch []sock.Datagram, err error) {
+		s.batch = batch
+		s.holdBatch()
+		if err != nil {
+			s.failures = append(s.failures, s.opError("read", err))
+		}
+	})
+}
+
+// open returns a socket whose descriptor comes from create.
+func open(loop *eddy.Loop, config Config, create func(*Socket) error) (*Socket, error) {
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -53,13 +123,12 @@ func open(call string, loop *eddy.Loop, config Config, socket func(sock.Calls) (
 	if s.shared.closed {
 		return nil, eddy.ErrClosed
 	}
-	s.udp, err = socket(s.shared.calls)
-	if err != nil {
+	if err := create(s); err != nil {
 		return nil, err
 	}
 	s.io.Init(loop, s.step)
 	if err := s.io.Start(s.udp.FD, 0); err != nil {
-		_ = s.shared.calls.Close(s.udp.FD)
+		_ = s.closeDescriptor()
 		return nil, err
 	}
 	s.resetBudget()
@@ -67,34 +136,16 @@ func open(call string, loop *eddy.Loop, config Config, socket func(sock.Calls) (
 	return s, nil
 }
 
-// Config holds a socket's limits. A field left zero takes its default, and the zero value is the
-// right one for most programs.
-type Config struct {
-	// MaxSize is how many bytes of a datagram are received. A longer one is cut, and marked as
-	// Truncated. By default every datagram fits.
-	MaxSize int
-
-	// MaxOutput is how much may wait to be sent, with each datagram counting 64 bytes more than its
-	// length. Past it a write fails with ErrFull, though an empty queue takes any one datagram. The
-	// default is 4 MiB.
-	MaxOutput int
-
-	// MaxRead and MaxWrite are how many datagrams move in one iteration of the loop. The defaults
-	// are 64 and 256.
-	MaxRead, MaxWrite int
-
-	// CloseTimeout is how long Close waits while no output moves. The default is 30 s.
-	CloseTimeout time.Duration
+// ownFile notes the file that binding has just made, if any.
+func (s *Socket) ownFile() {
+	if s.udp.LocalPath != "" {
+		s.file = new(sock.FindSocketFile(s.udp.LocalPath))
+	}
 }
 
-func (c Config) withDefaults() (Config, error) {
-	if min(c.MaxSize, c.MaxOutput, c.MaxRead, c.MaxWrite) < 0 || c.CloseTimeout < 0 {
-		return c, errors.New("packet: the fields of Config must not be negative")
+func (s *Socket) closeDescriptor() error {
+	if s.file != nil {
+		s.file.Remove()
 	}
-	c.MaxSize = min(cmp.Or(c.MaxSize, sock.MaxDatagram), sock.MaxDatagram)
-	c.MaxOutput = cmp.Or(c.MaxOutput, 4<<20)
-	c.MaxRead = cmp.Or(c.MaxRead, 64)
-	c.MaxWrite = cmp.Or(c.MaxWrite, 256)
-	c.CloseTimeout = cmp.Or(c.CloseTimeout, 30*time.Second)
-	return c, nil
+	return s.shared.calls.Close(s.udp.FD)
 }

@@ -62,17 +62,24 @@ func TestDebugCatchesOtherGoroutines(t *testing.T) {
 	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		calls := map[string]func(){
-			"Listen":             func() { _, _ = packet.Listen(r.loop, "udp", "127.0.0.1:0", packet.Config{}) },
-			"Dial":               func() { _, _ = packet.Dial(r.loop, s.LocalAddr(), packet.Config{}) },
-			"Adopt":              func() { _, _ = packet.Adopt(r.loop, nil, packet.Config{}) },
-			"Socket.Write":       func() { _, _ = s.Write(nil) },
-			"Socket.WriteTo":     func() { _, _ = s.WriteTo(nil, peer(s)) },
-			"Socket.Buffered":    func() { s.Buffered() },
-			"Socket.SetHandler":  func() { s.SetHandler(nil) },
-			"Socket.SetPriority": func() { s.SetPriority(1) },
-			"Socket.Pause":       s.Pause,
-			"Socket.Resume":      s.Resume,
-			"Socket.Close":       s.Close,
+			"Listen":                  func() { _, _ = packet.Listen(r.loop, "udp", "127.0.0.1:0", packet.Config{}) },
+			"Dial":                    func() { _, _ = packet.Dial(r.loop, s.LocalAddr(), packet.Config{}) },
+			"Adopt":                   func() { _, _ = packet.Adopt(r.loop, nil, packet.Config{}) },
+			"AdoptFile":               func() { _, _ = packet.AdoptFile(r.loop, nil, packet.Config{}) },
+			"DialContext":             func() { _ = packet.DialContext(r.Context(), r.loop, "", "", packet.Config{}, nil) },
+			"Socket.File":             func() { _, _ = s.File() },
+			"Socket.Remote":           func() { s.Remote() },
+			"Socket.SyscallConn":      func() { _, _ = s.SyscallConn() },
+			"Socket.SetReadBuffer":    func() { _ = s.SetReadBuffer(1) },
+			"Socket.SetKeepLoopAlive": func() { s.SetKeepLoopAlive(true) },
+			"Socket.Write":            func() { _, _ = s.Write(nil) },
+			"Socket.WriteTo":          func() { _, _ = s.WriteTo(nil, peer(s)) },
+			"Socket.Buffered":         func() { s.Buffered() },
+			"Socket.SetHandler":       func() { s.SetHandler(nil) },
+			"Socket.SetPriority":      func() { s.SetPriority(1) },
+			"Socket.Pause":            s.Pause,
+			"Socket.Resume":           s.Resume,
+			"Socket.Close":            s.Close,
 		}
 		r.loop.After(0, func() {
 			for name, call := range calls {

@@ -2,12 +2,8 @@ package packet
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"math"
-	"net"
 	"net/netip"
-	"os"
+	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
@@ -16,28 +12,35 @@ import (
 // A Socket sends and receives datagrams. It keeps its loop alive until it has closed.
 type Socket struct {
 	// A socket is open, then closing while it sends what is queued, and then ended. The program's
-	// calls only change these fields and ask for a step. Steps make the system calls and run the
-	// callbacks, and finishStep derives from the fields what to wait for.
+	// calls only change these fields and ask for a step. Steps run the callbacks and, but for flush and
+	// stopCoalescing, move the datagrams. finishStep derives from the fields what to wait for.
 
 	io      eddy.IO // active until the socket has ended
 	shared  *loopState
 	handler *Handler
 	config  Config
 	udp     sock.UDP
+	file    *sock.SocketFile // to remove on closing
+	remote  *Remote
 
 	output      *datagramQueue
-	undelivered *datagramQueue // the rest of a batch that was interrupted, as by Pause
+	batch       []sock.Datagram // while Data runs, the rest of what was just received
+	undelivered *datagramQueue  // the rest of a batch that was interrupted, as by Pause or the budget
+	failures    []error         // those inside the program's calls, where Error may not run
 
 	iteration     uint64 // the loop iteration that the budget is for
 	reads, writes int    // the budget: how many more datagrams may move
 
+	retryTimer *eddy.Timer // for a step that no readiness will bring
 	closeTimer *eddy.Timer // while closing waits for room
 	unsent     int         // failed sends that could not be reported to Error
 	err        error       // the first thing that went wrong, for Closed
 
 	stepping bool
+	flushing bool // sending inside one of the program's calls
 	paused   bool
 	blocked  bool // the system has no room for output
+	peerFull bool // and will not say when it has
 	drained  bool // Drained is due
 	closing  bool // stays set when the socket has ended
 	ended    bool
@@ -82,11 +85,19 @@ func (s *Socket) SetPriority(p eddy.Priority) {
 	s.io.SetPriority(p)
 }
 
-// LocalAddr returns the address that the socket is bound to. Any goroutine may call it.
+// SetKeepLoopAlive sets whether the open socket keeps [eddy.Loop.Run] from returning, as it does by
+// default. One that does not still works for as long as the loop runs. A Close that has output to send
+// keeps the loop alive either way.
+func (s *Socket) SetKeepLoopAlive(keep bool) {
+	s.assertOwner("Socket.SetKeepLoopAlive")
+	s.io.SetKeepLoopAlive(keep)
+}
+
+// LocalAddr returns the address that a UDP socket is bound to. Any goroutine may call it.
 func (s *Socket) LocalAddr() netip.AddrPort { return s.udp.Local }
 
-// RemoteAddr returns the peer of a connected socket, and otherwise the zero value. Any goroutine
-// may call it.
+// RemoteAddr returns the peer of a connected UDP socket, and otherwise the zero value. Any
+// goroutine may call it.
 func (s *Socket) RemoteAddr() netip.AddrPort { return s.udp.Remote }
 
 // Loop returns the socket's loop. Any goroutine may call it.
@@ -120,7 +131,7 @@ func (s *Socket) step(events eddy.Events) {
 	}
 	s.deliverHeld()
 	s.send()
-	for more := events&eddy.Read != 0; more && s.reading() && s.undelivered.len() == 0 && s.reads > 0; {
+	for more := events&eddy.Read != 0; more && s.mayDeliver() && s.undelivered.len() == 0; {
 		more = s.receive()
 		s.send()
 	}
@@ -146,12 +157,37 @@ func (s *Socket) finishStep() {
 	if s.reading() {
 		interest |= eddy.Read
 	}
-	if s.output != nil {
+	if s.output != nil && !s.waitsForPeer() {
 		interest |= eddy.Write
 	}
 	s.io.Modify(interest)
-	if s.undelivered != nil && s.reading() || s.drained || s.closing && s.closeTimer == nil {
+	s.remote.publish()
+	switch held := s.undelivered != nil && s.reading(); {
+	case held && s.reads > 0, s.drained, len(s.failures) > 0, s.closing && s.closeTimer == nil:
 		s.schedule()
+	case held:
+		s.retryAfter(0)
+	case s.waitsForPeer():
+		s.retryAfter(peerFullDelay)
+	}
+}
+
+// peerFullDelay is how often a connected Unix socket tries a peer whose queue is full, on a system that
+// has no event for room there.
+const peerFullDelay = 5 * time.Millisecond
+
+func (s *Socket) waitsForPeer() bool { return s.blocked && s.peerFull }
+
+// retryAfter asks for a step within the delay, but not in this iteration.
+func (s *Socket) retryAfter(delay time.Duration) {
+	if s.retryTimer == nil {
+		s.retryTimer = new(eddy.Timer)
+		s.retryTimer.Init(s.Loop(), func() { s.io.Feed(eddy.Write) })
+		s.retryTimer.SetPriority(eddy.MaxPriority) // so that only the socket's own priority counts
+		s.retryTimer.SetKeepLoopAlive(false)
+	}
+	if !s.retryTimer.Active() || s.retryTimer.Remaining() > delay {
+		s.retryTimer.Reset(delay)
 	}
 }
 
@@ -163,8 +199,13 @@ func (s *Socket) finishStep() {
 // waiting, and then its Closed runs.
 func (s *Socket) Close() {
 	s.assertOwner("Socket.Close")
-	s.closing = true
+	s.beginClose()
 	s.schedule()
+}
+
+func (s *Socket) beginClose() {
+	s.closing = true
+	s.remote.seal()
 }
 
 func (s *Socket) continueClose() {
@@ -191,8 +232,8 @@ func (s *Socket) closeWithLoop() {
 		return
 	}
 	wasClosing := s.closing
-	s.closing, s.blocked, s.writes = true, false, math.MaxInt
-	s.send()
+	s.beginClose()
+	s.flush()
 	if wasClosing && s.output.len() == 0 {
 		s.end(nil)
 	} else {
@@ -202,12 +243,16 @@ func (s *Socket) closeWithLoop() {
 
 // end releases all that the socket holds, and calls Closed.
 func (s *Socket) end(cause error) {
-	s.closing, s.ended = true, true
+	s.beginClose()
+	s.ended = true
 	s.io.Stop()
-	if s.closeTimer != nil {
-		s.closeTimer.Stop()
+	for _, timer := range [...]*eddy.Timer{s.closeTimer, s.retryTimer} {
+		if timer != nil {
+			timer.Stop()
+		}
 	}
-	closeErr := s.shared.calls.Close(s.udp.FD)
+	closeErr := s.closeDescriptor()
+	s.reportFailures()
 	s.err = cmp.Or(s.err, cause, closeErr)
 	if lost := s.unsent + s.output.len(); lost > 0 {
 		s.err = &UnsentError{lost, s.err}
@@ -227,47 +272,3 @@ func (s *Socket) reportClosed() {
 		closed(s, s.err)
 	}
 }
-
-var (
-	// ErrFull means that a write would exceed [Config.MaxOutput]. The socket stays open, and
-	// Drained runs when there is room.
-	ErrFull = errors.New("packet: unsent output has reached Config.MaxOutput")
-
-	// ErrCloseTimeout matches [os.ErrDeadlineExceeded].
-	ErrCloseTimeout = fmt.Errorf("packet: no output moved within Config.CloseTimeout: %w", os.ErrDeadlineExceeded)
-)
-
-var (
-	errClosed    = fmt.Errorf("packet: %w", net.ErrClosed)
-	errNoAddress = errors.New("the peer needs an address and a port")
-	errNotLocal  = errors.New("the socket is bound to another address than Peer.Local")
-	errVersion   = errors.New("the peer's IP version is not that of the local address")
-)
-
-// A SendError says that one datagram was not sent. It has no effect on the others.
-type SendError struct {
-	To    Peer
-	Bytes int // its length
-	Err   error
-}
-
-func (e *SendError) Error() string {
-	return fmt.Sprintf("packet: send %d bytes to %v: %v", e.Bytes, e.To.Addr, e.Err)
-}
-
-// Unwrap returns why the datagram was not sent.
-func (e *SendError) Unwrap() error { return e.Err }
-
-// An UnsentError says that a socket ended without having sent all that was written to it.
-type UnsentError struct {
-	// Datagrams is how many were still queued, or had failed with no Error callback to report it to.
-	Datagrams int
-	Err       error
-}
-
-func (e *UnsentError) Error() string {
-	return fmt.Sprintf("%v (%d datagrams unsent)", e.Err, e.Datagrams)
-}
-
-// Unwrap returns the first thing that went wrong.
-func (e *UnsentError) Unwrap() error { return e.Err }

@@ -14,7 +14,7 @@ import (
 	"example.com/eddy/packet"
 )
 
-func (r *rig) setOption(conn *net.UDPConn, level, option, value int) {
+func (r *rig) setOption(conn syscall.Conn, level, option, value int) {
 	r.Helper()
 	raw, err := conn.SyscallConn()
 	assert.OK(r, err)

@@ -1,8 +1,8 @@
 package packet
 
 import (
-	"cmp"
 	"errors"
+	"math"
 	"net"
 	"net/netip"
 	"syscall"
@@ -17,11 +17,16 @@ const (
 	maxPayload4 = maxPayload6 - 20
 )
 
+// maxPath is more than the name of a Unix socket has on any system.
+const maxPath = 255
+
 // Write is like WriteTo, for the peer of a connected socket.
 func (s *Socket) Write(p []byte) (int, error) {
 	s.assertOwner("Socket.Write")
-	return s.write(p, Peer{Addr: s.udp.Remote})
+	return s.write(p, s.connectedPeer())
 }
+
+func (s *Socket) connectedPeer() Peer { return Peer{Addr: s.udp.Remote, Path: s.udp.RemotePath} }
 
 // WriteTo queues a copy of p as one datagram, which may be empty. What one callback writes is sent
 // together, before the loop next waits. A connected socket can write only to its own peer.
@@ -49,7 +54,11 @@ func (s *Socket) write(p []byte, to Peer) (int, error) {
 	if err := s.setRoute(&d, to); err != nil {
 		return 0, &SendError{to, len(p), err}
 	}
-	if s.output.len() > 0 && len(p)+overhead > s.config.MaxOutput-s.output.size() {
+	if r := s.remote; r != nil {
+		r.lockAndTransfer()
+		defer r.publishAndUnlock()
+	}
+	if !fits(&d, s.output.size(), s.config.MaxOutput) {
 		return 0, ErrFull
 	}
 	s.shared.push(&s.output, &d)
@@ -57,8 +66,11 @@ func (s *Socket) write(p []byte, to Peer) (int, error) {
 	return len(p), nil
 }
 
-// setRoute sets the addresses of d, or says why it could never be sent.
+// setRoute sets the addresses of d, or says why it could never be sent. Any goroutine may call it.
 func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
+	if s.udp.Unix {
+		return s.setPath(d, to)
+	}
 	ipv4 := to.Addr.Addr().Unmap().Is4()
 	switch {
 	case !to.Addr.IsValid() || to.Addr.Port() == 0:
@@ -86,8 +98,34 @@ func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 	return err
 }
 
+func (s *Socket) setPath(d *sock.Datagram, to Peer) error {
+	switch {
+	case s.udp.Connected && to != s.connectedPeer():
+		return net.ErrWriteToConnected
+	case !s.udp.Connected && (to.Path == "" || to != Peer{Path: to.Path}):
+		return errNoPath
+	case len(to.Path) > maxPath:
+		return syscall.ENAMETOOLONG
+	case len(d.Bytes) > sock.MaxDatagram:
+		return syscall.EMSGSIZE
+	}
+	d.Path = to.Path
+	return nil
+}
+
+// flush sends what it can outside a step: whatever the budget, and without running a callback.
+func (s *Socket) flush() {
+	budget := s.writes
+	s.flushing, s.blocked, s.writes = true, false, math.MaxInt
+	s.send()
+	s.flushing, s.writes = false, budget
+}
+
 // send sends queued datagrams until the system would block or the budget is used up.
 func (s *Socket) send() {
+	if !s.flushing {
+		s.reportFailures() // they came first
+	}
 	for s.output.len() > 0 && !s.blocked && s.writes > 0 {
 		if err := s.transmit(min(s.writes, sock.MaxBatch)); err != nil {
 			s.sendFailed(err)
@@ -102,7 +140,11 @@ func (s *Socket) transmit(limit int) error {
 	clear(batch)
 	s.output.discard(n)
 	s.noteDequeued(n)
-	if err != nil && errors.Is(err, sock.ErrAgain) {
+	if err == nil {
+		return nil
+	}
+	s.peerFull = s.udp.Connected && errors.Is(err, sock.ErrPeerFull)
+	if s.peerFull || errors.Is(err, sock.ErrAgain) {
 		s.blocked = true
 		return nil
 	}
@@ -111,25 +153,19 @@ func (s *Socket) transmit(limit int) error {
 
 // sendFailed deals with a failure to send the first datagram.
 func (s *Socket) sendFailed(err error) {
-	if s.udp.Connected {
+	if s.udp.Connected && !s.udp.Unix {
 		// An ICMP error for an earlier datagram fails the next call, once. Only a retry tells
 		// that apart from a failure of this datagram.
 		again := s.transmit(1)
 		if again == nil {
-			s.reportError("write", err)
+			s.report(s.opError("write", err))
 			return
 		}
 		err = again
 	}
 	d := s.output.pop()
 	s.noteDequeued(1)
-	err = &SendError{peerOf(&d.Route), len(d.Bytes), err}
-	if s.reportsErrors() {
-		s.callError(err)
-		return
-	}
-	s.unsent++
-	s.err = cmp.Or(s.err, err)
+	s.report(&SendError{peerOf(&d), len(d.Bytes), err})
 }
 
 // noteDequeued records that n datagrams have left the queue.

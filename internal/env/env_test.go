@@ -44,9 +44,9 @@ func (r *recorder) Connect(to sock.Addr) (int, error) {
 	return r.Calls.Connect(to)
 }
 
-func (r *recorder) ListenUDP(network, address string) (sock.UDP, error) {
+func (r *recorder) ListenDatagrams(network, address string, setup sock.DatagramSetup) (sock.UDP, error) {
 	r.opened = append(r.opened, "udp")
-	return r.Calls.ListenUDP(network, address)
+	return r.Calls.ListenDatagrams(network, address, setup)
 }
 
 func TestSocketsLookupsAndOffLoopWorkGoThroughOneLoopsEnvironment(t *testing.T) {

@@ -1,82 +1,59 @@
 package sock
 
 import (
+	"fmt"
 	"net"
 	"net/netip"
+	"syscall"
 )
 
 const (
 	// MaxDatagram is more than any UDP datagram carries.
 	MaxDatagram = 1<<16 - 1
 
-	// MaxBatch is how many datagrams a DatagramIO moves at once.
+	// MaxBatch is how many messages a DatagramIO moves at once.
 	MaxBatch = 32
 )
 
+// ErrPeerFull says that a Unix socket cannot send until a peer has read more.
+var ErrPeerFull = fmt.Errorf("too many datagrams are unread: %w", syscall.ENOBUFS)
+
 // DatagramCalls is the part of [Calls] for datagram sockets.
 type DatagramCalls interface {
-	// These open a socket for a DatagramIO. ListenUDP takes an address as net.ListenPacket does, and
-	// AdoptUDP duplicates the socket of c.
-	ListenUDP(network, address string) (UDP, error)
-	DialUDP(peer netip.AddrPort) (UDP, error)
-	AdoptUDP(c *net.UDPConn) (UDP, error)
+	// These open a socket for a DatagramIO. The network is "udp", "udp4", "udp6" or "unixgram". Only
+	// ListenDatagrams takes a host name. AdoptDatagrams duplicates the socket of c, which is a
+	// *net.UDPConn or a *net.UnixConn.
+	ListenDatagrams(network, address string, setup DatagramSetup) (UDP, error)
+	DialDatagrams(network, address string, setup DatagramSetup) (UDP, error)
+	AdoptDatagrams(c net.Conn) (UDP, error)
 	NewDatagramIO() DatagramIO
+
+	// StopCoalescing readies u for a reader that expects one datagram from each call. To do so it may
+	// receive what is waiting, which it passes to keep as Receive would return it, but never with ErrAgain.
+	StopCoalescing(u *UDP, keep func([]Datagram, error)) error
+
+	SetReadBuffer(u *UDP, bytes int) error
+	SetWriteBuffer(u *UDP, bytes int) error
+
+	// These are for UDP. A nil interface is the system's choice, and the group is not a mapped address.
+	SetMembership(u *UDP, ifi *net.Interface, group netip.Addr, member bool) error
+	SetMulticastInterface(u *UDP, ifi *net.Interface) error
+	SetMulticastHops(u *UDP, hops uint8) error
+	SetMulticastLoopback(u *UDP, on bool) error
 }
 
-// A UDP is a non-blocking UDP socket, with the properties that sending and receiving depend on.
+// A UDP is a non-blocking UDP or Unix datagram socket, with the properties that sending and receiving
+// depend on. Its exported fields never change.
 type UDP struct {
-	FD            int
-	Local, Remote netip.AddrPort
-	IPv6          bool // it uses IPv6 addresses, with IPv4 ones mapped into them
-	Connected     bool
-	Wildcard      bool // it is bound to every local address
-}
+	FD                    int
+	Local, Remote         netip.AddrPort
+	LocalPath, RemotePath string // in place of those, for a Unix socket
+	Unix                  bool
+	IPv6                  bool // it uses IPv6 addresses, with IPv4 ones mapped into them
+	Connected             bool
+	Wildcard              bool // it is bound to every local address
 
-func (*system) ListenUDP(network, address string) (UDP, error) {
-	local, err := net.ResolveUDPAddr(network, address)
-	if err != nil {
-		return UDP{}, &net.OpError{Op: "listen", Net: network, Err: err}
-	}
-	return takeUDP(net.ListenUDP(network, local))
-}
-
-func (*system) DialUDP(peer netip.AddrPort) (UDP, error) {
-	return takeUDP(net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(peer)))
-}
-
-func takeUDP(c *net.UDPConn, err error) (UDP, error) {
-	if err != nil {
-		return UDP{}, err
-	}
-	defer c.Close()
-	return OS.AdoptUDP(c)
-}
-
-func (*system) AdoptUDP(c *net.UDPConn) (UDP, error) {
-	fd, err := OS.Duplicate(c)
-	if err != nil {
-		return UDP{}, err
-	}
-	local := c.LocalAddr().(*net.UDPAddr).AddrPort().Addr()
-	u := UDP{FD: fd, IPv6: local.Is6(), Connected: c.RemoteAddr() != nil, Wildcard: local.Unmap().IsUnspecified()}
-	u.Local, u.Remote = addrPortOf(c.LocalAddr()), addrPortOf(c.RemoteAddr())
-	err = OS.SetBlocking(fd, false)
-	if err == nil && u.Wildcard {
-		err = u.enableLocalAddr()
-	}
-	if err != nil {
-		_ = OS.Close(fd)
-		return UDP{}, err
-	}
-	u.configure()
-	return u, nil
-}
-
-// addrPortOf normalises an address as in a received datagram, so that the two can be compared.
-func addrPortOf(addr net.Addr) netip.AddrPort {
-	udp, _ := addr.(*net.UDPAddr)
-	plain, _ := AddrOf(udp.AddrPort()) // fails only if the interface has just gone
-	return plain.AddrPort()
+	offload offload
 }
 
 // A Route is the two ends of a datagram.
@@ -89,19 +66,21 @@ type Route struct {
 type Datagram struct {
 	Bytes []byte
 	Route
+	Path      string // in place of the Route, on a Unix socket
 	Truncated bool
 }
 
 // A DatagramIO sends and receives for any number of sockets. One goroutine at a time may use it.
 type DatagramIO interface {
-	// Receive returns up to limit datagrams, at most MaxBatch, each cut to size bytes, at most
-	// MaxDatagram. They are valid until the next Receive. ErrAgain may come with datagrams, and
-	// then says that there are no more.
+	// Receive returns datagrams, each cut to size bytes, at most MaxDatagram. There are more than limit
+	// only if the system has coalesced some. They are valid until the next Receive. ErrAgain may come
+	// with datagrams, and then says that there are no more.
 	Receive(u *UDP, limit, size int) ([]Datagram, error)
 
 	// Send sends the first n datagrams of batch, which holds between one and MaxBatch. An error is
 	// about batch[n], which was not sent. On a connected socket it may instead be the ICMP error
-	// for an earlier datagram.
+	// for an earlier datagram. After ErrAgain the socket turns writable once there is room, and after
+	// ErrPeerFull it does not.
 	Send(u *UDP, batch []Datagram) (n int, err error)
 }
 
@@ -121,18 +100,20 @@ func (c *portableIO) Receive(u *UDP, _, size int) ([]Datagram, error) {
 		c.memory = make([]byte, MaxDatagram+1)
 	}
 	// The extra byte reveals truncation, which the flags do not on every system.
-	n, peer, messages, err := receiveOne(u, c.memory[:size+1], c.control.receiveSpace(u))
+	d := &c.received[0]
+	*d = Datagram{}
+	n, messages, err := receiveOne(u, c.memory[:size+1], c.control.receiveSpace(u), d)
 	if err != nil {
 		return nil, err
 	}
-	c.received[0] = Datagram{c.memory[:min(n, size)], Route{peer, parseLocal(messages, &c.broadcasts)}, n > size}
+	d.Bytes, d.Local, d.Truncated = c.memory[:min(n, size)], parseLocal(messages, &c.broadcasts), n > size
 	return c.received[:], nil
 }
 
 func (c *portableIO) Send(u *UDP, batch []Datagram) (int, error) {
 	for i := range batch {
 		d := &batch[i]
-		if err := c.to.send(u, d.Bytes, d.Peer, c.control.sourceMessage(u, d.Local)); err != nil {
+		if err := c.to.send(u, d, c.control.sourceMessage(u, d.Local)); err != nil {
 			return i, err
 		}
 	}

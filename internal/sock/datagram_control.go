@@ -42,7 +42,8 @@ type controlBuffer struct {
 	bytes [512]byte
 }
 
-// receiveSpace returns where to receive control messages, or nil if u needs none.
+// receiveSpace returns where to receive control messages, or nil if u needs none. Without space the
+// system closes any descriptors that are sent to a Unix socket.
 func (b *controlBuffer) receiveSpace(u *UDP) []byte {
 	if !u.Wildcard {
 		return nil
@@ -58,12 +59,12 @@ func (b *controlBuffer) sourceMessage(u *UDP, local Addr) []byte {
 	case !local.valid:
 		return nil
 	case !local.is4() || u.IPv6 && optionsFollowSocket:
-		message, data := b.put(&format6)
+		message, data := b.put(0, &format6)
 		copy(data, local.ip[:])
 		binary.NativeEndian.PutUint32(data[16:], local.zone)
 		return message
 	}
-	message, data := b.put(&format4)
+	message, data := b.put(0, &format4)
 	copy(data[format4.source:], local.ip[12:])
 	return message
 }

@@ -1,6 +1,8 @@
 package sock
 
 import (
+	"errors"
+	"os"
 	"syscall"
 	"unsafe"
 
@@ -9,21 +11,25 @@ import (
 
 func (*system) NewDatagramIO() DatagramIO { return new(batchIO) }
 
-// configure turns off two options that an adopted socket may have and a DatagramIO cannot handle: the
-// error queue, which keeps the socket ready until it is read, and the coalescing of datagrams.
-// Errors are ignored, since not every socket has every option.
+// configure turns off the error queue, which an adopted socket may have, and which keeps a socket
+// ready until it is read. Errors are ignored, since not every socket has every option.
 func (u *UDP) configure() {
+	if u.Unix {
+		return
+	}
 	_ = setOption(u.FD, unix.IPPROTO_IP, unix.IP_RECVERR, 0)
 	_ = setOption(u.FD, unix.IPPROTO_IPV6, unix.IPV6_RECVERR, 0)
-	_ = setOption(u.FD, unix.IPPROTO_UDP, unix.UDP_GRO, 0)
+	u.probeSegmentation()
 }
 
-// A batchIO uses recvmmsg and sendmmsg.
+// A batchIO uses recvmmsg and sendmmsg for UDP, where each message is a datagram or a run of them.
 type batchIO struct {
 	in, out    messageBatch
+	carried    [MaxBatch]int // the datagrams in each message of out
 	broadcasts broadcastCache
-	received   [MaxBatch]Datagram
-	memory     []byte // a slot for each datagram of a batch; only pages that a datagram reaches are touched
+	received   []Datagram
+	memory     []byte // a slot for each message of a batch; only pages that a message reaches are touched
+	unix       portableIO
 }
 
 // slotSize is no power of two, or the slots' first bytes would all compete for one cache set.
@@ -42,11 +48,15 @@ type mmsghdr struct {
 	moved uint32
 }
 
-func (b *messageBatch) set(i int, p []byte, nameLength int, messages []byte) {
+func (b *messageBatch) setVector(i int, p []byte) {
 	b.vectors[i].Base = unsafe.SliceData(p)
 	b.vectors[i].SetLen(len(p))
+}
+
+func (b *messageBatch) setHeader(i int, vectors []unix.Iovec, nameLength int, messages []byte) {
 	h := &b.headers[i]
-	h.Iov, h.Iovlen = &b.vectors[i], 1
+	h.Iov = &vectors[0]
+	h.SetIovlen(len(vectors))
 	h.Name, h.Namelen = nil, uint32(nameLength)
 	if nameLength > 0 {
 		h.Name = (*byte)(unsafe.Pointer(&b.names[i]))
@@ -66,34 +76,98 @@ func (b *messageBatch) call(name string, trap uintptr, fd, n int) (int, error) {
 }
 
 func (c *batchIO) Receive(u *UDP, limit, size int) ([]Datagram, error) {
+	if u.Unix {
+		return c.unix.Receive(u, limit, size)
+	}
 	if c.memory == nil {
 		c.memory = make([]byte, MaxBatch*slotSize)
 	}
-	for i := range limit {
-		c.in.set(i, c.memory[i*slotSize:][:size], int(unsafe.Sizeof(rawSockaddr{})), c.in.control[i].receiveSpace(u))
+	wanted := min(u.messagesFor(limit), MaxBatch)
+	for i := range wanted {
+		c.in.setVector(i, c.memory[i*slotSize:][:MaxDatagram]) // size is for each datagram, not for a run
+		c.in.setHeader(i, c.in.vectors[i:i+1], int(unsafe.Sizeof(rawSockaddr{})), c.in.control[i].bytes[:])
 	}
-	n, err := c.in.call("recvmmsg", unix.SYS_RECVMMSG, u.FD, limit)
+	n, err := c.in.call("recvmmsg", unix.SYS_RECVMMSG, u.FD, wanted)
+	c.received = c.received[:0]
 	for i := range n {
-		h, d := &c.in.headers[i], &c.received[i]
-		d.Bytes = c.memory[i*slotSize:][:h.moved]
-		d.Peer = c.in.names[i].addr()
-		d.Local = parseLocal(c.in.control[i].bytes[:h.Controllen], &c.broadcasts)
-		d.Truncated = h.Flags&unix.MSG_TRUNC != 0
+		c.unpack(u, i, size)
 	}
-	if err == nil && n < limit {
+	u.noteReceived(c.received, n)
+	if err == nil && n < wanted {
 		err = ErrAgain // or another error, which the kernel keeps for the next call
 	}
-	return c.received[:n], err
+	return c.received, err
+}
+
+// unpack appends the datagrams of message i to c.received.
+func (c *batchIO) unpack(u *UDP, i, size int) {
+	h := &c.in.headers[i]
+	rest, messages := c.memory[i*slotSize:][:h.moved], c.in.control[i].bytes[:h.Controllen]
+	route := Route{Peer: c.in.names[i].addr()}
+	if u.Wildcard {
+		route.Local = parseLocal(messages, &c.broadcasts)
+	}
+	segment := parseSegmentSize(messages)
+	for segment > 0 && len(rest) > segment {
+		c.received = append(c.received, Datagram{Bytes: rest[:min(segment, size)], Route: route, Truncated: segment > size})
+		rest = rest[segment:]
+	}
+	truncated := len(rest) > size || h.Flags&unix.MSG_TRUNC != 0
+	c.received = append(c.received, Datagram{Bytes: rest[:min(len(rest), size)], Route: route, Truncated: truncated})
 }
 
 func (c *batchIO) Send(u *UDP, batch []Datagram) (int, error) {
-	for i := range batch {
-		d, nameLength := &batch[i], 0
-		if !u.Connected {
-			nameLength = c.out.names[i].set(u, d.Peer)
-		}
-		c.out.set(i, d.Bytes, nameLength, c.out.control[i].sourceMessage(u, d.Local))
+	if u.Unix {
+		return c.unix.Send(u, batch)
 	}
 	defer clear(c.out.vectors[:len(batch)]) // or they would keep the caller's memory alive
-	return c.out.call("sendmmsg", unix.SYS_SENDMMSG, u.FD, len(batch))
+	segment := u.takeSegmentationTurn()
+	if !segment || runLength(batch) == 1 {
+		return c.send(u, batch, segment)
+	}
+	// The error of a run is not reported, so an ICMP error must not be mistaken for one.
+	if u.Connected {
+		if err := OS.PendingError(u.FD); err != nil {
+			return 0, os.NewSyscallError("sendmmsg", err)
+		}
+	}
+	n, err := c.send(u, batch, true)
+	if err == nil || errors.Is(err, ErrAgain) {
+		return n, err
+	}
+	// None of the run was sent. Sending its datagrams singly shows whether they are at fault.
+	if n, err = c.send(u, batch, false); err == nil {
+		u.noteSegmentationRefused()
+	}
+	return n, err
+}
+
+// send makes one call, and returns how many datagrams it sent. The call fails only if its first
+// message does, and stops before any other that fails.
+func (c *batchIO) send(u *UDP, batch []Datagram, segment bool) (sent int, err error) {
+	for i := range batch {
+		c.out.setVector(i, batch[i].Bytes)
+	}
+	count := 0
+	for first := 0; first < len(batch); count++ {
+		d, control, run, nameLength := &batch[first], &c.out.control[count], 1, 0
+		if !u.Connected {
+			nameLength = c.out.names[count].set(u, d.Peer)
+		}
+		if segment {
+			run = runLength(batch[first:])
+		}
+		messages := control.sourceMessage(u, d.Local)
+		if run > 1 {
+			messages = control.addSegmentSize(len(messages), len(d.Bytes))
+		}
+		c.out.setHeader(count, c.out.vectors[first:first+run], nameLength, messages)
+		c.carried[count] = run
+		first += run
+	}
+	count, err = c.out.call("sendmmsg", unix.SYS_SENDMMSG, u.FD, count)
+	for _, run := range c.carried[:count] {
+		sent += run
+	}
+	return sent, err
 }

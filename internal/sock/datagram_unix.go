@@ -3,6 +3,8 @@
 package sock
 
 import (
+	"errors"
+	"os"
 	"runtime"
 	"syscall"
 	"unsafe"
@@ -24,14 +26,15 @@ func (u *UDP) fitLargestDatagram() {
 	}
 }
 
-// put begins a message in the given format, and returns it and its zeroed data.
-func (b *controlBuffer) put(f *controlFormat) (message, data []byte) {
-	message = b.bytes[:unix.CmsgSpace(f.size)]
-	clear(message)
-	header := (*unix.Cmsghdr)(unsafe.Pointer(&b.bytes))
+// put adds a message in the given format to those in the first used bytes. It returns all of them,
+// and the zeroed data of the new one.
+func (b *controlBuffer) put(used int, f *controlFormat) (messages, data []byte) {
+	messages = b.bytes[:used+unix.CmsgSpace(f.size)]
+	clear(messages[used:])
+	header := (*unix.Cmsghdr)(unsafe.Pointer(&messages[used]))
 	header.Level, header.Type = int32(f.level), int32(f.kind)
 	header.SetLen(unix.CmsgLen(f.size))
-	return message, message[unix.CmsgLen(0):]
+	return messages, messages[used+unix.CmsgLen(0):]
 }
 
 // nextControl splits off the first message. One that was cut short has no data, and is the last.
@@ -43,9 +46,10 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 	return int(header.Level), int(header.Type), data, rest
 }
 
-// receiveOne and send use package syscall, because on Solaris the wrappers of package unix pass
-// the length of the control messages without their address. Both packages allocate the sender's address.
-func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, err error) {
+// receiveOne stores the sender in d. It and send use package syscall, because on Solaris the wrappers of
+// package unix pass the length of the control messages without their address. Both packages allocate
+// the sender's address.
+func receiveOne(u *UDP, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
 	var from syscall.Sockaddr
 	var used int
 	n, err = retry("recvmsg", func() (n int, err error) {
@@ -54,11 +58,13 @@ func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, e
 	})
 	switch from := from.(type) {
 	case *syscall.SockaddrInet4:
-		peer = addrOf4(from.Addr[:], uint16(from.Port))
+		d.Peer = addrOf4(from.Addr[:], uint16(from.Port))
 	case *syscall.SockaddrInet6:
-		peer = Addr{from.Addr, from.ZoneId, uint16(from.Port), true}
+		d.Peer = Addr{from.Addr, from.ZoneId, uint16(from.Port), true}
+	case *syscall.SockaddrUnix:
+		d.Path = socketPath(from.Name)
 	}
-	return n, peer, control[:used], err
+	return n, control[:used], err
 }
 
 // A sendAddr holds the peer's address, which each send would otherwise allocate.
@@ -67,20 +73,35 @@ type sendAddr struct {
 	v6 syscall.SockaddrInet6
 }
 
-func (d *sendAddr) send(u *UDP, p []byte, peer Addr, messages []byte) error {
-	if len(p) == 0 && runtime.GOOS != "linux" {
+func (a *sendAddr) send(u *UDP, d *Datagram, messages []byte) error {
+	if len(d.Bytes) == 0 && runtime.GOOS != "linux" {
 		messages = nil // with control messages, the wrapper would add a byte to the datagram
 	}
 	var to syscall.Sockaddr
-	switch {
+	switch peer := d.Peer; {
 	case u.Connected:
+	case u.Unix:
+		to = &syscall.SockaddrUnix{Name: d.Path}
 	case u.IPv6:
-		d.v6 = syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
-		to = &d.v6
+		a.v6 = syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
+		to = &a.v6
 	default:
-		d.v4 = syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
-		to = &d.v4
+		a.v4 = syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
+		to = &a.v4
 	}
-	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(u.FD, p, messages, to, unix.MSG_DONTWAIT) })
+	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(u.FD, d.Bytes, messages, to, unix.MSG_DONTWAIT) })
+	// Only Linux counts the peer's queue towards a Unix socket's readiness, and only a connected peer's.
+	if u.Unix && (!isLinux || !u.Connected) && (errors.Is(err, ErrAgain) || errors.Is(err, unix.ENOBUFS)) {
+		return ErrPeerFull
+	}
 	return err
+}
+
+func setOptionBytes(fd, level, option int, value []byte) error {
+	return os.NewSyscallError("setsockopt", unix.SetsockoptString(fd, level, option, string(value)))
+}
+
+func isDatagramSocket(fd int) bool {
+	socketType, err := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_TYPE)
+	return err == nil && socketType == unix.SOCK_DGRAM
 }

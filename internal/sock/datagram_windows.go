@@ -40,12 +40,12 @@ func padControl(n int) int {
 	return (n + word - 1) &^ (word - 1)
 }
 
-// put begins a message in the given format, and returns it and its zeroed data.
-func (b *controlBuffer) put(f *controlFormat) (message, data []byte) {
-	message = b.bytes[:padControl(controlHeaderSize+f.size)]
-	clear(message)
-	*(*controlHeader)(unsafe.Pointer(&b.bytes)) = controlHeader{uintptr(controlHeaderSize + f.size), int32(f.level), int32(f.kind)}
-	return message, message[controlHeaderSize:]
+// put is as on Unix.
+func (b *controlBuffer) put(used int, f *controlFormat) (messages, data []byte) {
+	messages = b.bytes[:used+padControl(controlHeaderSize+f.size)]
+	clear(messages[used:])
+	*(*controlHeader)(unsafe.Pointer(&messages[used])) = controlHeader{uintptr(controlHeaderSize + f.size), int32(f.level), int32(f.kind)}
+	return messages, messages[used+controlHeaderSize:]
 }
 
 // nextControl splits off the first message. One that was cut short has no data, and is the last.
@@ -61,7 +61,8 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 	return int(header.level), int(header.kind), messages[controlHeaderSize:length], messages[min(padControl(length), len(messages)):]
 }
 
-func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, err error) {
+// receiveOne stores the sender in d.
+func receiveOne(u *UDP, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
 	var name syscall.RawSockaddrAny
 	var moved uint32
 	data := wsaBuf(p)
@@ -70,11 +71,12 @@ func receiveOne(u *UDP, p, control []byte) (n int, peer Addr, messages []byte, e
 	case errors.Is(err, windows.WSAEMSGSIZE): // p is full, and the rest is gone
 		moved = uint32(len(p))
 	case !u.Connected && (errors.Is(err, windows.WSAECONNRESET) || errors.Is(err, windows.WSAENETRESET)):
-		return 0, Addr{}, nil, ErrAgain // from before configure; the socket stays ready if there is more
+		return 0, nil, ErrAgain // from before configure; the socket stays ready if there is more
 	case err != nil:
-		return 0, Addr{}, nil, datagramError("wsarecvmsg", err)
+		return 0, nil, datagramError("wsarecvmsg", err)
 	}
-	return int(moved), (*rawSockaddr)(unsafe.Pointer(&name)).addr(), control[:min(int(message.Control.Len), len(control))], nil
+	d.Peer = (*rawSockaddr)(unsafe.Pointer(&name)).addr()
+	return int(moved), control[:min(int(message.Control.Len), len(control))], nil
 }
 
 // A sendAddr holds the peer's address during a send.
@@ -83,14 +85,23 @@ type sendAddr struct {
 	name syscall.RawSockaddrAny
 }
 
-func (d *sendAddr) send(u *UDP, p []byte, peer Addr, messages []byte) error {
+func (a *sendAddr) send(u *UDP, d *Datagram, messages []byte) error {
 	var moved uint32
-	data := wsaBuf(p)
+	data := wsaBuf(d.Bytes)
 	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: wsaBuf(messages)}
 	if !u.Connected {
-		message.Name, message.Namelen = &d.name, int32((*rawSockaddr)(unsafe.Pointer(&d.name)).set(u, peer))
+		message.Name, message.Namelen = &a.name, int32((*rawSockaddr)(unsafe.Pointer(&a.name)).set(u, d.Peer))
 	}
 	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(u.FD), &message, 0, &moved, nil, nil))
+}
+
+func setOptionBytes(fd, level, option int, value []byte) error {
+	return callError("setsockopt", windows.Setsockopt(windows.Handle(fd), int32(level), int32(option), &value[0], int32(len(value))))
+}
+
+func isDatagramSocket(fd int) bool {
+	socketType, err := windows.GetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, soType)
+	return err == nil && socketType == windows.SOCK_DGRAM
 }
 
 // datagramError reports a closed port as ECONNREFUSED, as other systems do.
