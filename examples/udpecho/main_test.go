@@ -22,8 +22,10 @@ func dial(t *testing.T, server *proctest.Server) net.Conn {
 	return conn
 }
 
-func TestEachSenderGetsItsOwnBack(t *testing.T) {
-	server := proctest.Start(t)
+func TestEachSenderGetsItsOwnBack(t *testing.T) { expectEchoes(t, proctest.Start(t)) }
+
+func expectEchoes(t *testing.T, server *proctest.Server) {
+	t.Helper()
 	texts := []string{"hello", "", strings.Repeat("long", 500), "\x00\xff\r\n"}
 	var conns []net.Conn
 	for _, text := range texts {
@@ -46,6 +48,7 @@ func TestEachSenderGetsItsOwnBack(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	proctest.Refuses(t, 2, "unexpected argument", "extra")
 	proctest.Refuses(t, 1, "missing port", "-addr", "127.0.0.1")
+	proctest.Refuses(t, 2, "must not be negative", "-loops", "-1")
 	taken := proctest.Start(t).Addr
 	proctest.Refuses(t, 1, taken, "-addr", taken)
 }

@@ -1,0 +1,18 @@
+package main
+
+import (
+	"syscall"
+	"testing"
+
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
+)
+
+func TestSeveralLoopsAllAnswerAndAllEnd(t *testing.T) {
+	server := proctest.Start(t, "-loops", "3")
+	for range 8 {
+		expectEchoes(t, server)
+	}
+	assert.OK(t, server.Signal(syscall.SIGTERM))
+	assert.Equal(t, "the exit status", server.ExitCode(), 0)
+}
