@@ -38,6 +38,7 @@ var (
 	netTLS     = contender{"crypto/tls", "peers net-tls PORT cert.pem key.pem"}
 	cPeers     = []contender{libev, {"libuv", "echo_libuv PORT"}, {"libevent", "echo_libevent PORT"}}
 	goPeers    = []contender{{"gnet", "peers gnet PORT"}, {"nbio", "peers nbio PORT"}, {"netpoll", "peers netpoll PORT"}, {"net", "peers net PORT"}}
+	udpServers = []contender{{"Eddy", "udpecho -addr 127.0.0.1:PORT"}, {"net", "peers net-udp PORT"}}
 	allServers = slices.Concat([]contender{echo}, cPeers, goPeers)
 )
 
@@ -72,7 +73,8 @@ func echoWorkloads() []workload {
 			contenders: []contender{{"Eddy", "eddy echo-busy PORT"}, {"net", "peers net-busy PORT"}}},
 		{name: "churn", title: "Connect, one message, close", load: "load churn PORT 32", contenders: allServers},
 		{name: "tls", title: "TLS echo, 64 B, 256 connections", load: "load tls PORT 256 64", contenders: []contender{echoTLS, netTLS}},
-		{name: "udp", title: "UDP echo, 64 B", load: "load udp PORT", contenders: []contender{{"Eddy", "udpecho -addr 127.0.0.1:PORT"}, {"net", "peers net-udp PORT"}}},
+		{name: "udp", title: "UDP echo, 64 B", load: "load udp PORT", contenders: udpServers},
+		{name: "udp-runs", title: "UDP echo, 1,200 B in runs of 32", load: "load udp-runs PORT", contenders: udpServers},
 	}
 }
 

@@ -4,7 +4,7 @@
 //	load echo|tls PORT CONNS SIZE [IDLE_CONNS]
 //	load proxy PORT CONNS SIZE UPSTREAM_PORT
 //	load churn PORT CONNS
-//	load udp PORT
+//	load udp|udp-runs PORT
 //	load hold|hold-tls PORT CONNS
 //	load redis PORT COMMAND PIPELINE
 package main
@@ -39,7 +39,9 @@ func main() {
 	case "churn":
 		churn(port, turn.Arg(3))
 	case "udp":
-		pingPongDatagrams(port)
+		singles.pingPong(port)
+	case "udp-runs":
+		runs.pingPong(port)
 	case "hold", "hold-tls":
 		turn.Hold(turn.Arg(3), func() { dialEcho(port, mode == "hold-tls") })
 	case "redis":
