@@ -10,9 +10,7 @@ import (
 
 func TestSeveralLoopsAllAnswerAndAllEnd(t *testing.T) {
 	server := proctest.Start(t, "-loops", "3")
-	for range 8 {
-		expectEchoes(t, server)
-	}
+	expectEchoes(t, server, 32)
 	assert.OK(t, server.Signal(syscall.SIGTERM))
 	assert.Equal(t, "the exit status", server.ExitCode(), 0)
 }

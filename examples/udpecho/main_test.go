@@ -2,6 +2,7 @@ package main
 
 import (
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,20 +23,22 @@ func dial(t *testing.T, server *proctest.Server) net.Conn {
 	return conn
 }
 
-func TestEachSenderGetsItsOwnBack(t *testing.T) { expectEchoes(t, proctest.Start(t)) }
+func TestEachSenderGetsItsOwnBack(t *testing.T) { expectEchoes(t, proctest.Start(t), 4) }
 
-func expectEchoes(t *testing.T, server *proctest.Server) {
+func expectEchoes(t *testing.T, server *proctest.Server, senders int) {
 	t.Helper()
-	texts := []string{"hello", "", strings.Repeat("long", 500), "\x00\xff\r\n"}
+	texts := slices.Repeat([]string{"hello", "", strings.Repeat("long", 500), "\x00\xff\r\n"}, senders/4)
 	var conns []net.Conn
-	for _, text := range texts {
-		gone, conn := dial(t, server), dial(t, server)
+	for range texts { // all at first, or one could get the port, and the answer, of a sender that has gone
+		conns = append(conns, dial(t, server))
+	}
+	for i, text := range texts {
+		gone := dial(t, server)
 		_, _ = gone.Write([]byte("from a sender that does not wait"))
 		gone.Close()
-		if _, err := conn.Write([]byte(text)); err != nil {
+		if _, err := conns[i].Write([]byte(text)); err != nil {
 			t.Fatal(err)
 		}
-		conns = append(conns, conn)
 	}
 	p := make([]byte, 4096)
 	for i, conn := range conns {
