@@ -49,10 +49,9 @@ func ExampleSocket_JoinGroup() {
 	check(member.JoinGroup(lo, group))
 	member.SetHandler(printOne)
 
-	announcer, err := packet.Listen(loop, "udp4", "127.0.0.1:0", packet.Config{})
+	announcer, err := packet.Listen(loop, "udp4", "127.0.0.1:0", packet.Config{}) // which picks the interface too
 	check(err)
-	check(announcer.SetMulticastInterface(lo))
-	check(announcer.SetMulticastTTL(0))
+	check(announcer.SetMulticastTTL(0)) // for this machine only
 	_, err = announcer.WriteTo([]byte("here I am"), packet.Peer{Addr: netip.AddrPortFrom(group, member.LocalAddr().Port())})
 	check(err)
 	announcer.Close()

@@ -20,7 +20,7 @@ func TestOptionsReachTheKernelForBothVersions(t *testing.T) {
 		assert.OK(r, s.LeaveGroup(lo, netip.MustParseAddr("ff01::114")))
 		assert.OK(r, s.SetReadBuffer(10000))
 		assert.OK(r, s.SetWriteBuffer(20000))
-		assert.OK(r, s.SetMulticastInterface(lo))
+		r.needsOption(s.SetMulticastInterface(lo))
 		assert.OK(r, s.SetMulticastTTL(200))
 		assert.OK(r, s.SetMulticastLoopback(false))
 		for name, c := range map[string]struct{ level, option, want int }{

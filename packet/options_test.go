@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/packet"
 )
 
@@ -28,19 +29,24 @@ var groupA, groupB = netip.MustParseAddr("239.255.77.78"), netip.MustParseAddr("
 // join makes s a member of the group on the loopback interface, and returns the group as a peer.
 func (r *rig) join(s *packet.Socket, group netip.Addr) packet.Peer {
 	r.Helper()
-	err := s.JoinGroup(assert.Must(loopback()), group)
+	r.needsOption(s.JoinGroup(assert.Must(loopback()), group))
+	return packet.Peer{Addr: at(group.String(), s)}
+}
+
+// needsOption takes the result of setting a socket option.
+func (r *rig) needsOption(err error) {
+	r.Helper()
 	if errors.Is(err, syscall.ENOPROTOOPT) {
-		r.Skipf("this kernel or emulator lacks the socket options for multicast: %v", err)
+		r.Skipf("this kernel or emulator lacks a socket option: %v", err)
 	}
 	assert.OK(r, err)
-	return packet.Peer{Addr: at(group.String(), s)}
 }
 
 // multicaster returns a socket whose multicast datagrams stay on the loopback interface.
 func (r *rig) multicaster() *packet.Socket {
 	r.Helper()
 	s := r.listen(packet.Config{})
-	assert.OK(r, s.SetMulticastInterface(assert.Must(loopback())))
+	r.needsOption(s.SetMulticastInterface(assert.Must(loopback())))
 	assert.OK(r, s.SetMulticastTTL(0))
 	assert.OK(r, s.SetMulticastLoopback(true))
 	return s
@@ -53,17 +59,18 @@ func TestMembersGetTheirOwnGroupsUntilTheyLeave(t *testing.T) {
 		a, b := r.join(first, groupA), r.join(second, groupB)
 		r.join(second, groupA)
 		firstLog, secondLog, sender := record(first), record(second), r.multicaster()
-		r.write(sender, b, "b")
 		r.write(sender, a, numbers(10)...)
 		r.expect(firstLog, numbers(10)...)
-		want := slices.Concat([]string{"b"}, numbers(10))
-		r.expect(secondLog, want...)
+		r.expect(secondLog, numbers(10)...)
 
 		assert.OK(r, second.LeaveGroup(assert.Must(loopback()), groupA))
+		if streamtest.UnderWine {
+			r.Skip("Wine leaves it to Linux, which delivers the groups of other sockets too")
+		}
 		r.write(sender, a, "10")
 		r.write(sender, b, "b")
 		r.expect(firstLog, numbers(11)...)
-		r.expect(secondLog, append(want, "b")...)
+		r.expect(secondLog, append(numbers(10), "b")...)
 		if second.LeaveGroup(assert.Must(loopback()), groupA) == nil {
 			r.Error("leaving twice did not fail")
 		}

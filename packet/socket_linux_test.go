@@ -19,10 +19,7 @@ func (r *rig) setOption(conn syscall.Conn, level, option, value int) {
 	raw, err := conn.SyscallConn()
 	assert.OK(r, err)
 	assert.OK(r, raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), level, option, value) }))
-	if errors.Is(err, unix.ENOPROTOOPT) {
-		r.Skipf("this kernel or emulator lacks socket option %d at level %d", option, level)
-	}
-	assert.OK(r, err)
+	r.needsOption(err)
 }
 
 func (r *rig) adopt(conn *net.UDPConn) *packet.Socket {

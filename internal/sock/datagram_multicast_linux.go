@@ -2,6 +2,7 @@ package sock
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"net"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,11 @@ func (u *UDP) limitToOwnGroups() {
 	_ = setOption(u.FD, unix.IPPROTO_IPV6, unix.IPV6_MULTICAST_ALL, 0)
 }
 
-// request4 returns an ip_mreqn, which names the interface by its index.
+// request4 returns an ip_mreqn, which names the interface by its index. That is padded to a word, which
+// the kernel ignores and QEMU's user mode needs.
 func request4(group [4]byte, ifi *net.Interface) ([]byte, error) {
-	return binary.NativeEndian.AppendUint32(append(group[:], 0, 0, 0, 0), uint32(indexOf(ifi))), nil
+	request := make([]byte, 8+bits.UintSize/8)
+	copy(request, group[:])
+	binary.NativeEndian.PutUint32(request[8:], uint32(indexOf(ifi)))
+	return request, nil
 }
