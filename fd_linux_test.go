@@ -3,6 +3,8 @@ package eddy_test
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -53,6 +55,9 @@ func TestFDAllocatesNothing(t *testing.T) {
 			untilBlocked(p.writer.Write, chunk)
 			untilBlocked(p.reader.Read, chunk)
 		}), 0)
+		if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+			return // package unix then shows each slice to the race detector, which moves it to the heap
+		}
 		assert.Equal(t, "allocations with a local array", testing.AllocsPerRun(20, func() {
 			var local [8]byte
 			_, _ = p.writer.Write(local[:])

@@ -88,6 +88,13 @@ func FuzzOverlong(f *testing.F) {
 	})
 }
 
+func liveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
 func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 	const size = 8 << 20
 	for name, filler := range map[string]string{"LFOrCRLF": "\r", "aab": "a"} {
@@ -95,8 +102,7 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 			framer := named(name).new(frame.Config{MaxSize: 1000, Overlong: frame.Skip})
 			w := connect(plainRig(t), streamtest.TCP, stream.Config{MaxLoopMemory: size / 8}, framer)
 			piece, most := []byte(strings.Repeat(filler, 64<<10)), 0
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
+			before := liveHeap()
 			for range size / len(piece) {
 				w.peer.Write(piece)
 				w.Until("the piece to leave", func() bool {
@@ -105,11 +111,11 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 				})
 				assert.OK(t, w.RunNoWait())
 			}
-			runtime.ReadMemStats(&after)
+			grown := liveHeap() - before
 			w.send("", "next")
 			w.holds("next")
-			if kept := after.HeapAlloc - min(before.HeapAlloc, after.HeapAlloc); most > 1003 || kept > size {
-				t.Errorf("the input held %d bytes, and the heap grew by %d", most, kept)
+			if most > 1003 || grown > size/4 {
+				t.Errorf("the input held %d bytes, and the heap grew by %d", most, grown)
 			}
 		})
 	}
@@ -152,7 +158,7 @@ func TestOnErrorMayCloseInsteadOfSkipping(t *testing.T) {
 func TestTheTailOfALineNeverReachesTheNextFormat(t *testing.T) {
 	for next, data := range map[string]func(func(*stream.Stream, []byte)) dataFunc{
 		"\x04next": frame.Varint(frame.Config{}).Data,
-		"next ":    splitting(bufio.ScanWords, frame.Config{}),
+		"next\n":   splitting(bufio.ScanLines, frame.Config{}),
 	} {
 		w := pair(t, frame.Lines(buffer.LF, frame.Config{MaxSize: 2, Overlong: frame.Truncate}))
 		w.onFrame = func(*stream.Stream, []byte) { w.reader.Change(func(h *stream.Handler) { h.Data = data(w.record) }) }
