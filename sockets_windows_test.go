@@ -28,7 +28,7 @@ type end struct {
 func newEnd(t testing.TB, fd int) *end {
 	e := &end{t: t, fd: fd}
 	t.Cleanup(e.release)
-	assert.OK(t, sock.OS.Tune(fd, -1))
+	assert.OK(t, sock.OS.SetNoDelay(fd, true))
 	for _, option := range []int{windows.SO_SNDBUF, windows.SO_RCVBUF} { // or they grow, and fill never ends
 		assert.OK(t, windows.SetsockoptInt(windows.Handle(fd), windows.SOL_SOCKET, option, 1<<16))
 	}
@@ -44,7 +44,7 @@ func socketPair(t testing.TB) (near, far *end) {
 	raw, err := listener.SyscallConn()
 	assert.OK(t, err)
 
-	dialed, err := sock.OS.Connect(address)
+	dialed, err := sock.OS.Connect(sock.Addr{}, address, nil)
 	assert.OK(t, err)
 	var accepted int
 	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.OS.Accept(int(fd)) }))

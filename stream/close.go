@@ -249,7 +249,7 @@ func (s *Stream) closeWithLoop() {
 	switch {
 	case s.isEnded():
 	case s.queued() > 0 || s.holdsOutput() || s.failed || s.close == closeWithReset || s.phase == connecting,
-		s.output == outputOpen && s.outputIsPartial():
+		s.output == outputOpen && s.delaysDefaultClose():
 		s.abort(eddy.ErrClosed)
 	default:
 		s.discardArrived()

@@ -74,6 +74,8 @@ type Config struct {
 	KeepAlive time.Duration
 }
 
+const defaultKeepAlive = 15 * time.Second
+
 func (c Config) withDefaults() (Config, error) {
 	if min(c.ReadLow, c.ReadHigh, c.WriteLow, c.WriteHigh, c.MaxInput, c.MaxOutput, c.MaxLoopMemory,
 		c.MaxRead, c.MaxWrite, c.MaxJobs) < 0 || min(c.CloseTimeout, c.Linger) < 0 {
@@ -89,7 +91,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxJobs = cmp.Or(c.MaxJobs, 16)
 	c.StallTimeout = cmp.Or(c.StallTimeout, 10*time.Minute)
 	c.Linger = cmp.Or(c.Linger, 2*time.Second)
-	c.KeepAlive = cmp.Or(c.KeepAlive, 15*time.Second)
+	c.KeepAlive = cmp.Or(c.KeepAlive, defaultKeepAlive)
 	return c, nil
 }
 

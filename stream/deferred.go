@@ -176,18 +176,18 @@ func (s *Stream) Defer() *Reply {
 func (r *Reply) Context() context.Context { return r.ctx }
 
 // Write adds a copy of p to the reply, and never waits. It fails as [Remote.Write] does.
-func (r *Reply) Write(p []byte) (int, error) { return r.remote.write(r, p) }
+func (r *Reply) Write(p []byte) (int, error) { return r.remote.write(r, p, nil) }
 
 // WriteString is like Write.
 func (r *Reply) WriteString(text string) (int, error) {
-	if err := r.remote.enqueue(r, "", func(dst *buffer.Buffer) { dst.WriteString(text) }); err != nil {
+	if err := r.remote.enqueue(r, nil, func(dst *buffer.Buffer) { dst.WriteString(text) }); err != nil {
 		return 0, err
 	}
 	return len(text), nil
 }
 
 // WriteShared is like [Remote.WriteShared]. It is also the way to send a file range.
-func (r *Reply) WriteShared(b *buffer.Buffer) error { return r.remote.enqueue(r, "", b.ShareTo) }
+func (r *Reply) WriteShared(b *buffer.Buffer) error { return r.remote.enqueue(r, nil, b.ShareTo) }
 
 // ReadFrom is like [Remote.ReadFrom].
 func (r *Reply) ReadFrom(src io.Reader) (int64, error) {

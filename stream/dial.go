@@ -13,7 +13,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
-	"example.com/eddy/internal/queue"
+	"example.com/eddy/internal/guard"
 	"example.com/eddy/internal/sock"
 )
 
@@ -31,6 +31,15 @@ type DialConfig struct {
 
 	// Resolver looks up names. The default is [net.DefaultResolver].
 	Resolver *net.Resolver
+
+	// LocalAddr is the address to dial from, for TCP. Only the peer's addresses of the same family are
+	// tried, unless it is unspecified. With port zero, and by default, the system chooses.
+	LocalAddr netip.AddrPort
+
+	// Control, as in [net.Dialer], is called with each attempt's socket before it is bound or connected,
+	// and after the default options are set. An error fails that attempt. It runs on the loop. It is a
+	// pointer so that DialConfig is comparable: write new(func(...) error { ... }).
+	Control *func(network, address string, c syscall.RawConn) error
 }
 
 // Dial returns a stream that is connecting, and never blocks. The network is "tcp", "tcp4", "tcp6"
@@ -51,12 +60,15 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 	if config.Timeout < 0 || config.AttemptDelay < 0 {
 		return nil, errors.New("stream: DialConfig.Timeout and AttemptDelay must not be negative")
 	}
-	addr, err := parseDialAddr(network, address)
+	addr, err := parseDialAddr(network, address, config.LocalAddr)
 	if err != nil {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
 	}
 	d := &dialer{s: newStream(set), ctx: ctx, addr: addr, delay: cmp.Or(config.AttemptDelay, 250*time.Millisecond)}
 	d.s.needExtension().dialer = d
+	if config.Control != nil {
+		d.control = *config.Control
+	}
 	d.timeout.Init(loop, func() { d.fail(os.ErrDeadlineExceeded) })
 	d.timeout.Start(cmp.Or(config.Timeout, 30*time.Second))
 	initTimer(&d.next, loop, d.tryNext)
@@ -67,10 +79,11 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, config 
 // A dialer gets a stream its socket. It races the addresses, each with a head
 // start on the next, as RFC 8305 describes.
 type dialer struct {
-	s     *Stream
-	ctx   context.Context
-	addr  dialAddr
-	delay time.Duration
+	s       *Stream
+	ctx     context.Context
+	addr    dialAddr
+	delay   time.Duration
+	control func(network, address string, c syscall.RawConn) error
 
 	timeout, next eddy.Timer
 	unwatch       func() bool // the context
@@ -131,11 +144,11 @@ func (d *dialer) tryNext() {
 		return
 	}
 	for len(d.untried) > 0 {
-		peer, err := sock.AddrOf(d.untried[0])
+		to := d.untried[0]
 		d.untried = d.untried[1:]
-		if err == nil {
-			fd, connectErr := d.s.calls().Connect(peer)
-			err = d.await(fd, peer, connectErr)
+		err := d.connect(to)
+		if d.stopped { // by Control
+			return
 		}
 		if err == nil {
 			d.next.Reset(d.delay)
@@ -148,20 +161,36 @@ func (d *dialer) tryNext() {
 	}
 }
 
-// tryUnix begins the one attempt or fails the dial. It does neither if the listener's backlog is full.
-func (d *dialer) tryUnix() (full bool) {
-	d.checkContext()
+// connect begins an attempt.
+func (d *dialer) connect(to netip.AddrPort) error {
+	local, localErr := sock.AddrOf(d.addr.localFor(to.Addr()))
+	peer, err := sock.AddrOf(to)
+	if err := cmp.Or(err, localErr); err != nil {
+		return err
+	}
+	fd, err := d.s.calls().Connect(local, peer, func(fd int) error {
+		sock.Tune(d.s.calls(), fd, d.s.settings.KeepAlive)
+		if d.control == nil {
+			return nil
+		}
+		return d.callControl(net.TCPAddrFromAddrPort(to), fd)
+	})
+	return d.await(fd, peer, err)
+}
+
+func (d *dialer) callControl(to net.Addr, fd int) (err error) {
+	if d.control == nil {
+		return nil
+	}
+	eddy.Attribute(d.s.Loop(), d.control)
+	guard.Run(func() { err = d.control(controlNetwork(to), to.String(), sock.RawConnOf(fd)) }, func(p *guard.Panic) {
+		d.fail(panicError("DialConfig.Control", p))
+		p.Resume()
+	})
 	if d.stopped {
-		return false
+		return errClosed
 	}
-	fd, err := d.s.calls().ConnectUnix(d.addr.address)
-	if errors.Is(err, sock.ErrAgain) {
-		return true
-	}
-	if err := d.await(fd, sock.Addr{}, err); err != nil {
-		d.fail(err)
-	}
-	return false
+	return err
 }
 
 // await watches a socket that has begun to connect, unless err says that it has not.
@@ -234,13 +263,16 @@ func (s *Stream) connectTo(peer sock.Addr) {
 	s.kind, s.peer, s.ext.dialer = sock.Unix, peer, nil
 	if peer.IsValid() {
 		s.kind = sock.TCP
-		_ = s.calls().Tune(s.io.FD(), s.settings.KeepAlive)
 	}
 	if *s.ext == noExtension {
 		s.ext = nil // from here on it costs what an accepted stream does
 	}
 	s.setConnected(true)
 	s.schedule()
+}
+
+func (s *Stream) isDialing() bool {
+	return s.bottom().extension().dialer != nil && !s.bottom().isEnded()
 }
 
 func (d *dialer) fail(err error) {
@@ -266,70 +298,4 @@ func (d *dialer) stop(how ending) {
 		_ = d.s.calls().Close(a.FD())
 	}
 	d.attempts = nil
-}
-
-const (
-	minBacklogDelay = time.Millisecond
-	maxBacklogDelay = 64 * time.Millisecond
-	maxQueuedDials  = 64 // in one iteration
-)
-
-// A dialQueue holds a loop's dials to one Unix socket whose backlog is full, oldest first. No event
-// tells of room in a backlog, so the oldest tries again on a timer: soon while dials get in, and ever
-// less often while none does. The others cost nothing until their turn.
-type dialQueue struct {
-	address string
-	dialers queue.Set[*dialer]
-	timer   eddy.Timer
-	delay   time.Duration
-}
-
-// dialUnix connects at once, unless the backlog is full or earlier dials are waiting for it.
-func (d *dialer) dialUnix() {
-	loop, address := d.s.Loop(), d.addr.address
-	queues := d.s.loopState().dialQueues
-	q := queues[address]
-	if q == nil {
-		full := d.tryUnix()
-		if !full {
-			return
-		}
-		q = &dialQueue{address: address, delay: minBacklogDelay}
-		initTimer(&q.timer, loop, q.retry)
-		q.timer.Start(q.delay)
-		queues[address] = q
-	}
-	d.queue = q
-	q.dialers.Add(d)
-}
-
-func (d *dialer) leaveQueue() {
-	q := d.queue
-	if q == nil {
-		return
-	}
-	q.dialers.Delete(d)
-	d.queue = nil
-	if q.dialers.Len() == 0 {
-		q.timer.Stop()
-		delete(d.s.loopState().dialQueues, q.address)
-	}
-}
-
-func (q *dialQueue) retry() {
-	q.delay = min(2*q.delay, maxBacklogDelay)
-	for range maxQueuedDials {
-		d, _ := q.dialers.First()
-		full := d.tryUnix()
-		if full {
-			q.timer.Start(q.delay)
-			return
-		}
-		d.leaveQueue()
-		if q.dialers.Len() == 0 {
-			return
-		}
-		q.delay = minBacklogDelay
-	}
-	q.timer.Start(0)
 }

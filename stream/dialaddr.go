@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"strconv"
@@ -15,15 +16,19 @@ type dialAddr struct {
 	network, address string
 	host, port       string           // if they must be looked up
 	literal          []netip.AddrPort // if not
+	local            netip.AddrPort
 }
 
 func (a dialAddr) Network() string { return a.network }
 func (a dialAddr) String() string  { return a.address }
 
-func parseDialAddr(network, address string) (dialAddr, error) {
-	a := dialAddr{network: network, address: address}
+func parseDialAddr(network, address string, local netip.AddrPort) (dialAddr, error) {
+	a := dialAddr{network: network, address: address, local: local}
 	switch network {
 	case "unix":
+		if local != (netip.AddrPort{}) {
+			return a, fmt.Errorf("DialConfig.LocalAddr is for TCP: %w", errors.ErrUnsupported)
+		}
 		return a, nil
 	case "tcp", "tcp4", "tcp6":
 	default:
@@ -49,9 +54,9 @@ func parseDialAddr(network, address string) (dialAddr, error) {
 	case ipErr != nil || portErr != nil:
 		a.host, a.port = host, port
 	default:
-		a.literal = a.addresses([]netip.Addr{ip}, uint16(number))
+		a.literal, err = a.addresses([]netip.Addr{ip}, uint16(number))
 	}
-	return a, nil
+	return a, err
 }
 
 // lookUp blocks.
@@ -64,15 +69,18 @@ func (a dialAddr) lookUp(ctx context.Context, resolver env.Resolver) ([]netip.Ad
 	if err != nil {
 		return nil, err
 	}
-	return a.addresses(ips, uint16(port)), nil
+	return a.addresses(ips, uint16(port))
 }
 
 // addresses returns what to try, in the order of ips, except that IPv4 and IPv6 take turns, so that a
 // broken family costs one delay.
-func (a dialAddr) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort) {
+func (a dialAddr) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPort, err error) {
 	var families [2][]netip.AddrPort // that of the first address, and the other
 	for _, ip := range ips {
 		for _, ip := range a.reachable(ip.Unmap()) {
+			if local := a.localFor(ip).Addr(); local.IsValid() && local.Is4() != ip.Is4() {
+				continue
+			}
 			family := 0
 			if len(families[0]) > 0 && families[0][0].Addr().Is4() != ip.Is4() {
 				family = 1
@@ -87,7 +95,25 @@ func (a dialAddr) addresses(ips []netip.Addr, port uint16) (found []netip.AddrPo
 			}
 		}
 	}
-	return found
+	if len(found) == 0 {
+		return nil, &net.AddrError{Err: "no address in the family of DialConfig.LocalAddr", Addr: a.address}
+	}
+	return found, nil
+}
+
+// localFor returns the address to bind to for dialing peer, or the zero value for none.
+func (a dialAddr) localFor(peer netip.Addr) netip.AddrPort {
+	ip, port := a.local.Addr().Unmap(), a.local.Port()
+	switch {
+	case ip.IsValid() && !ip.IsUnspecified():
+	case port == 0:
+		return netip.AddrPort{}
+	case peer.Is4():
+		ip = netip.IPv4Unspecified()
+	default:
+		ip = netip.IPv6Unspecified()
+	}
+	return netip.AddrPortFrom(ip, port)
 }
 
 // reachable replaces an unspecified address, which Windows and OpenBSD refuse to dial, by loopback.

@@ -2,7 +2,7 @@
 //
 // A [Stream] calls its [Handler] as bytes arrive, and queues what is written to it until the peer
 // can take it. Streams come from [Listen], [Dial], [Adopt], [Pair] and [Stack], and all behave
-// alike. [Relay] joins two of them, and a [Server] accepts for several loops.
+// alike. [Relay] joins two of them, and a [Server] accepts for one loop or several, and shuts down gracefully.
 //
 // # Goroutines
 //

@@ -6,8 +6,8 @@ import (
 	"example.com/eddy/buffer"
 )
 
-// This file is where optional features attach to a stream: timeouts, rates, relays, jobs and deferred
-// replies, remotes, dials, and membership of a server. The core tells them of events and asks them
+// This file is where optional features attach to a stream: timeouts, deadlines, rates, relays, jobs and
+// deferred replies, remotes, dials, and membership of a server. The core tells them of events and asks them
 // questions only through the functions here. A feature holds a stream up with a reason in state.go.
 //
 // To add a feature, give it a file, a field in extension, and a line in each function that concerns it.
@@ -22,14 +22,12 @@ type extension struct {
 	unref        bool    // of the lowest layer: the stream does not keep the loop alive
 	hold         *func() // releases the loop; see updateHold
 
-	dialer    *dialer
-	rates     *rates
-	relay     *relay
-	relayBulk bool // the relay's last read from this stream was a large one
-	deferred  *deferred
-	remote    *Remote
-
-	afterClose *closeHook
+	dialer          *dialer
+	rates           *rates
+	outflow, inflow *flow // of relays
+	deferred        *deferred
+	remote          *Remote
+	afterClose      *closeHook
 }
 
 var noExtension extension
@@ -72,8 +70,8 @@ func (s *Stream) onSent(n int) {
 	if r := s.extension().rates; r != nil {
 		r.spend(Writing, n)
 	}
-	if r := s.relay(); r != nil {
-		r.sent(s)
+	if f := s.inflow(); f != nil {
+		f.sent()
 	}
 	s.publishBacklog()
 }
@@ -105,6 +103,9 @@ func (s *Stream) onIOTried() { s.checkTimeouts() }
 // onStepEnd follows each step of a stream that has not ended.
 func (s *Stream) onStepEnd() {
 	s.updateTimeouts()
+	if s.buffers != nil {
+		s.noticeLateOutput()
+	}
 	s.publishBacklog()
 }
 
@@ -145,14 +146,15 @@ func (s *Stream) onOutputCut() {
 
 // onFailed follows a failed write.
 func (s *Stream) onFailed() {
-	if r := s.relay(); r != nil {
-		r.other(s).resumeReading(waitRelay) // it would wait for a drain that will not come
+	for r := range s.relays {
+		r.streamFailed(s)
 	}
 }
 
 // onEnded comes just before the stream releases its transport.
 func (s *Stream) onEnded(how ending) {
 	s.dropDeadlines()
+	s.dropAbsoluteDeadlines()
 	s.leaveRateGroup()
 	s.dropJobs()
 	if d := s.extension().dialer; d != nil {
@@ -163,9 +165,17 @@ func (s *Stream) onEnded(how ending) {
 // onReported follows Closed, once.
 func (s *Stream) onReported() {
 	if shard := s.settings.shard; shard != nil {
-		shard.remove(s)
+		defer shard.remove(s)
 	}
-	s.runCloseHooks()
+	defer s.runCloseHooks()
+	s.publishBacklog()
+	out, in := s.outflow(), s.inflow()
+	if in != nil && (out == nil || in.relay != out.relay) {
+		defer in.relay.closed(s) // even if the other's Done panics
+	}
+	if out != nil {
+		out.relay.closed(s)
+	}
 }
 
 // Questions.
@@ -190,8 +200,8 @@ func (s *Stream) featuresAllowBypass() bool { return !s.holdsOutput() && !s.isRa
 
 // readInKernel lets a feature take input without reading it. Zero with no error means that it has not.
 func (s *Stream) readInKernel(room int) (int, error) {
-	if r := s.relay(); r != nil {
-		return r.splice(s, room)
+	if f := s.outflow(); f != nil {
+		return f.splice(room)
 	}
 	return 0, nil
 }
@@ -217,10 +227,9 @@ func (s *Stream) heldSizes() sizes {
 func (s *Stream) owesOutput() bool { return s.holdsOutput() || s.isCopying() && s.output == outputOpen }
 
 // delaysDefaultClose reports whether more output may come.
-func (s *Stream) delaysDefaultClose() bool { return s.owesOutput() || s.unanswered() > 0 }
-
-// outputIsPartial reports whether the peer would be misled by a clean end of an open stream now.
-func (s *Stream) outputIsPartial() bool { return s.delaysDefaultClose() || s.relay() != nil }
+func (s *Stream) delaysDefaultClose() bool {
+	return s.owesOutput() || s.unanswered() > 0 || s.inflow() != nil && s.output == outputOpen
+}
 
 // replacesStallLimit reports whether something else bounds the wait for a peer that does not read.
 func (s *Stream) replacesStallLimit() bool {
@@ -230,8 +239,9 @@ func (s *Stream) replacesStallLimit() bool {
 // closeBound returns the longest that features let a close wait while no output moves.
 func (s *Stream) closeBound() time.Duration {
 	bound := s.shortestTimeout()
-	if top := s.top(); top.relay() != nil {
-		bound = min(bound, top.relay().other(top).bottom().shortestTimeout())
+	top := s.top()
+	for r := range top.relays {
+		bound = min(bound, r.other(top).bottom().shortestTimeout())
 	}
 	return bound
 }

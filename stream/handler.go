@@ -39,7 +39,7 @@ type Handler struct {
 	// io.ErrUnexpectedEOF.
 	EOF func(s *Stream)
 
-	// Timeout runs when one of the stream's Timeouts has passed and paused the directions in d.
+	// Timeout runs when one of the stream's Timeouts or deadlines has passed and paused the directions in d.
 	// Nothing is lost, and Resume goes on. Without it the stream closes with
 	// os.ErrDeadlineExceeded, or is aborted if its output is what has not moved.
 	Timeout func(s *Stream, d Direction)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -22,6 +23,10 @@ type ListenConfig struct {
 	// after each RetryDelay, and reports no more until it has caught up with its backlog.
 	OnError func(error)
 
+	// Control, as in [net.ListenConfig], is called with each socket before it is bound, and after the other
+	// options are set. An error fails the listening. An adopted socket is already bound.
+	Control func(network, address string, c syscall.RawConn) error
+
 	// RetryDelay is how long accepting pauses after a failure. The default is 100 ms.
 	RetryDelay time.Duration
 
@@ -31,7 +36,9 @@ type ListenConfig struct {
 	// Backlog is how many connections may wait to be accepted. The default is the system's largest.
 	Backlog int
 
-	// ReusePort lets several listeners share a TCP port, if all ask for it.
+	// ReusePort lets several listeners share a TCP port, if all ask for it. Each has its own backlog,
+	// whose clients the kernel resets when it closes. So closing first accepts them, even past MaxConns or a
+	// pause, and the function given to Serve gets them afterwards.
 	ReusePort bool
 
 	// NoReuseAddr makes listening on a TCP port fail while connections of an earlier listener are
@@ -74,9 +81,11 @@ func Listen(loop *eddy.Loop, network, address string, config ListenConfig) (*Lis
 // Others may go on holding the socket. If one makes it blocking, as os/exec does with a file from
 // package net, the listener makes it non-blocking again before it accepts.
 func AdoptListener(loop *eddy.Loop, original net.Listener, config ListenConfig) (*Listener, error) {
-	return makeListener("AdoptListener", loop, config, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) {
-		return adoptSocket(calls, original, c)
-	})
+	return makeListener("AdoptListener", loop, config, adopter(original))
+}
+
+func adopter(original net.Listener) socketOpener {
+	return func(calls sock.Calls, c ListenConfig) (*listenSocket, error) { return adoptSocket(calls, original, c) }
 }
 
 func makeListener(call string, loop *eddy.Loop, config ListenConfig, open socketOpener) (*Listener, error) {
@@ -95,7 +104,15 @@ func makeListener(call string, loop *eddy.Loop, config ListenConfig, open socket
 	return newListener(set, socket, config), nil
 }
 
-// apply sets the socket options.
+// prepare sets the socket options, and then calls Control.
+func (c ListenConfig) prepare(calls sock.Calls, network, address string, fd int) error {
+	err := c.apply(calls, fd, strings.HasPrefix(network, "tcp"))
+	if err == nil && c.Control != nil {
+		err = c.Control(network, address, sock.RawConnOf(fd))
+	}
+	return err
+}
+
 func (c ListenConfig) apply(calls sock.Calls, fd int, tcp bool) error {
 	if !tcp {
 		if c.ReusePort || c.NoReuseAddr || c.DeferAccept > 0 {
@@ -103,7 +120,7 @@ func (c ListenConfig) apply(calls sock.Calls, fd int, tcp bool) error {
 		}
 		return nil
 	}
-	_ = calls.Tune(fd, c.Stream.KeepAlive)
+	sock.Tune(calls, fd, c.Stream.KeepAlive)
 	var err error
 	if c.ReusePort {
 		err = calls.ReusePort(fd)
@@ -181,7 +198,38 @@ func (ln *Listener) Close() error {
 	if shard := ln.settings.shard; shard != nil {
 		defer shard.server.accepting.done()
 	}
+	if ln.config.ReusePort && ln.accept != nil && !ln.settings.loopState.closed && !ln.socket.exported.Load() {
+		ln.acceptBacklog()
+	}
 	return ln.socket.close()
+}
+
+// acceptBacklog takes the clients that are waiting, and posts them, since Close must not run a callback.
+func (ln *Listener) acceptBacklog() {
+	const most = 1 << 16 // more than a backlog holds, and a bound while clients keep coming
+
+	shard := ln.settings.shard
+	for range most {
+		fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
+		if errors.Is(err, syscall.ECONNABORTED) {
+			continue
+		}
+		if err != nil {
+			if shard != nil && !errors.Is(err, sock.ErrAgain) {
+				shard.failed.Add(1)
+			}
+			return
+		}
+		conn := acceptedConn{fd, peer, ln, ln.accept}
+		if err := ln.io.Loop().Remote().Deliver(func() { conn.open(ln.settings) }); err != nil {
+			sock.ResetAndClose(ln.socket.calls, fd)
+			return
+		}
+		if shard != nil {
+			shard.server.conns.Add(1)
+			shard.server.accepting.add()
+		}
+	}
 }
 
 // File returns a duplicate of the listening socket, to pass to another process. From then on Close
@@ -190,6 +238,12 @@ func (ln *Listener) Close() error {
 func (ln *Listener) File() (*os.File, error) {
 	ln.io.Loop().AssertOwner("Listener.File")
 	return ln.socket.file()
+}
+
+// SyscallConn gives access to the listening socket, as [Stream.SyscallConn] does. Where the listener has
+// two sockets, Control calls its function for each. That function must not use the listener.
+func (ln *Listener) SyscallConn() (syscall.RawConn, error) {
+	return sock.RawConn(ln.socket.control), nil
 }
 
 // update derives the watchers from the listener's state.
@@ -295,6 +349,9 @@ func (c acceptedConn) open(set *settings) {
 // backOff stops accepting for a moment. The usual cause is a lack of descriptors, which leaves the
 // listener readable, so trying again at once would spin.
 func (ln *Listener) backOff(err error) {
+	if shard := ln.settings.shard; shard != nil {
+		shard.failed.Add(1)
+	}
 	ln.unwatch()
 	ln.retry.Start(ln.config.RetryDelay)
 	ln.update()

@@ -25,6 +25,7 @@ type listenSocket struct {
 	kind     sock.Kind
 	addr     net.Addr
 	tuneEach bool        // accepted sockets do not get their options from this one
+	exported atomic.Bool // another process may go on with the backlog
 	shared   atomic.Bool // others hold the socket, and may make it blocking
 
 	ipv6      *listenSocket // on the same port, where one socket cannot take both families
@@ -58,7 +59,7 @@ func (s *listenSocket) acceptOwn(keepAlive time.Duration) (int, sock.Addr, error
 	}
 	fd, peer, err := s.calls.Accept(s.fd)
 	if err == nil && s.tuneEach {
-		_ = s.calls.Tune(fd, keepAlive)
+		sock.Tune(s.calls, fd, keepAlive)
 	}
 	return fd, peer, err
 }
@@ -74,8 +75,24 @@ func (s *listenSocket) file() (*os.File, error) {
 	f, err := s.calls.Export(s.fd, "listener")
 	if err == nil {
 		s.made = socketFile{}
+		s.exported.Store(true)
 	}
 	return f, err
+}
+
+// control calls f with each descriptor.
+func (s *listenSocket) control(f func(fd int)) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return errClosed
+	}
+	s.shared.Store(true) // f may make a duplicate
+	f(s.fd)
+	if s.ipv6 != nil {
+		return s.ipv6.control(f)
+	}
+	return nil
 }
 
 func (s *listenSocket) close() error {
@@ -125,7 +142,9 @@ func bindSocket(calls sock.Calls, network, address string, config ListenConfig) 
 		return nil, &net.OpError{Op: "listen", Net: network, Err: net.UnknownNetworkError(network)}
 	}
 	var err error
-	s.fd, s.addr, err = calls.Listen(network, address, func(fd int) error { return config.apply(calls, fd, s.kind == sock.TCP) })
+	s.fd, s.addr, err = calls.Listen(network, address, func(network, address string, fd int) error {
+		return config.prepare(calls, network, address, fd)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -146,7 +165,7 @@ func adoptSocket(calls sock.Calls, original net.Listener, config ListenConfig) (
 	}
 	kind, _, err := calls.Inspect(fd)
 	if err == nil {
-		err = config.apply(calls, fd, kind == sock.TCP)
+		err = config.prepare(calls, controlNetwork(original.Addr()), original.Addr().String(), fd)
 	}
 	s := &listenSocket{calls: calls, fd: fd, kind: kind, addr: original.Addr()}
 	s.tuneEach = kind == sock.TCP // some connections are in the backlog already

@@ -96,7 +96,7 @@ func forEach(streams []*Stream, fn func(*Stream)) {
 	})
 }
 
-// pageSlots makes a tablePage and a timeoutPage each just fit a size class of the allocator.
+// pageSlots makes a tablePage and a timerPage each just fit a size class of the allocator.
 const pageSlots = 80
 
 // A streamTable has a slot for each of a loop's streams. It grows by pages, because the garbage of a
@@ -108,9 +108,10 @@ type streamTable struct {
 }
 
 type tablePage struct {
-	streams  [pageSlots]*Stream
-	serials  [pageSlots]uint32
-	timeouts *timeoutPage // nil until one of the streams has any
+	streams [pageSlots]*Stream
+	serials [pageSlots]uint32
+
+	timeouts, deadlines *timerPage // nil until one of the streams has any
 }
 
 func (t *streamTable) add(s *Stream) {

@@ -4,11 +4,7 @@ import (
 	"cmp"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/sock"
 )
-
-// spliceFrom is the size of read from which moving bytes inside the kernel pays for its pipe.
-const spliceFrom = 32 << 10
 
 // Relay copies bytes both ways between two streams of one loop, beginning with any input that they
 // hold, and takes the place of their handlers. Either may still be connecting.
@@ -16,127 +12,157 @@ const spliceFrom = 32 << 10
 // A slow reader holds up the other side's sender. End of file is passed on in each direction by
 // itself. When one stream fails, the other sends what was received and is then reset, so that its
 // peer does not take a part for the whole. The reset waits until that peer has acknowledged the
-// bytes, or for [Config.Linger] where the system cannot tell.
+// bytes, or for [Config.Linger] where the system cannot tell. If the other is still dialing, the dial
+// is cancelled.
 //
-// Rate limits and timeouts go on working. A timeout resets both streams, and an idle timeout on
-// either counts the bytes that move on both. Closing one stream closes the other.
+// Rate limits, timeouts and deadlines go on working. A timeout resets both streams, and an idle timeout
+// on either counts the bytes that move on both. Closing one stream closes the other.
 //
-// Once both have closed, done, if not nil, is called with the first error.
-func Relay(a, b *Stream, done func(error)) {
-	a.assertOwner("Relay")
+// Once both have closed, done, if not nil, is called with the first error. For more, use [StartRelay].
+func Relay(a, b *Stream, done func(error)) { startRelay("Relay", a, b, RelayConfig{}).done = done }
+
+// RelayConfig holds the settings of [StartRelay]. With the zero value it does what [Relay] does.
+type RelayConfig struct {
+	// OneWay copies only from a to b, as from a pipe to a socket, and leaves the handler of b alone. The
+	// input of b can go to the program, or to another one-way relay. At the end of a's input, b gets
+	// CloseWrite, or Close if nothing reads it. Until then b puts off its default close.
+	//
+	// A stream that is also written to by another relay is left to that one: if b ends first, the rest of a's
+	// input is discarded.
+	OneWay bool
+
+	// KeepCallbacks leaves the Closed and Shutdown callbacks of the streams' handlers in place.
+	KeepCallbacks bool
+
+	// Done, if set, runs once both streams have closed.
+	Done func(RelayStats)
+}
+
+// RelayStats says what a relay has done.
+type RelayStats struct {
+	// AToB and BToA count the bytes that were passed on. After a failure, an [UnsentError] tells how many of
+	// them may not have arrived.
+	AToB, BToA uint64
+
+	// Failed is the stream that failed or timed out first, and Err is why. Both are nil if neither has.
+	Failed *Stream
+	Err    error
+}
+
+// An ActiveRelay is a relay that has been started. It belongs to the loop of its streams.
+type ActiveRelay struct {
+	aToB, bToA flow // a one-way relay does not attach the second
+	config     RelayConfig
+	done       func(error) // of Relay
+
+	firstFailed *Stream
+	refusedBy   *Stream // which dropped bytes; that matters if neither fails
+	refusal     error
+}
+
+// StartRelay is like [Relay], with settings and with counts of the bytes.
+func StartRelay(a, b *Stream, config RelayConfig) *ActiveRelay {
+	return startRelay("StartRelay", a, b, config)
+}
+
+func startRelay(call string, a, b *Stream, config RelayConfig) *ActiveRelay {
+	a.assertOwner(call)
 	switch {
 	case a == b || a.loopState() != b.loopState():
-		misuse("Relay", "it takes two streams of one loop")
-	case a.relay() != nil || b.relay() != nil:
-		misuse("Relay", "a stream is in a relay already")
+		misuse(call, "it takes two streams of one loop")
+	case a.outflow() != nil || b.inflow() != nil || !config.OneWay && (b.outflow() != nil || a.inflow() != nil):
+		misuse(call, "a stream is in a relay already")
 	case a.phase == reported && b.phase == reported:
-		misuse("Relay", "both streams have closed")
+		misuse(call, "both streams have closed")
 	}
-	r := &relay{a: a, b: b, done: done}
-	a.needExtension().relay, b.needExtension().relay = r, r
+	r := &ActiveRelay{config: config}
+	r.aToB, r.bToA = flow{relay: r, from: a, to: b}, flow{relay: r, from: b, to: a}
+	flows := []*flow{&r.aToB, &r.bToA}
+	if config.OneWay {
+		flows = flows[:1]
+	}
+	for _, f := range flows {
+		f.from.needExtension().outflow, f.to.needExtension().inflow = f, f
+	}
 	a.joinServerOf(b)
 	b.joinServerOf(a)
-	r.join(a)
-	r.join(b)
-}
-
-type relay struct {
-	a, b    *Stream
-	done    func(error)
-	err     error // the first that a stream closed with
-	refused error // why bytes were dropped, which matters if neither did
-}
-
-var relayHandler = Handler{
-	Data:   func(s *Stream, in Input) { s.relay().forward(s, in) },
-	EOF:    func(s *Stream) { s.relay().other(s).CloseWrite() },
-	Closed: func(s *Stream, err error) { s.relay().closed(s, err) },
-}
-
-func (s *Stream) relay() *relay { return s.extension().relay }
-
-func (r *relay) other(s *Stream) *Stream {
-	if s == r.a {
-		return r.b
+	for _, f := range flows {
+		f.start()
 	}
-	return r.a
+	for _, s := range [...]*Stream{a, b} {
+		if s.phase == reported {
+			r.closed(s)
+		}
+	}
+	return r
 }
 
-// join takes s over, and acts on what has happened to it so far.
-func (r *relay) join(s *Stream) {
-	if s.phase == reported {
-		s.clearDue(dueClosed) // the relay learns of it below
+// Stats returns what the relay has done so far.
+func (r *ActiveRelay) Stats() RelayStats {
+	r.aToB.from.assertOwner("ActiveRelay.Stats")
+	stats := RelayStats{r.aToB.bytes, r.bToA.bytes, r.refusedBy, r.refusal}
+	if r.firstFailed != nil {
+		stats.Failed, stats.Err = r.firstFailed, r.firstFailed.finalError()
 	}
-	s.SetHandler(&relayHandler)
-	if s.settings.ReadLow > 1 {
-		s.SetReadMarks(0, s.settings.ReadHigh)
-	}
-	s.Resume(Reading | Writing)
-	switch {
-	case s.phase == reported:
-		r.closed(s, s.err())
-	case s.input == eofReported:
-		r.forward(s, s.Input())
-		r.other(s).CloseWrite()
-	}
+	return stats
 }
 
-func (r *relay) forward(s *Stream, in Input) {
-	n := in.Len()
-	if n == 0 {
+// relays yields the relays that s is in: one, or two that run one way.
+func (s *Stream) relays(yield func(*ActiveRelay) bool) {
+	out, in := s.outflow(), s.inflow()
+	if out != nil && !yield(out.relay) {
 		return
 	}
-	if err := in.Forward(r.other(s), n); err != nil {
-		// A stream that has failed says so once its own input is through. Its peer may not take that
-		// input until it has got rid of these bytes.
-		r.refused = err
-		in.Discard(n)
-		return
-	}
-	r.moved(s, n)
-}
-
-// moved follows up on n bytes that came from s. A descriptor that is full has the kernel's buffer to
-// keep it busy, so reading on would only cost memory and copies.
-func (r *relay) moved(s *Stream, n int) {
-	s.ext.relayBulk = n >= spliceFrom
-	if to := r.other(s); to.aboveWriteHigh() || to.isBlocked() && to.transport() == nil {
-		s.addWait(Reading, waitRelay)
+	if in != nil && (out == nil || in.relay != out.relay) {
+		yield(in.relay)
 	}
 }
 
-func (s *Stream) aboveWriteHigh() bool {
-	return s.Buffered() > min(s.settings.WriteHigh, s.settings.MaxOutput)
+func (r *ActiveRelay) other(s *Stream) *Stream {
+	if s == r.aToB.from {
+		return r.aToB.to
+	}
+	return r.aToB.from
 }
 
-// sent follows up on bytes that left s. A filter may need more input before it can drain.
-func (r *relay) sent(s *Stream) {
-	from := r.other(s)
-	from.restartTimeouts(Reading | Writing)
-	if from.waits(Reading, waitRelay) && !s.aboveWriteHigh() && (s.queued() == 0 || s.transport() != nil) {
-		from.resumeReading(waitRelay)
+// streamFailed comes while s may still have input to deliver.
+func (r *ActiveRelay) streamFailed(s *Stream) {
+	r.firstFailed = cmp.Or(r.firstFailed, s)
+	other := r.other(s)
+	if other.isDialing() {
+		other.abort(s.err())
+	} else if f := s.inflow(); f != nil && f.relay == r {
+		other.resumeReading(waitRelay) // it would wait for a drain that will not come
 	}
 }
 
 // reset ends both streams with a reset, after what they have to send.
-func (r *relay) reset(err error) {
-	for _, s := range [...]*Stream{r.a, r.b} {
-		if !s.isClosing() {
+func (r *ActiveRelay) reset(cause *Stream, err error) {
+	r.firstFailed = cmp.Or(r.firstFailed, cause)
+	for _, s := range [...]*Stream{r.aToB.from, r.aToB.to} {
+		if s.isDialing() {
+			s.abort(err)
+		} else if !s.isClosing() {
 			s.closeAndReset(err)
 		}
 	}
 }
 
-func (r *relay) closed(s *Stream, err error) {
-	r.err = cmp.Or(r.err, err)
-	switch other := r.other(s); {
+// closed follows the Closed callback of s.
+func (r *ActiveRelay) closed(s *Stream) {
+	err, other := s.finalError(), r.other(s)
+	if err != nil {
+		r.firstFailed = cmp.Or(r.firstFailed, s)
+	}
+	switch oneWay := r.config.OneWay; {
 	case other.phase == reported:
-		if r.done != nil {
-			eddy.Attribute(s.Loop(), r.done)
-			r.done(cmp.Or(r.err, r.refused))
-		}
-	case err != nil:
-		r.reset(err)
+		r.report()
+	case oneWay && s == r.aToB.from && (err == nil || r.aToB.finished):
+		r.aToB.finish()
+	case oneWay && s == r.aToB.to && other.inflow() != nil && !other.inflow().finished:
+		other.resumeReading(waitRelay) // to discard its input
+	case err != nil && (!oneWay || s == r.aToB.from || other.inflow() == nil):
+		r.reset(s, err)
 	case other.output != outputOpen && other.input == eofReported:
 		// It ends once its peer has taken the rest. Close would put a limit on how long that may take.
 	default:
@@ -144,29 +170,13 @@ func (r *relay) closed(s *Stream, err error) {
 	}
 }
 
-// splice passes bytes to the relay's other stream inside the kernel. Zero with no error means that
-// an ordinary read must do. What the other stream cannot take at once is queued as usual, so one
-// pipe serves the whole loop.
-func (r *relay) splice(s *Stream, room int) (int, error) {
-	to, pipe := r.other(s), &s.loopState().pipe
-	canTake := s.ext.relayBulk && s.handler == &relayHandler && s.kind == sock.TCP && !s.isClosing() && s.unread() == 0
-	if !canTake || to.kind != sock.TCP || !to.isWritable() || to.queued() > 0 || !to.mayBypassBuffer() {
-		return 0, nil
+func (r *ActiveRelay) report() {
+	loop := r.aToB.from.Loop()
+	if r.done != nil {
+		eddy.Attribute(loop, r.done)
+		r.done(r.Stats().Err)
+	} else if r.config.Done != nil {
+		eddy.Attribute(loop, r.config.Done)
+		r.config.Done(r.Stats())
 	}
-	n, err := pipe.Fill(s.io.FD(), room)
-	if n == 0 {
-		return 0, err
-	}
-	sent, sendErr := pipe.Drain(to.io.FD(), min(n, to.settings.MaxWrite))
-	if sent < n {
-		rest := s.loopState().input.space(n - sent)
-		err = pipe.Read(rest)
-		if err == nil {
-			to.Write(rest)
-		}
-	}
-	to.sent(sent, sendErr) // whatever else failed, for a socket tells of its error only once
-	to.schedule()
-	r.moved(s, n)
-	return n, err
 }

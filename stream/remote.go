@@ -2,6 +2,8 @@ package stream
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -13,7 +15,7 @@ import (
 // copyPiece is how much ReadFrom reads at a time.
 const copyPiece = 64 << 10
 
-// A Remote is the part of a stream that any goroutine may use. No call but ReadFrom waits for the
+// A Remote is the part of a stream that any goroutine may use. Only ReadFrom and WriteContext wait for the
 // loop, and the calls that one goroutine makes on it take effect in order. On the loop, its writes also
 // keep their order with those made on the stream itself, except that they wait for the functions given
 // to Do before them, one that is running included. A function posted to the loop in some other way has
@@ -33,15 +35,16 @@ type Remote struct {
 
 	// The stream as of its last step.
 	queued, behind atomic.Int64 // its own output in memory: ready to send, and behind replies
-	high           atomic.Int64 // the output at which ReadFrom waits
+	buffered       atomic.Int64 // all of its output
+	high           atomic.Int64 // the output above which there is no room
 	firstReply     atomic.Pointer[Reply]
 
 	loopWrote atomic.Bool  // the loop itself has written since the stream last caught up
-	copying   atomic.Int32 // calls of ReadFrom
+	copying   atomic.Int32 // calls of ReadFrom and WriteContext
 	inDo      bool         // belongs to the loop
 
 	mu         sync.Mutex
-	room       sync.Cond  // for ReadFrom
+	room       sync.Cond  // for those who wait
 	refusal    error      // why it takes no more bytes for the stream
 	failure    error      // why it takes none for replies either
 	closeLevel closeLevel // the highest that was asked for
@@ -83,11 +86,41 @@ func (s *Stream) Remote() *Remote {
 }
 
 // Write is like [Stream.Write], but once the stream has failed the error is [net.ErrClosed].
-func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p) }
+func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p, nil) }
+
+// TryWrite is like Write, but while the output is above [Config.WriteHigh] it takes nothing and returns
+// [ErrFull], and the stream stays open. It suits messages that a slow peer may miss.
+func (r *Remote) TryWrite(p []byte) (int, error) {
+	return r.write(nil, p, func() error { return ErrFull })
+}
+
+// WriteContext is like Write, but first waits while the output is above [Config.WriteHigh]. If ctx ends
+// first it takes nothing and returns the error of ctx, and the stream stays open. It belongs on another
+// goroutine than the loop's. The default close at end of file waits for a call that is waiting.
+func (r *Remote) WriteContext(ctx context.Context, p []byte) (int, error) {
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	if n, err := r.TryWrite(p); !errors.Is(err, ErrFull) {
+		return n, err
+	}
+	r.copying.Add(1)
+	defer r.endCopy(new(error))
+	defer context.AfterFunc(ctx, r.wakeWriters)()
+	return r.write(nil, p, func() error { return r.awaitRoom(ctx, "Remote.WriteContext") })
+}
+
+// Buffered is like [Stream.Buffered], as of the stream's last callback, and includes the bytes that are on
+// their way to the loop.
+func (r *Remote) Buffered() int {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int(r.buffered.Load()) + r.inFlight.Len()
+}
 
 // WriteShared is like [Stream.WriteShared]. Several goroutines may pass the same b at once, so one
 // payload can go to many streams on many loops without a copy for each.
-func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.enqueue(nil, "", b.ShareTo) }
+func (r *Remote) WriteShared(b *buffer.Buffer) error { return r.enqueue(nil, nil, b.ShareTo) }
 
 // ReadFrom writes what it reads from src, until end of file or an error. It waits while the output is
 // above [Config.WriteHigh], so it belongs on another goroutine than the loop's. Call it directly: given a
@@ -177,20 +210,37 @@ func (r *Remote) opFor(to *Reply) (*remoteOp, error) {
 	return r.ops.Back(), nil
 }
 
-func (r *Remote) write(to *Reply, p []byte) (int, error) {
-	if err := r.enqueue(to, "", func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
+func (r *Remote) write(to *Reply, p []byte, whenFull func() error) (int, error) {
+	if err := r.enqueue(to, whenFull, func(dst *buffer.Buffer) { dst.Write(p) }); err != nil {
 		return 0, err
 	}
 	return len(p), nil
 }
 
-// enqueue adds what fill writes. Given the name of the call, it first waits for room.
-func (r *Remote) enqueue(to *Reply, waitingCall string, fill func(*buffer.Buffer)) error {
+// awaitRoom is called with the lock, by a writer that is counted in copying.
+func (r *Remote) awaitRoom(ctx context.Context, call string) error {
+	r.loopState.loop.AssertNotOwner(call)
+	if ctx.Err() == nil {
+		r.room.Wait()
+	}
+	return ctx.Err()
+}
+
+func (r *Remote) wakeWriters() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for waitingCall != "" && r.refused(to) == nil && r.full(to) {
-		r.loopState.loop.AssertNotOwner(waitingCall)
-		r.room.Wait()
+	r.room.Broadcast()
+}
+
+// enqueue adds what fill writes. While there is no room it first calls whenFull, if that is not nil, which
+// waits or fails.
+func (r *Remote) enqueue(to *Reply, whenFull func() error, fill func(*buffer.Buffer)) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for whenFull != nil && r.refused(to) == nil && r.full(to) {
+		if err := whenFull(); err != nil {
+			return err
+		}
 	}
 	if err := r.refused(to); err != nil {
 		return err
@@ -244,13 +294,14 @@ func (r *Remote) full(to *Reply) bool {
 func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, err error) {
 	r.copying.Add(1)
 	var srcErr error
-	defer func() { _ = r.loopState.loop.Remote().Deliver(func() { r.copied(srcErr) }) }()
+	defer r.endCopy(&srcErr)
+	wait := func() error { return r.awaitRoom(context.Background(), call) }
 	piece := make([]byte, min(copyPiece, max(r.high.Load(), 1)))
 	for err == nil {
 		var n int
 		n, err = src.Read(piece)
 		if n > 0 {
-			if err := r.enqueue(to, call, func(dst *buffer.Buffer) { dst.Write(piece[:n]) }); err != nil {
+			if _, err := r.write(to, piece[:n], wait); err != nil {
 				return total, err
 			}
 			total += int64(n)
@@ -263,6 +314,10 @@ func (r *Remote) readFrom(call string, to *Reply, src io.Reader) (total int64, e
 		srcErr = err
 	}
 	return total, err
+}
+
+func (r *Remote) endCopy(srcErr *error) {
+	_ = r.loopState.loop.Remote().Deliver(func() { r.copied(*srcErr) })
 }
 
 func (r *Remote) finishReply(reply *Reply, cause error) error {
@@ -278,158 +333,4 @@ func (r *Remote) finishReply(reply *Reply, cause error) error {
 		op.last, op.err = true, cause
 	}
 	return err
-}
-
-// The rest is the loop's side: it moves what other goroutines have written to the stream.
-
-func (r *Remote) runOp() {
-	r.mu.Lock()
-	r.posts--
-	var op remoteOp // stays empty if the stream has taken it early
-	if r.ops.Len() > 0 {
-		op = r.ops.Pop()
-		r.transfer(op)
-	}
-	r.mu.Unlock()
-	if op.do != nil {
-		r.inDo = true
-		defer func() { r.inDo = false }()
-		r.s.callOutsideStep(op.do)
-	} else if op.bytes > 0 || op.last {
-		r.s.remoteWritesArrived()
-	}
-}
-
-// transfer moves the bytes of op to where they belong. Call remoteWritesArrived afterwards, without the lock.
-func (r *Remote) transfer(op remoteOp) {
-	s, footprint := r.s, r.inFlight.Footprint()
-	switch {
-	case op.reply != nil && s.holdsOutput():
-		r.inFlight.MoveTo(&op.reply.body, op.bytes)
-		op.reply.finished, op.reply.err = op.last, op.err
-		s.ext.deferred.recount(op.reply)
-		s.repliesQueued(op.bytes)
-	case op.bytes > 0:
-		r.inFlight.MoveTo(s.sink(), op.bytes)
-		s.onBuffered()
-	}
-	r.inFlightChanged(footprint)
-	s.storeBacklog()
-}
-
-// transferWrites transfers the writes that no function precedes.
-func (r *Remote) transferWrites() {
-	for r.ops.Len() > 0 && r.ops.Front().do == nil {
-		r.transfer(r.ops.Pop())
-	}
-}
-
-// remoteWritesArrived follows up on bytes that were transferred.
-func (s *Stream) remoteWritesArrived() {
-	s.advanceReplies()
-	s.chargeMemory()
-	s.publishBacklog()
-	s.schedule()
-}
-
-// catchUp takes in what the loop itself has written to the remote, so that its next write to
-// the stream follows that. Inside a function from Do those bytes may lie behind others that have to
-// wait for the function.
-func (r *Remote) catchUp() {
-	if r.loopWrote.Load() && !r.inDo {
-		r.s.takeRemoteWrites()
-	}
-}
-
-// takeRemoteWrites takes in the writes that are on their way, up to the first function.
-func (s *Stream) takeRemoteWrites() {
-	r := s.remote()
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	r.loopWrote.Store(false)
-	waiting := r.ops.Len()
-	r.transferWrites()
-	took := r.ops.Len() < waiting
-	r.mu.Unlock()
-	if took {
-		s.remoteWritesArrived()
-	}
-}
-
-// sealRemote refuses further writes from other goroutines, and takes in those that were accepted.
-// Bytes behind a function that has yet to run are unsent: what it writes would be missing before them.
-// Those of a reply have their own place.
-func (s *Stream) sealRemote(repliesToo bool) {
-	r := s.remote()
-	if r == nil {
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.refuse(s.closedError(), repliesToo)
-	r.transferWrites()
-	if r.inFlight.Len() == 0 && !repliesToo {
-		return
-	}
-	for range r.ops.Len() {
-		op := r.ops.Pop()
-		switch {
-		case op.do != nil:
-			r.ops.Push(op)
-		case op.reply != nil:
-			r.transfer(op)
-		default:
-			footprint := r.inFlight.Footprint()
-			s.ext.unsent += r.inFlight.Discard(op.bytes)
-			r.inFlightChanged(footprint)
-		}
-	}
-}
-
-func (s *Stream) remote() *Remote { return s.extension().remote }
-
-// copied follows a ReadFrom, for which the default close may be waiting.
-func (r *Remote) copied(srcErr error) {
-	r.copying.Add(-1)
-	if s := r.s; srcErr != nil && s.input == eofSeen && s.output == outputOpen && s.handler.EOF == nil {
-		s.closeAndReset(srcErr)
-	}
-	r.s.schedule()
-}
-
-// isCopying reports whether a goroutine is in ReadFrom.
-func (s *Stream) isCopying() bool { return s.remote() != nil && s.remote().copying.Load() > 0 }
-
-// publishBacklog tells other goroutines how much output waits, and wakes those that wait for room.
-func (s *Stream) publishBacklog() {
-	r := s.remote()
-	if r == nil {
-		return
-	}
-	s.storeBacklog()
-	if s.isCopying() && r.queued.Load() <= r.high.Load() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.room.Broadcast()
-	}
-}
-
-func (s *Stream) storeBacklog() {
-	r, n := s.ext.remote, s.queued()
-	if s.buffers != nil {
-		n -= s.buffers.out.FileLen()
-	}
-	r.queued.Store(int64(n))
-	if high := int64(min(s.settings.WriteHigh, s.settings.MaxOutput/2)); high != r.high.Load() {
-		r.high.Store(high)
-	}
-	if s.holdsOutput() {
-		r.firstReply.Store(s.ext.deferred.replies.Front())
-		r.behind.Store(int64(s.heldSizes().inMemory))
-	} else if r.firstReply.Load() != nil {
-		r.firstReply.Store(nil)
-		r.behind.Store(0)
-	}
 }

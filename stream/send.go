@@ -31,7 +31,8 @@ const (
 // for whatever comes next. So the sends of many streams are made together.
 type outputBatch struct {
 	batch     []stagedOutput
-	staging   []byte     // holds the staged bytes, but for those that are in the read arena
+	staging   []byte // holds the staged bytes, but for those that are in the read arena
+	reserved  reservation
 	flusher   eddy.Timer // fed while a batch waits for the end of the iteration
 	flushedIn uint64     // the iteration of the last flush
 }
@@ -80,15 +81,13 @@ func (s *Stream) stagingRoom(n int) []byte {
 		return nil
 	}
 	l := s.loopState()
-	if l.staging == nil {
-		l.staging = make([]byte, 0, stagingSize)
-	}
+	l.needStaging()
 	var earlier []byte
 	if s.staged != 0 {
 		earlier = s.stagedOutput().bytes
 	}
 	start := len(l.staging)
-	if len(earlier) > 0 && start > 0 && &earlier[len(earlier)-1] == &l.staging[start-1] {
+	if l.endsStaging(earlier) {
 		start, earlier = start-len(earlier), nil // they are the last, and can grow in place
 	}
 	end := len(l.staging) + len(earlier) + n
@@ -98,6 +97,17 @@ func (s *Stream) stagingRoom(n int) []byte {
 	l.staging = append(l.staging, earlier...)[:end]
 	s.stage(l.staging[start:])
 	return l.staging[end-n:]
+}
+
+func (l *loopState) needStaging() {
+	if l.staging == nil {
+		l.staging = make([]byte, 0, stagingSize)
+	}
+}
+
+// endsStaging reports whether p is the last of the staged bytes.
+func (l *loopState) endsStaging(p []byte) bool {
+	return len(p) > 0 && len(l.staging) > 0 && &p[len(p)-1] == &l.staging[len(l.staging)-1]
 }
 
 // takeStaged takes the stream's output out of the batch.
@@ -161,6 +171,11 @@ func (l *loopState) flush() {
 		}
 	}
 	l.onFlushed()
+	if l.reserved.s != nil && l.reserved.callback == l.loop.Callbacks() {
+		l.staging = nil // the program is still writing there
+	} else if l.reserved.s != nil {
+		l.endReservation()
+	}
 	l.batch, l.staging, l.input.kept, l.flushedIn = l.batch[:0], l.staging[:0], 0, l.loop.Iterations()
 }
 

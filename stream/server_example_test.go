@@ -64,7 +64,7 @@ func ExampleServer() {
 	// hello
 	// goodbye
 	// <nil> <nil>
-	// {Open:0 Accepted:1 BytesRead:6 BytesWritten:14}
+	// {Open:0 Accepted:1 BytesRead:6 BytesWritten:14 FailedAccepts:0}
 }
 
 // To restart, pass the socket to the new process and shut down. Clients that connect in between wait

@@ -107,6 +107,9 @@ func (s *Stream) endStep() {
 	l := s.loopState()
 	l.reclaimInput()
 	l.pins.Release()
+	if l.reserved.s != nil {
+		l.endReservation()
+	}
 	again := l.stepAgain
 	l.current, l.replying, l.consumer, l.notifying = nil, nil, nil, noEvent
 	if len(l.batch) > 0 || l.featuresNeedFlush() {

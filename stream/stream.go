@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"net"
 	"unique"
 
 	"example.com/eddy"
@@ -110,45 +109,6 @@ func (s *Stream) SetPriority(p eddy.Priority) {
 	if lower := s.lower(); lower != nil {
 		lower.SetPriority(p)
 	}
-}
-
-// SetRemoteAddr replaces what RemoteAddr returns, in every layer of the stream, as when a PROXY header has
-// named the real client. Nil restores the peer's own address.
-func (s *Stream) SetRemoteAddr(addr net.Addr) {
-	s.assertOwner("Stream.SetRemoteAddr")
-	SetValue(s.bottom(), &replacedAddr{addr})
-}
-
-type replacedAddr struct{ net.Addr }
-
-// RemoteAddr returns the peer's address, or nil if there is none. That of a TCP peer is a
-// [*net.TCPAddr], and is still known after the stream has closed.
-func (s *Stream) RemoteAddr() net.Addr {
-	s.assertOwner("Stream.RemoteAddr")
-	switch bottom, replaced := s.bottom(), Value[replacedAddr](s); {
-	case replaced != nil && replaced.Addr != nil:
-		return replaced.Addr
-	case bottom.peer.IsValid():
-		return net.TCPAddrFromAddrPort(bottom.peer.AddrPort())
-	case bottom.io.Active():
-		return s.calls().RemoteAddr(bottom.io.FD())
-	}
-	return nil
-}
-
-// LocalAddr returns the stream's own address, or nil if it has none or has closed.
-func (s *Stream) LocalAddr() net.Addr {
-	s.assertOwner("Stream.LocalAddr")
-	if bottom := s.bottom(); bottom.io.Active() {
-		return s.calls().LocalAddr(bottom.io.FD())
-	}
-	return nil
-}
-
-// IsFile reports whether the stream is over a pipe, a terminal or a file, and not over a connection.
-func (s *Stream) IsFile() bool {
-	s.assertOwner("Stream.IsFile")
-	return !s.bottom().kind.IsSocket()
 }
 
 // A transport carries a stream that has no descriptor: it is a pair's other end, or a filter. It acts

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"math"
 	"os"
 	"time"
 	"unique"
@@ -9,10 +8,7 @@ import (
 	"example.com/eddy"
 )
 
-const (
-	never      = eddy.Instant(math.MaxInt64)
-	restarting = never - 1 // a deadline that counts from the next flush
-)
+const restarting = never - 1 // a deadline that counts from the next flush
 
 // Timeouts are how long a stream may go without moving a byte. Zero or less means for ever. They
 // begin once the stream is connected, and end when it is closed, though they then bound the close: see
@@ -33,49 +29,17 @@ type timeoutSetting struct {
 	inherited bool // from the stream beneath, and so counting during the handshake
 }
 
-// deadlines are those for reading, writing and both, and never while they are not counting.
-type deadlines [3]eddy.Instant
-
-var notCounting = deadlines{never, never, never}
-
-func (d *deadlines) earliest() eddy.Instant { return min(d[0], d[1], d[2]) }
-
 func (t Timeouts) inOrder() [3]time.Duration { return [...]time.Duration{t.Read, t.Write, t.Idle} }
 
-// A timeoutPage holds the deadlines of one page of the stream table, and one timer for them all.
-// Progress only moves a deadline. The timer is left to fire at the old one, and then finds the streams
-// that are really due, without waking the others.
-type timeoutPage struct {
-	timer     eddy.Timer
-	dueAt     eddy.Instant // of the timer
-	users     int          // streams with timeouts that have not ended
-	deadlines [pageSlots]deadlines
-}
-
-func (p *timeoutPage) fireBy(deadline eddy.Instant) {
-	if deadline < p.dueAt {
-		p.dueAt = deadline
-		p.timer.ResetAt(deadline.Add(p.timer.Loop().Postponed()))
+func (s *Stream) timeoutReached() {
+	if s.isClosing() {
+		return
 	}
-}
-
-// expire leaves the decision to a step, so that bytes that can still move do so first.
-func (page *tablePage) expire() {
-	p, next := page.timeouts, never
-	reached := p.timer.Loop().Now().Add(-p.timer.Loop().Postponed())
-	for i := range p.deadlines {
-		if deadline := p.deadlines[i].earliest(); deadline > reached {
-			next = min(next, deadline)
-		} else if s := page.streams[i]; !s.isClosing() {
-			s.markDue(dueTimeout)
-			if r := s.relay(); r != nil {
-				r.other(s).retryIO()
-			}
-			s.retryIO()
-		}
+	s.markDue(dueTimeout)
+	for r := range s.relays {
+		r.other(s).retryIO()
 	}
-	p.dueAt = never
-	p.fireBy(next)
+	s.retryIO()
 }
 
 func (s *Stream) hasTimeouts() bool { return s.timeouts != unique.Handle[timeoutSetting]{} }
@@ -88,9 +52,9 @@ func (s *Stream) timeoutLimits() Timeouts {
 }
 
 // deadlines is for a stream that has timeouts and has not ended.
-func (s *Stream) deadlines() (*timeoutPage, *deadlines) {
+func (s *Stream) deadlines() (*timerPage, *deadlines) {
 	page, i := s.loopState().streams.locate(s)
-	return page.timeouts, &page.timeouts.deadlines[i]
+	return page.timeouts, &page.timeouts.due[i]
 }
 
 // SetTimeouts replaces the stream's timeouts, and restarts them.
@@ -106,16 +70,9 @@ func (s *Stream) SetTimeouts(t Timeouts) {
 func (s *Stream) setTimeouts(setting timeoutSetting, d deadlines) {
 	page, i := s.loopState().streams.locate(s)
 	if page.timeouts == nil {
-		page.timeouts = &timeoutPage{dueAt: never}
-		initTimer(&page.timeouts.timer, s.Loop(), page.expire)
-		for i := range page.timeouts.deadlines {
-			page.timeouts.deadlines[i] = notCounting
-		}
+		page.timeouts = newTimerPage(s.Loop(), &page.streams, (*Stream).timeoutReached)
 	}
-	if !s.hasTimeouts() {
-		page.timeouts.users++
-	}
-	s.timeouts, page.timeouts.deadlines[i] = unique.Make(setting), d
+	s.timeouts, page.timeouts.due[i] = unique.Make(setting), d
 }
 
 // inheritTimeouts takes over those of the stream beneath, as far as they have run.
@@ -130,15 +87,9 @@ func (s *Stream) inheritTimeouts(lower *Stream) {
 }
 
 func (s *Stream) dropDeadlines() {
-	if !s.hasTimeouts() {
-		return
-	}
-	page, d := s.deadlines()
-	*d = notCounting
-	page.users--
-	if page.users == 0 {
-		page.dueAt = never
-		page.timer.Stop()
+	if s.hasTimeouts() {
+		_, d := s.deadlines()
+		*d = notCounting
 	}
 }
 
@@ -215,25 +166,35 @@ func (s *Stream) checkTimeouts() {
 	}
 	s.updateTimeouts()
 	s.clearDue(dueTimeout)
+	reached := loopTime(s.Loop())
+	s.checkDeadlines(reached)
 	if !s.hasTimeouts() || s.isClosingOrEnded() {
 		return
 	}
 	_, due := s.deadlines()
-	d := Reading | Writing // the idle timeout goes first, and then that for writing
-	for d > 0 && due[d.index()] > s.Loop().Now().Add(-s.Loop().Postponed()) {
-		d--
+	for d := Reading | Writing; d > 0; d-- { // the idle timeout goes first, and then that for writing
+		if due[d.index()] <= reached {
+			due[d.index()] = never
+			s.timeOut(d)
+			return
+		}
 	}
+}
+
+func (s *Stream) timeOut(d Direction) {
 	switch {
-	case d == 0:
+	case s.isClosingOrEnded():
+		s.abort(os.ErrDeadlineExceeded)
 	case s.handler.Timeout != nil:
-		due[d.index()] = never
 		s.Pause(d)
 		eddy.Attribute(s.Loop(), s.handler.Timeout)
 		s.handler.Timeout(s, d)
 	case s.phase == connecting, d&Writing != 0 && s.sendable() > 0:
 		s.abort(os.ErrDeadlineExceeded) // a close would only wait for the same peer again
-	case s.relay() != nil:
-		s.relay().reset(os.ErrDeadlineExceeded)
+	case s.outflow() != nil || s.inflow() != nil:
+		for r := range s.relays {
+			r.reset(s, os.ErrDeadlineExceeded)
+		}
 	default:
 		s.CloseWithError(os.ErrDeadlineExceeded)
 	}

@@ -34,14 +34,14 @@ func (r *recorder) LookupNetIP(context.Context, string, string) ([]netip.Addr, e
 	return []netip.Addr{r.to.Addr()}, nil
 }
 
-func (r *recorder) Listen(network, address string, prepare func(int) error) (int, net.Addr, error) {
+func (r *recorder) Listen(network, address string, prepare func(string, string, int) error) (int, net.Addr, error) {
 	r.opened = append(r.opened, "listen")
 	return r.Calls.Listen(network, address, prepare)
 }
 
-func (r *recorder) Connect(to sock.Addr) (int, error) {
+func (r *recorder) Connect(from, to sock.Addr, prepare func(int) error) (int, error) {
 	r.opened = append(r.opened, "connect")
-	return r.Calls.Connect(to)
+	return r.Calls.Connect(from, to, prepare)
 }
 
 func (r *recorder) ListenDatagrams(network, address string, setup sock.DatagramSetup) (sock.UDP, error) {

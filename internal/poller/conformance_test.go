@@ -155,7 +155,7 @@ func TestListenerIsReadableAndConnectIsWritable(t *testing.T) {
 		ln.Close()
 		assert.OK(r, r.Add(listener, 1, Read))
 		r.sleeps()
-		good, err := sock.OS.Connect(to)
+		good, err := sock.OS.Connect(sock.Addr{}, to, nil)
 		assert.OK(r, err)
 		r.open[good] = true
 		r.expect(listener, 1, Read)
@@ -166,7 +166,7 @@ func TestListenerIsReadableAndConnectIsWritable(t *testing.T) {
 		r.Remove(good)
 
 		r.close(listener)
-		bad, err := sock.OS.Connect(to)
+		bad, err := sock.OS.Connect(sock.Addr{}, to, nil)
 		if err == nil {
 			r.open[bad] = true
 			assert.OK(r, r.Add(bad, 3, Write))

@@ -52,21 +52,21 @@ type Calls interface {
 
 	// Connect begins a TCP connection. The socket turns writable when that has succeeded or failed, and
 	// PendingError says which. ConnectUnix returns ErrAgain, on Unix, if the listener's backlog is full.
-	Connect(to Addr) (int, error)
-	ConnectUnix(path string) (int, error)
+	// Both first call prepare, if it is not nil. Connect then binds the socket, if from is an address.
+	Connect(from, to Addr, prepare func(fd int) error) (int, error)
+	ConnectUnix(path string, prepare func(fd int) error) (int, error)
 
 	// Listen takes an address as net.Listen does, and calls prepare before it binds. Closing the socket
 	// leaves a Unix socket's file in place.
-	Listen(network, address string, prepare func(fd int) error) (int, net.Addr, error)
+	Listen(network, address string, prepare func(network, address string, fd int) error) (int, net.Addr, error)
 
 	// Accept takes a connection from a listener. For one that was aborted in the backlog, it fails with
 	// ECONNABORTED.
 	Accept(listener int) (int, Addr, error)
 
-	// Tune turns on no-delay, and keep-alive probes at the given period, or turns those off if it is
-	// negative. It sets every option that it can, and the socket works without the others: a multipath
-	// one may refuse them.
-	Tune(fd int, keepAlive time.Duration) error
+	// These are for TCP. SetKeepAlive turns probes on at the given period, or off if that is negative.
+	SetNoDelay(fd int, on bool) error
+	SetKeepAlive(fd int, period time.Duration) error
 
 	// These set the options of a listener that stream.ListenConfig describes.
 	ReusePort(fd int) error
@@ -97,6 +97,11 @@ type Calls interface {
 var OS = new(system)
 
 type system struct{}
+
+// Tune gives a TCP socket its default options. It works without them, and a multipath one may refuse them.
+func Tune(c Calls, fd int, keepAlive time.Duration) {
+	_, _ = c.SetNoDelay(fd, true), c.SetKeepAlive(fd, keepAlive)
+}
 
 // ResetAndClose closes a socket that no stream will take over. If it is connected by TCP the peer is
 // reset, and so does not take the failure for an empty message.

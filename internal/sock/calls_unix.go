@@ -138,21 +138,18 @@ func (*system) Accept(listener int) (fd int, peer Addr, err error) {
 	return fd, peer, err
 }
 
-func connect(family int, to unix.Sockaddr) (int, error) {
-	fd, err := socket(family)
-	if err != nil {
-		return 0, os.NewSyscallError("socket", err)
-	}
-	err = unix.Connect(fd, to)
+func bind(fd int, to unix.Sockaddr) error { return os.NewSyscallError("bind", unix.Bind(fd, to)) }
+
+func connect(fd int, to unix.Sockaddr) error {
+	err := unix.Connect(fd, to)
 	// An interrupted connect goes on in the background.
-	if err == nil || errors.Is(err, unix.EINPROGRESS) || interrupted(err) {
-		return fd, nil
+	if errors.Is(err, unix.EINPROGRESS) || interrupted(err) {
+		return nil
 	}
-	_ = unix.Close(fd)
-	if family != unix.AF_UNIX {
-		return 0, os.NewSyscallError("connect", err)
+	if _, local := to.(*sockaddrUnix); local && errors.Is(err, unix.EAGAIN) {
+		return ErrAgain
 	}
-	return result("connect", 0, err)
+	return os.NewSyscallError("connect", err)
 }
 
 func (*system) NoReuseAddr(fd int) error { return setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) }

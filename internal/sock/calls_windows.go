@@ -177,22 +177,27 @@ func (*system) Accept(listener int) (int, Addr, error) {
 	return 0, Addr{}, callError("accept", err)
 }
 
-func connect(family int, to windows.Sockaddr) (int, error) {
-	socket, err := windows.WSASocket(int32(family), windows.SOCK_STREAM, 0, nil, 0, socketFlags)
-	if err != nil {
-		return 0, callError("socket", err)
-	}
+func socket(family int) (int, error) {
+	handle, err := windows.WSASocket(int32(family), windows.SOCK_STREAM, 0, nil, 0, socketFlags)
+	return int(handle), errors.Unwrap(callError("socket", err))
+}
+
+func bind(fd int, to windows.Sockaddr) error {
+	return callError("bind", windows.Bind(windows.Handle(fd), to))
+}
+
+func connect(fd int, to windows.Sockaddr) error {
 	if addrOfSockaddr(to).AddrPort().Addr().IsLoopback() {
-		disableSYNRetries(int(socket))
+		disableSYNRetries(fd)
 	}
-	if err = OS.SetBlocking(int(socket), false); err == nil {
-		err = callError("connect", windows.Connect(socket, to))
+	err := OS.SetBlocking(fd, false)
+	if err == nil {
+		err = callError("connect", windows.Connect(windows.Handle(fd), to))
 	}
-	if err != nil && !errors.Is(err, ErrAgain) {
-		_ = windows.Closesocket(socket)
-		return 0, err
+	if errors.Is(err, ErrAgain) {
+		return nil
 	}
-	return int(socket), nil
+	return err
 }
 
 // disableSYNRetries makes a refused connect fail at once. Windows would resend its SYN for 2 s.

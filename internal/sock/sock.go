@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"runtime"
 	"strconv"
 	"syscall"
@@ -124,15 +125,48 @@ func netAddr(sa sockaddr, _ error) net.Addr {
 	return nil
 }
 
-func (*system) Connect(to Addr) (int, error) {
-	if to.is4() {
-		return connect(syscall.AF_INET, &sockaddrInet4{Addr: [4]byte(to.ip[12:]), Port: int(to.port)})
+func (a Addr) sockaddr() (family int, sa sockaddr) {
+	if a.is4() {
+		return syscall.AF_INET, &sockaddrInet4{Addr: [4]byte(a.ip[12:]), Port: int(a.port)}
 	}
-	return connect(syscall.AF_INET6, &sockaddrInet6{Addr: to.ip, Port: int(to.port), ZoneId: to.zone})
+	return syscall.AF_INET6, &sockaddrInet6{Addr: a.ip, Port: int(a.port), ZoneId: a.zone}
 }
 
-func (*system) ConnectUnix(path string) (int, error) {
-	return connect(syscall.AF_UNIX, &sockaddrUnix{Name: path})
+func (*system) Connect(from, to Addr, prepare func(fd int) error) (int, error) {
+	var local sockaddr
+	if from.valid {
+		_, local = from.sockaddr()
+	}
+	family, peer := to.sockaddr()
+	return dial(family, local, peer, prepare)
+}
+
+func (*system) ConnectUnix(path string, prepare func(fd int) error) (int, error) {
+	return dial(syscall.AF_UNIX, nil, &sockaddrUnix{Name: path}, prepare)
+}
+
+func dial(family int, from, to sockaddr, prepare func(fd int) error) (int, error) {
+	fd, err := socket(family)
+	if err != nil {
+		return 0, os.NewSyscallError("socket", err)
+	}
+	begun := false
+	defer func() {
+		if !begun { // prepare may have panicked
+			_ = OS.Close(fd)
+		}
+	}()
+	if prepare != nil {
+		err = prepare(fd)
+	}
+	if err == nil && from != nil {
+		err = bind(fd, from)
+	}
+	if err == nil {
+		err = connect(fd, to)
+	}
+	begun = err == nil
+	return fd, err
 }
 
 var errNotStream = fmt.Errorf("not a stream socket: %w", errors.ErrUnsupported)
@@ -145,12 +179,22 @@ func streamKind(fd int) Kind {
 	return Unix
 }
 
-func (*system) Tune(fd int, keepAlive time.Duration) error {
-	err, on := setOption(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, 1), 0
-	if keepAlive >= 0 {
-		err, on = cmp.Or(err, setKeepAlive(fd, wholeSeconds(keepAlive))), 1
+func (*system) SetNoDelay(fd int, on bool) error {
+	return setFlag(fd, syscall.IPPROTO_TCP, syscall.TCP_NODELAY, on)
+}
+
+func (*system) SetKeepAlive(fd int, period time.Duration) (err error) {
+	if period >= 0 {
+		err = setKeepAlive(fd, wholeSeconds(period))
 	}
-	return cmp.Or(err, setOption(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, on))
+	return cmp.Or(err, setFlag(fd, syscall.SOL_SOCKET, syscall.SO_KEEPALIVE, period >= 0))
+}
+
+func setFlag(fd, level, option int, on bool) error {
+	if on {
+		return setOption(fd, level, option, 1)
+	}
+	return setOption(fd, level, option, 0)
 }
 
 func wholeSeconds(d time.Duration) int {
@@ -158,9 +202,9 @@ func wholeSeconds(d time.Duration) int {
 }
 
 // Listen leaves addresses and their errors to package net, and takes the socket from it.
-func (*system) Listen(network, address string, prepare func(fd int) error) (int, net.Addr, error) {
-	config := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) (err error) {
-		controlErr := raw.Control(func(fd uintptr) { err = prepare(int(fd)) })
+func (*system) Listen(network, address string, prepare func(network, address string, fd int) error) (int, net.Addr, error) {
+	config := net.ListenConfig{Control: func(network, address string, raw syscall.RawConn) (err error) {
+		controlErr := raw.Control(func(fd uintptr) { err = prepare(network, address, int(fd)) })
 		return cmp.Or(controlErr, err)
 	}}
 	config.SetMultipathTCP(false)

@@ -129,24 +129,24 @@ func (f *faultyCalls) Unacknowledged(fd int) (int, bool) {
 	return f.Calls.Unacknowledged(fd)
 }
 
-func (f *faultyCalls) Connect(to sock.Addr) (int, error) {
+func (f *faultyCalls) Connect(from, to sock.Addr, prepare func(int) error) (int, error) {
 	if err := errors.Join(f.fail(callSocket, -1), f.fail(callConnect, -1)); err != nil {
 		return 0, err
 	}
-	return f.Calls.Connect(to)
+	return f.Calls.Connect(from, to, prepare)
 }
 
-func (f *faultyCalls) ConnectUnix(path string) (int, error) {
+func (f *faultyCalls) ConnectUnix(path string, prepare func(int) error) (int, error) {
 	err := errors.Join(f.fail(callSocket, -1), f.fail(callConnect, -1))
 	if errors.Is(err, unix.EAGAIN) {
 		return 0, sock.ErrAgain
 	} else if err != nil {
 		return 0, err
 	}
-	return f.Calls.ConnectUnix(path)
+	return f.Calls.ConnectUnix(path, prepare)
 }
 
-func (f *faultyCalls) Listen(network, address string, prepare func(int) error) (int, net.Addr, error) {
+func (f *faultyCalls) Listen(network, address string, prepare func(string, string, int) error) (int, net.Addr, error) {
 	if err := f.fail(callDualStack, -1); err != nil && network == "tcp" {
 		network = "tcp4" // what package net falls back to
 	}
@@ -160,11 +160,18 @@ func (f *faultyCalls) Accept(listener int) (int, sock.Addr, error) {
 	return f.Calls.Accept(listener)
 }
 
-func (f *faultyCalls) Tune(fd int, keepAlive time.Duration) error {
+func (f *faultyCalls) SetNoDelay(fd int, on bool) error {
 	if err := f.fail(callSetOption, fd); err != nil {
 		return err
 	}
-	return f.Calls.Tune(fd, keepAlive)
+	return f.Calls.SetNoDelay(fd, on)
+}
+
+func (f *faultyCalls) SetKeepAlive(fd int, keepAlive time.Duration) error {
+	if err := f.fail(callSetOption, fd); err != nil {
+		return err
+	}
+	return f.Calls.SetKeepAlive(fd, keepAlive)
 }
 
 func (f *faultyCalls) ReusePort(fd int) error {
