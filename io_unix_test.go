@@ -5,9 +5,11 @@ package eddy_test
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
+	"weak"
 
 	"golang.org/x/sys/unix"
 
@@ -215,5 +217,35 @@ func TestWakeUpsRacingCloseTouchNoReusedDescriptor(t *testing.T) {
 				assert.Equal(t, "what arrived", text, "")
 			}
 		})
+	}
+}
+
+func TestStartConnKeepsItsFileFromTheCollector(t *testing.T) {
+	r := newRig(t)
+	reader, writer, err := os.Pipe()
+	assert.OK(t, err)
+	defer writer.Close()
+	file := weak.Make(reader)
+	collected := func() bool {
+		runtime.GC()
+		return file.Value() == nil
+	}
+	w := r.io("pipe", func() { assert.Equal(t, "collected in the callback", collected(), false) })
+	assert.OK(t, w.StartConn(reader, eddy.Read|eddy.Once))
+	assert.Equal(t, "collected while watched", collected(), false)
+	assert.Must(writer.WriteString("x"))
+	r.run("pipe:Read")
+	assert.Equal(t, "collected once stopped", collected(), true)
+	fd := w.FD()
+	assert.Eventually(t, "the file to close", func() bool { return unix.Fstat(fd, new(unix.Stat_t)) != nil })
+	runtime.KeepAlive(w)
+}
+
+func TestStartConnRefusesAClosedFile(t *testing.T) {
+	f := assert.Must(os.Open(os.DevNull))
+	assert.OK(t, f.Close())
+	w := newRig(t).io("closed")
+	if err := w.StartConn(f, eddy.Read); err == nil || w.Active() {
+		t.Errorf("got error %v, and active is %v", err, w.Active())
 	}
 }

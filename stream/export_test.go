@@ -56,3 +56,17 @@ func OutcomeOfAttempt(loop *eddy.Loop, fd int) error {
 func LookUp(ctx context.Context, resolver *net.Resolver, host string) ([]netip.AddrPort, error) {
 	return dialAddr{network: "tcp", host: host, port: "1"}.lookUp(ctx, resolver)
 }
+
+// FlushBatch sends the loop's staged output.
+func FlushBatch(loop *eddy.Loop) { loopStates.Get(loop).flush() }
+
+// Staged returns the stream's output that lies in the loop's memory.
+func Staged(s *Stream) []byte {
+	if s.staged == 0 {
+		return nil
+	}
+	return s.stagedOutput().bytes
+}
+
+// IsCopying reports whether a goroutine is waiting for room, or is in ReadFrom.
+func (s *Stream) IsCopying() bool { return s.isCopying() }

@@ -2,8 +2,10 @@ package stream_test
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"example.com/eddy"
@@ -193,4 +195,105 @@ func TestMovedBytesAreTheProgramsToKeep(t *testing.T) {
 	r.Until("the bytes", func() bool { return kept.Len() == 1<<20 })
 	b.WriteBuffer(&kept)
 	a.AwaitBytes(streamtest.Noise(1 << 20))
+}
+
+func TestLineWithinRefusesALongLineAsSoonAsItCanTell(t *testing.T) {
+	const wait, tooLong = "(wait)", "(too long)"
+	for _, c := range []struct {
+		end        buffer.LineEnd
+		text, want string
+	}{
+		{buffer.LFOrCRLF, "abc\nd", "abc"}, {buffer.LFOrCRLF, "abc\r\n", "abc"}, {buffer.LFOrCRLF, "\n", ""},
+		{buffer.LFOrCRLF, "abc", wait}, {buffer.LFOrCRLF, "abc\r", wait}, {buffer.CRLF, "abc\r", wait},
+		{buffer.LFOrCRLF, "abcd", tooLong}, {buffer.LFOrCRLF, "abcd\n", tooLong}, {buffer.LFOrCRLF, "abc\r\r", tooLong},
+		{buffer.LF, "abc\r", tooLong}, {buffer.CRLF, "abc\n", tooLong}, {buffer.NUL, "abc\x00", "abc"},
+	} {
+		inBothForms(t, c.text, func(t *testing.T, _ *streamtest.End, in stream.Input) {
+			line, ok, err := in.LineWithin(c.end, 3)
+			got := string(line)
+			if !ok {
+				got = map[error]string{nil: wait, stream.ErrLineTooLong: tooLong}[err]
+				assert.Equal(t, "the input that is left", in.Len(), len(c.text))
+			}
+			assert.Equal(t, fmt.Sprintf("the line of %q", c.text), got, c.want)
+		})
+	}
+}
+
+func TestIndexWithinLooksNoFurtherThanItsBound(t *testing.T) {
+	const text = "a--b--c"
+	inBothForms(t, text, func(t *testing.T, _ *streamtest.End, in stream.Input) {
+		for range 2 { // with what the first round has left remembered
+			for from := range len(text) + 2 {
+				for to := range len(text) + 2 {
+					want, end := -1, min(to, len(text))
+					if i := strings.Index(text[min(from, end):end], "--"); i >= 0 {
+						want = from + i
+					}
+					assert.Equal(t, fmt.Sprint("the index in ", from, to), in.IndexWithin([]byte("--"), from, to), want)
+				}
+			}
+		}
+	})
+}
+
+func TestFrontShowsTheInputAPieceAtATime(t *testing.T) {
+	inBothForms(t, "whole", func(t *testing.T, _ *streamtest.End, in stream.Input) {
+		assert.Equal(t, "the front", string(in.Front()), "whole")
+	})
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		a, b := newRig(t).Connect(kind, stream.Config{})
+		assert.Equal(t, "the front of nothing", len(b.Input().Front()), 0)
+		b.Hoard()
+		a.Write(streamtest.Noise(1 << 20))
+		b.AwaitInput(1 << 20)
+		var pieces [][]byte
+		for in := b.Input(); in.Len() > 0; in.Discard(len(pieces[len(pieces)-1])) {
+			pieces = append(pieces, in.Front())
+		}
+		b.Write(make([]byte, 1<<20)) // which would take over memory that was not kept
+		assert.Equal(t, "being in several pieces", len(pieces) > 1, true)
+		assert.Equal(t, "having the bytes", bytes.Equal(bytes.Join(pieces, nil), streamtest.Noise(1<<20)), true)
+	})
+}
+
+func TestLoopOverMessagesEndsOnceTheInputHasChangedHands(t *testing.T) {
+	for name, handOver := range map[string]func(r *streamtest.Rig, s *stream.Stream) *streamtest.End{
+		"SetHandler": func(r *streamtest.Rig, s *stream.Stream) *streamtest.End { return r.Watch(s) },
+		"Stack": func(r *streamtest.Rig, s *stream.Stream) *streamtest.End {
+			return r.Watch(assert.Must(stream.Stack(s, transparent())))
+		},
+		"Relay": func(r *streamtest.Rig, s *stream.Stream) *streamtest.End {
+			near, far := streamtest.Pair.Connect(r.T, r.Loop, stream.Config{})
+			stream.Relay(s, near, nil)
+			return r.Watch(far)
+		},
+	} {
+		for _, atEOF := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, atEOF), func(t *testing.T) {
+				r := newRig(t)
+				a, b := r.Connect(streamtest.TCP, stream.Config{})
+				var next *streamtest.End
+				loop := func() {
+					for !b.Paused() {
+						if line, ok := b.Input().Line(buffer.LF); !ok {
+							return
+						} else if string(line) == "switch" {
+							next = handOver(r, b.Stream)
+						}
+					}
+				}
+				b.OnData = func(stream.Input) { loop() }
+				if atEOF {
+					b.Hoard()
+					b.OnEOF = loop
+				}
+				a.WriteString("hello\nswitch\nnot\nyours\n")
+				a.CloseWrite()
+				r.Until("the switch", func() bool { return next != nil })
+				next.AwaitText("not\nyours\n")
+				assert.Equal(t, "being paused afterwards", next.Paused(), false)
+			})
+		}
+	}
 }

@@ -1,12 +1,13 @@
-// Proxy forwards TCP connections to another address.
+// Proxy forwards TCP connections to another address, and logs a line for each when it ends.
 //
-// It has no code for slow readers, half-closes or resets: [stream.Relay] passes them on, both ways.
+// It has no code for slow readers, half-closes or resets: [stream.StartRelay] passes them on, both ways.
 package main
 
 import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"log"
 	"net"
 	"time"
@@ -62,7 +63,7 @@ func relay(client *stream.Stream) error {
 	if err != nil {
 		return err
 	}
-	stream.Relay(client, upstream, report)
+	stream.StartRelay(client, upstream, stream.RelayConfig{Done: func(stats stream.RelayStats) { report(client, stats) }})
 	client.SetTimeouts(stream.Timeouts{Idle: *idle})
 	if *rate == 0 {
 		return nil
@@ -71,10 +72,16 @@ func relay(client *stream.Stream) error {
 	return errors.Join(client.SetRate(stream.Reading, limit), upstream.SetRate(stream.Reading, limit))
 }
 
-// report logs a failed dial. Other errors are caused by the peers, and are not logged.
-func report(err error) {
-	if dial, ok := errors.AsType[*net.OpError](err); ok {
-		log.Print(dial)
+// report logs how a connection ended, the bytes that went up and down, and which side failed, if any.
+func report(client *stream.Stream, stats stream.RelayStats) {
+	facts := fmt.Sprintf("client=%v up=%d down=%d", client.RemoteAddr(), stats.AToB, stats.BToA)
+	switch stats.Failed {
+	case nil:
+		log.Printf("closed: %s", facts)
+	case client:
+		log.Printf("%v: %s failed=client", stats.Err, facts)
+	default:
+		log.Printf("%v: %s failed=upstream", stats.Err, facts)
 	}
 }
 

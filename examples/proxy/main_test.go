@@ -106,10 +106,30 @@ func TestCarriesHalfCloses(t *testing.T) {
 		pass(t, to, from, "answer")
 		assert.OK(t, to.Close())
 		expectEOF(t, from)
-		if said := r.Stderr(); said != "" {
-			t.Errorf("it said %q", said)
-		}
 	})
+}
+
+func TestLogsOneLineForEachConnection(t *testing.T) {
+	r := start(t)
+	for i, failed := range []string{"", " failed=client", " failed=upstream"} {
+		client, server := r.connect()
+		pass(t, client, server, "question")
+		pass(t, server, client, "answer")
+		if i > 0 {
+			if streamtest.UnderWine {
+				t.Skip("Wine shows a reset as an end of file")
+			}
+			failing := []*net.TCPConn{client, server}[i-1]
+			assert.OK(t, errors.Join(failing.SetLinger(0), failing.Close()))
+		} else {
+			assert.OK(t, errors.Join(client.Close(), server.Close()))
+		}
+		want := ": client=" + client.LocalAddr().String() + " up=8 down=6" + failed + "\n"
+		assert.Eventually(t, "the log", func() bool { return strings.Count(r.Stderr(), "\n") > i })
+		if said := r.Stderr(); strings.Count(said, "\n") != i+1 || !strings.HasSuffix(said, want) {
+			t.Fatalf("it said %q, want a line that ends in %q", said, want)
+		}
+	}
 }
 
 func TestCarriesResets(t *testing.T) {

@@ -43,7 +43,7 @@ func Example() {
 	}
 	client.WriteString("hello\n") // waits for the handshake
 	client.SetHandler(&stream.Handler{
-		Connected: func(*stream.Stream) { fmt.Println("speaking", client.ConnectionState().NegotiatedProtocol) },
+		Connected: func(s *stream.Stream) { fmt.Println("speaking", tlsstream.Of(s).ConnectionState().NegotiatedProtocol) },
 		Data: func(s *stream.Stream, in stream.Input) {
 			if line, ok := in.Line(buffer.LF); ok {
 				fmt.Printf("got %s\n", line)

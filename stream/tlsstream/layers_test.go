@@ -2,6 +2,7 @@ package tlsstream_test
 
 import (
 	"bytes"
+	"crypto/tls"
 	"os/exec"
 	"slices"
 	"strings"
@@ -124,4 +125,27 @@ func TestOnlyThisPackageLinksTLS(t *testing.T) {
 	if !slices.Equal(linking, []string{"example.com/eddy/stream/tlsstream"}) {
 		t.Errorf("crypto/tls is linked by %q", linking)
 	}
+}
+
+func TestEveryLayerFindsTheTLSState(t *testing.T) {
+	loop := eddytest.NewLoop(t, eddy.Config{})
+	lower, conn := connect(t, loop, stream.Config{})
+	assert.Equal(t, "the TLS layer of a plain stream", tlsstream.Of(lower), nil)
+	secure := assert.Must(tlsstream.Server(lower, cert.Server(), tlsstream.Config{}))
+	upper := assert.Must(stream.Stack(secure.Stream, stream.Filter{}))
+	var version uint16
+	upper.SetHandler(&stream.Handler{Connected: func(s *stream.Stream) { version = tlsstream.Of(s).ConnectionState().Version }})
+	runWithGoroutine(t, loop, tls.Client(conn, cert.Client()).Handshake)
+	runUntil(t, loop, func() bool { return version != 0 })
+	assert.Equal(t, "the version", version, tls.VersionTLS13)
+	for _, layer := range []*stream.Stream{lower, secure.Stream, upper} {
+		assert.Equal(t, "the TLS layer", tlsstream.Of(layer), secure)
+	}
+}
+
+func TestHandshakeDoesNotKeepTheLoopAliveForAnExcusedStream(t *testing.T) {
+	ours, _ := newSetup(true, tls.VersionTLS13).start(t)
+	ours.SetKeepLoopAlive(false)
+	assert.OK(t, ours.Loop().Run(t.Context()))
+	assert.Equal(t, "closed", ours.closed, false)
 }
