@@ -15,27 +15,20 @@ import (
 // After that, a signal could reach a stranger. So a group that has been seen empty is never signalled
 // again, and neither is one whose id belongs to a process although the child has been reaped.
 type group struct {
-	child *os.Process
-	id    int // zero if the child leads none, or once it is empty
-
-	childExited bool // from then on, child belongs to the goroutine that reaps it
-	childReaped bool
+	leader
+	id int // zero if the child leads none, or once it is empty
 }
 
 // startGroup starts cmd. It blocks until the program has been loaded.
 func startGroup(cmd *exec.Cmd, noGroup bool) (*group, error) {
-	var attr syscall.SysProcAttr // a copy, for several commands may share one
-	if cmd.SysProcAttr != nil {
-		attr = *cmd.SysProcAttr
-	}
+	attr := ownAttr(cmd)
 	setsGroup := attr.Setpgid || attr.Foreground
 	// In this session, a group that is not in the foreground would be stopped as it read the terminal.
 	attr.Setsid = attr.Setsid || !noGroup && !setsGroup
-	cmd.SysProcAttr = &attr
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &group{child: cmd.Process}
+	g := &group{leader: leader{child: cmd.Process}}
 	if !noGroup && (attr.Setsid || attr.Pgid == 0) {
 		g.id = cmd.Process.Pid
 	}
@@ -56,10 +49,7 @@ func (g *group) signal(sig os.Signal) error {
 			return os.NewSyscallError("kill", err)
 		}
 	}
-	if g.childExited {
-		return os.ErrProcessDone
-	}
-	return g.child.Signal(sig) // it leads no group, or has left it
+	return g.signalChild(sig) // it leads no group, or has left it
 }
 
 // remains reports whether the group has a member that may be signalled. A zombie may count.

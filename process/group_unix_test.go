@@ -15,7 +15,7 @@ import (
 func TestGroupWhoseIDWasReusedIsNotSignalled(t *testing.T) {
 	cmd := exec.Command("sleep", "60")
 	stranger := assert.Must(startGroup(cmd, false))
-	old := group{id: stranger.id, childExited: true, childReaped: true}
+	old := group{id: stranger.id, leader: leader{childExited: true, childReaped: true}}
 	assert.ErrorIs(t, old.signal(os.Kill), os.ErrProcessDone)
 	assert.OK(t, stranger.signal(syscall.SIGTERM))
 	assert.Equal(t, "what ended the stranger", cmd.Wait().Error(), "signal: terminated")

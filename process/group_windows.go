@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"syscall"
 
 	"golang.org/x/sys/windows"
 )
@@ -15,28 +14,21 @@ var ntResumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumePro
 
 // A group is what is killed with a child: the job that it was started in, or else the child alone.
 type group struct {
-	child *os.Process
-	job   windows.Handle // zero for none
-
-	childExited bool // from then on, child belongs to the goroutine that reaps it
-	childReaped bool
+	leader
+	job windows.Handle // zero for none
 }
 
 // startGroup starts cmd. The child is suspended until it is in its job, so that all it starts is there too.
 func startGroup(cmd *exec.Cmd, noGroup bool) (*group, error) {
-	var attr syscall.SysProcAttr // a copy, for several commands may share one
-	if cmd.SysProcAttr != nil {
-		attr = *cmd.SysProcAttr
-	}
+	attr := ownAttr(cmd)
 	resume := attr.CreationFlags&windows.CREATE_SUSPENDED == 0
 	if !noGroup {
 		attr.CreationFlags |= windows.CREATE_SUSPENDED
 	}
-	cmd.SysProcAttr = &attr
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &group{child: cmd.Process}
+	g := &group{leader: leader{child: cmd.Process}}
 	if noGroup {
 		return g, nil
 	}
@@ -73,14 +65,11 @@ func checkSignal(sig os.Signal) error {
 	return nil
 }
 
-func (g *group) signal(os.Signal) error {
-	switch {
-	case g.job != 0:
-		return os.NewSyscallError("TerminateJobObject", windows.TerminateJobObject(g.job, 1)) // as os.Process.Kill has it
-	case g.childExited:
-		return os.ErrProcessDone
+func (g *group) signal(sig os.Signal) error {
+	if g.job == 0 {
+		return g.signalChild(sig)
 	}
-	return g.child.Kill()
+	return os.NewSyscallError("TerminateJobObject", windows.TerminateJobObject(g.job, 1)) // the code of os.Process.Kill
 }
 
 // remains is false, since there is nothing to poll for: a job has no grace period, and its handle stays valid.
