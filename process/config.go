@@ -15,7 +15,8 @@ type Config struct {
 	// child gets what the Cmd's field of that name says: by default, the null device.
 	//
 	// Close the input stream, or a child that reads to the end waits for ever. An output stream whose first
-	// handler has no Data discards what comes; to keep that for a later handler, pause the stream.
+	// handler has no Data discards what comes. To keep that for a later handler, pause the stream: the child
+	// then waits once its pipe is full, as it does while a later handler has no Data.
 	Stdin, Stdout, Stderr *stream.Handler
 
 	// MergeStderr sends the child's standard error where its standard output goes, in the order of

@@ -26,7 +26,7 @@ type loopState struct {
 var loopStates = eddy.NewLocal(newLoopState, (*loopState).close)
 
 func newLoopState(loop *eddy.Loop) *loopState {
-	// A goroutine keeps its P from the fork until the exec, so one P is left for the loop.
+	// A goroutine keeps its P from the fork until the exec, so leave one for the loop if there are two.
 	starters, _ := eddy.NewPool(eddy.PoolConfig{Workers: max(runtime.GOMAXPROCS(0)-1, 1)}) // fails only if negative
 	return &loopState{loop: loop, starters: starters}
 }

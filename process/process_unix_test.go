@@ -166,3 +166,26 @@ func TestStatusSurvivesAWatcherOfAnyChild(t *testing.T) {
 	assert.ErrorIs(t, watched.Signal(syscall.Signal(0)), os.ErrProcessDone)
 	assert.OK(t, watched.await())
 }
+
+// Each higher limit moves the failure to a later step of the start. The rig checks for leaks.
+func TestLackOfDescriptorsIsAnErrorAtEveryStep(t *testing.T) {
+	needFailingExec(t)
+	r, h := newRig(t), new(stream.Handler)
+	var normal syscall.Rlimit
+	assert.OK(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &normal))
+	defer func() { assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &normal)) }()
+	failures := 0
+	for limit := (syscall.Rlimit{Cur: 8, Max: normal.Max}); ; limit.Cur++ {
+		assert.OK(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
+		var late error
+		_, err := process.Start(t.Context(), r.Loop, echo(t, "x"), process.Config{Stdin: h, Stdout: h, Stderr: h},
+			func(_ eddy.ChildStatus, err error) { late = err })
+		assert.OK(t, r.Run(t.Context()))
+		if err = errors.Join(err, late); !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.EBADF) {
+			assert.OK(t, err)
+			break
+		}
+		failures++
+	}
+	assert.Equal(t, "some starts failed", failures > 3, true)
+}

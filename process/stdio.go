@@ -10,6 +10,10 @@ import (
 	"example.com/eddy/stream"
 )
 
+// maxLargePipes is how many of a loop's children may have a larger pipe for their output. Linux counts the
+// sizes of all of a user's pipes against one limit, past which new ones are tiny.
+const maxLargePipes = 4
+
 // stdio is the pipes of a child. Those that the Config did not ask for are nil.
 type stdio struct {
 	input, output, errorOutput *pipe
@@ -41,6 +45,9 @@ func (p *Process) openPipes() (err error) {
 	p.input, p.Stdin = open(p.config.Stdin, stream.Writing)
 	p.output, p.Stdout = open(p.config.Stdout, stream.Reading)
 	p.errorOutput, p.Stderr = open(p.config.Stderr, stream.Reading)
+	if p.output != nil && p.loopState.processes.Len() < maxLargePipes {
+		enlargePipe(p.output.childEnd)
+	}
 	return err
 }
 
