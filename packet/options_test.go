@@ -158,7 +158,7 @@ func TestControlSeesEachNewSocketAndCanRefuseIt(t *testing.T) {
 		assert.ErrorIs(r, err, verdict)
 		_, err = packet.Dial(r.loop, to, config)
 		assert.ErrorIs(r, err, verdict)
-		assert.Equal(r, "a copy of the Config", *new(config), config)
+		assert.Equal(r, "that the Config equals the zero one", config == packet.Config{}, false)
 	})
 }
 

@@ -1,0 +1,43 @@
+package sock
+
+import (
+	"net"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"example.com/eddy/internal/testing/assert"
+)
+
+func TestCoalescingStaysOnWhileTheQueueNeverEmpties(t *testing.T) {
+	u := assert.Must(OS.ListenDatagrams("udp", "127.0.0.1:0", DatagramSetup{}))
+	defer OS.Close(u.FD)
+	isOn := func() bool { return assert.Must(unix.GetsockoptInt(u.FD, unix.IPPROTO_UDP, unix.UDP_GRO)) == 1 }
+	if _, err := unix.GetsockoptInt(u.FD, unix.IPPROTO_UDP, unix.UDP_GRO); err != nil {
+		t.Skipf("this kernel or emulator cannot read UDP_GRO: %v", err)
+	}
+	assert.OK(t, u.setGRO(1))
+	sender := assert.Must(net.Dial("udp", u.Local.String()))
+	defer sender.Close()
+	unread := 0
+	fill := func() {
+		for ; unread < MaxBatch; unread++ {
+			assert.Must(sender.Write(make([]byte, 1400)))
+		}
+	}
+	take := func(batch []Datagram, err error) {
+		assert.OK(t, err)
+		unread -= len(batch)
+	}
+
+	fill()
+	assert.ErrorIs(t, OS.StopCoalescing(&u, func(batch []Datagram, err error) {
+		take(batch, err)
+		fill()
+	}), errStillCoalescing)
+	assert.Equal(t, "UDP_GRO after the failure", isOn(), true)
+
+	assert.OK(t, OS.StopCoalescing(&u, take))
+	assert.Equal(t, "UDP_GRO after the second try", isOn(), false)
+	assert.Equal(t, "the datagrams not passed on", unread, 0)
+}
