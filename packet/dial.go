@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/sock"
 )
 
 // Dial returns a UDP socket that is connected to one peer: it receives from no other, and gets
@@ -22,19 +23,7 @@ func dialUDP(loop *eddy.Loop, peer netip.AddrPort, config Config) (*Socket, erro
 	if !peer.IsValid() || peer.Port() == 0 {
 		return nil, &net.OpError{Op: "dial", Net: "udp", Err: errNoAddress}
 	}
-	return dial(loop, "udp", peer.String(), config)
-}
-
-func dial(loop *eddy.Loop, network, address string, config Config) (*Socket, error) {
-	setup, err := config.setup(network)
-	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: network, Err: err}
-	}
-	return open(loop, config, func(s *Socket) (err error) {
-		s.udp, err = s.shared.calls.DialDatagrams(network, address, setup)
-		s.ownFile()
-		return err
-	})
+	return openNew(loop, "dial", "udp", peer.String(), config, sock.Calls.DialDatagrams)
 }
 
 // DialContext is like [Dial] for an address as [net.Dial] takes it, on the network "udp", "udp4",
@@ -138,7 +127,7 @@ func (d *dialer) connect(peers []netip.AddrPort, lookupErr error) {
 	case err != nil:
 		d.finish(nil, err)
 	case d.network == "unixgram":
-		d.finish(dial(d.loop, d.network, d.address, d.config))
+		d.finish(openNew(d.loop, "dial", d.network, d.address, d.config, sock.Calls.DialDatagrams))
 	default:
 		d.finish(d.dialFirst(peers))
 	}

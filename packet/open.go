@@ -21,13 +21,23 @@ import (
 // all of them fail.
 func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, error) {
 	loop.AssertOwner("Listen")
+	return openNew(loop, "listen", network, address, config, sock.Calls.ListenDatagrams)
+}
+
+// An opener is the call that listens or dials.
+type opener func(calls sock.Calls, network, address string, setup sock.DatagramSetup) (sock.UDP, error)
+
+// openNew returns a new socket, which owns any file that binding it made.
+func openNew(loop *eddy.Loop, op, network, address string, config Config, create opener) (*Socket, error) {
 	setup, err := config.setup(network)
 	if err != nil {
-		return nil, &net.OpError{Op: "listen", Net: network, Err: err}
+		return nil, &net.OpError{Op: op, Net: network, Err: err}
 	}
 	return open(loop, config, func(s *Socket) (err error) {
-		s.udp, err = s.shared.calls.ListenDatagrams(network, address, setup)
-		s.ownFile()
+		s.udp, err = create(s.shared.calls, network, address, setup)
+		if s.udp.LocalPath != "" {
+			s.file = new(sock.FindSocketFile(s.udp.LocalPath))
+		}
 		return err
 	})
 }
@@ -134,13 +144,6 @@ func open(loop *eddy.Loop, config Config, create func(*Socket) error) (*Socket, 
 	s.resetBudget()
 	s.shared.sockets.Add(s)
 	return s, nil
-}
-
-// ownFile notes the file that binding has just made, if any.
-func (s *Socket) ownFile() {
-	if s.udp.LocalPath != "" {
-		s.file = new(sock.FindSocketFile(s.udp.LocalPath))
-	}
 }
 
 func (s *Socket) closeDescriptor() error {

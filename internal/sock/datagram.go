@@ -53,7 +53,7 @@ type UDP struct {
 	Connected             bool
 	Wildcard              bool // it is bound to every local address
 
-	offload offload
+	offload offload //nolint:unused,nolintlint // only Linux uses it
 }
 
 // A Route is the two ends of a datagram.

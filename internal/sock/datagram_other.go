@@ -9,7 +9,7 @@ import (
 )
 
 // Only Linux moves runs of datagrams as one message.
-type offload struct{}
+type offload struct{} //nolint:unused // the type of a field that only Linux uses
 
 func (*system) StopCoalescing(*UDP, func([]Datagram, error)) error { return nil }
 
