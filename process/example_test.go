@@ -91,3 +91,36 @@ func ExampleProcess_Stop() {
 	}
 	// Output: exit status 0
 }
+
+// Relays join a child to a connection, as inetd does. A slow reader on either side holds up the other.
+func ExampleStart_relay() {
+	loop := newLoop()
+	defer loop.Close()
+
+	client, conn, err := stream.Pair(loop, stream.Config{})
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	client.SetHandler(&stream.Handler{Data: func(_ *stream.Stream, in stream.Input) { fmt.Printf("%s", in.Next(in.Len())) }})
+	client.WriteString("hello\n")
+	client.CloseWrite()
+
+	config := process.Config{Stdin: new(stream.Handler), Stdout: new(stream.Handler)}
+	p, err := process.Start(context.Background(), loop, exec.Command("tr", "a-z", "A-Z"), config, func(_ eddy.ChildStatus, err error) {
+		if err != nil {
+			log.Print(err)
+		}
+	})
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	stream.StartRelay(conn, p.Stdin, stream.RelayConfig{OneWay: true})
+	stream.StartRelay(p.Stdout, conn, stream.RelayConfig{OneWay: true})
+
+	if err := loop.Run(context.Background()); err != nil {
+		log.Print(err)
+	}
+	// Output: HELLO
+}
