@@ -4,13 +4,19 @@ linters:
   enable: [errorlint, gocritic, misspell, nolintlint, revive, unconvert, unparam, usetesting]
   settings:
     errcheck:
-      # A stream's failure also reaches its Closed callback, and a buffer's writes cannot fail.
+      # A stream's failure also reaches its Closed callback, that of a reply reaches OnEnd, and a buffer's writes cannot fail.
       exclude-functions:
         - (*example.com/eddy/stream.Stream).Write
         - (*example.com/eddy/stream.Stream).WriteString
         - (*example.com/eddy/stream.Stream).WriteBuffer
         - (*example.com/eddy/stream.Stream).WriteShared
         - (example.com/eddy/stream.Input).Forward
+        - (example.com/eddy/web.Writer).Send
+        - (example.com/eddy/web.Writer).Text
+        - (example.com/eddy/web.Writer).Start
+        - (example.com/eddy/web.Writer).Write
+        - (example.com/eddy/web.Writer).WriteString
+        - (example.com/eddy/web.Writer).End
         - (*example.com/eddy/buffer.Buffer).Write
         - (*example.com/eddy/buffer.Buffer).WriteString
         - (*example.com/eddy/buffer.Buffer).WriteByte

@@ -17,9 +17,9 @@ import (
 
 // implied is the packages that a block of declarations may use without importing them.
 var implied = []string{
-	"bytes", "context", "crypto/tls", "errors", "fmt", "io", "log", "net", "os", "testing", "time",
+	"bytes", "cmp", "context", "crypto/tls", "errors", "fmt", "io", "log", "math/rand/v2", "net", "net/http", "os", "testing", "time",
 	module, module + "/buffer", module + "/eddytest", module + "/packet", module + "/stream",
-	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream",
+	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream", module + "/web",
 }
 
 func TestGoBlocksCompileAndPassVet(t *testing.T) {
