@@ -5,7 +5,6 @@
 package main
 
 import (
-	"crypto/tls"
 	"flag"
 	"log"
 
@@ -33,16 +32,14 @@ func run() error {
 		return cli.Usagef("-spin must not be negative")
 	case *loops < 0:
 		return cli.Usagef("-loops must not be negative")
-	case (*certFile == "") != (*keyFile == ""):
-		return cli.Usagef("-cert and -key go together")
+	}
+	secure, err := cli.ServerTLS(*certFile, *keyFile)
+	if err != nil {
+		return err
 	}
 	accept := func(s *stream.Stream) { s.SetHandler(echo) }
-	if *certFile != "" {
-		cert, err := loadKeyPair(*certFile, *keyFile)
-		if err != nil {
-			return err
-		}
-		accept = acceptTLS(&tls.Config{Certificates: []tls.Certificate{cert}})
+	if secure != nil {
+		accept = acceptTLS(secure)
 	}
 
 	group, err := eddy.NewGroup(*loops, eddy.Config{Backend: *backend, Spin: *spin})
