@@ -1,0 +1,48 @@
+// Web is an HTTP server, plain or with TLS.
+//
+//	GET  /hello   a fixed text
+//	POST /echo    the request's body, sent back as it arrives
+//
+// Anything else is 404. It has no code for slow clients, large heads or broken requests: the defaults of
+// package web handle those.
+package main
+
+import (
+	"flag"
+	"log"
+
+	"example.com/eddy"
+	"example.com/eddy/examples/internal/cli"
+	"example.com/eddy/web"
+)
+
+var (
+	addr     = flag.String("addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
+	certFile = flag.String("cert", "", "speak TLS, with the certificate in this PEM `FILE`")
+	keyFile  = flag.String("key", "", "the PEM `FILE` with the key for -cert")
+	loops    = flag.Int("loops", 1, "run `N` loops, or with 0 one for each core")
+)
+
+func main() { cli.Main("web", run) }
+
+func run() error {
+	if *loops < 0 {
+		return cli.Usagef("-loops must not be negative")
+	}
+	secure, err := cli.ServerTLS(*certFile, *keyFile)
+	if err != nil {
+		return err
+	}
+	group, err := eddy.NewGroup(*loops, eddy.Config{})
+	if err != nil {
+		return err
+	}
+	defer group.Close()
+	config := web.Config{TLS: secure}
+	config.Server.Listen.OnError = func(err error) { log.Print(err) }
+	srv, err := web.ListenGroup(group, "tcp", *addr, route, config)
+	if err != nil {
+		return err
+	}
+	return cli.Serve(group, srv)
+}

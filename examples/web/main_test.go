@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/proctest"
+	"example.com/eddy/internal/testing/streamtest"
+)
+
+func TestHello(t *testing.T) {
+	eachScheme(t, func(t *testing.T, s server) {
+		for method, body := range map[string]string{"GET": helloWorld, "HEAD": ""} {
+			reply := s.send(method, "/hello", nil)
+			wantReply(t, reply, http.StatusOK, body)
+			assert.Equal(t, "the protocol", reply.Proto, "HTTP/1.1")
+			assert.Equal(t, "the type", reply.Header.Get("Content-Type"), "text/plain")
+			assert.Equal(t, "the length", reply.ContentLength, int64(len(helloWorld)))
+		}
+		for range 2 { // one for each loop
+			c := s.dial().send(strings.Repeat(getHello, 16))
+			for range 16 {
+				wantReply(t, c.reply(), http.StatusOK, helloWorld)
+			}
+		}
+	}, "-loops", "2")
+}
+
+func TestAnythingElseIsNotFound(t *testing.T) {
+	t.Parallel()
+	s := start(t, "http")
+	for _, request := range []string{"GET /", "GET /hello/", "GET /hello/x", "GET /Hello", "POST /hello", "GET /echo", "GET /files/main.go"} {
+		method, path, _ := strings.Cut(request, " ")
+		assert.Equal(t, request, s.send(method, path, nil).StatusCode, http.StatusNotFound)
+	}
+}
+
+func TestEchoReturnsTheBody(t *testing.T) {
+	eachScheme(t, func(t *testing.T, s server) {
+		for _, size := range []int{0, 1, 5 << 20} { // the last is more than could be collected
+			body := streamtest.Noise(size)
+			wantReply(t, s.send("POST", "/echo", bytes.NewReader(body)), http.StatusOK, string(body))
+			chunked := io.MultiReader(bytes.NewReader(body))
+			wantReply(t, s.send("POST", "/echo", chunked, "Expect", "100-continue"), http.StatusOK, string(body))
+		}
+	})
+}
+
+func TestEchoAnswersAsTheBodyArrives(t *testing.T) {
+	eachScheme(t, func(t *testing.T, s server) {
+		c := s.dial().send(postChunked + "6\r\none")
+		reply := c.reply()
+		wantNext(t, reply.Body, "one")
+		c.send("two\r\n")
+		wantNext(t, reply.Body, "two")
+		c.send("0\r\n\r\n")
+		wantReply(t, reply, http.StatusOK, "")
+		c.greet()
+	})
+}
+
+func TestBadCommandLinesAreRefusedInOneLine(t *testing.T) {
+	t.Parallel()
+	proctest.Refuses(t, 2, "-loops must not be negative", "-loops", "-1")
+	proctest.Refuses(t, 2, "go together", "-cert", "cert.pem")
+	proctest.Refuses(t, 1, "missing.pem", "-cert", "missing.pem", "-key", "missing.pem")
+	proctest.Refuses(t, 1, "missing port", "-addr", "127.0.0.1")
+}
