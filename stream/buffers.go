@@ -16,6 +16,9 @@ type buffers struct {
 	ahead    buffer.Buffer // read ahead, and not yet input
 	searched failedSearch
 
+	reserved   reservation
+	reservedIn buffer.Buffer // which is otherwise empty
+
 	stall      stallTimer
 	retryWrite eddy.Timer // see waitKernel
 
@@ -92,6 +95,7 @@ func (s *Stream) dropOutput() {
 // trimBuffers ends each step. It gives the buffers up if the stream has no more use for them.
 func (s *Stream) trimBuffers() {
 	b := s.buffers
+	b.endReservation()
 	if !s.isEnded() && (b.in.Len()+b.out.Len()+b.ahead.Len() > 0 || s.isClosing() || s.owesOutput()) {
 		b.in.Compact()
 		b.out.Compact()

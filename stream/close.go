@@ -27,7 +27,7 @@ const (
 )
 
 // CloseWrite sends what is queued, deferred replies included, and then end of file. Reading goes on. On
-// a pipe's writing end it is the same as Close. A terminal or a file has no end of file to send.
+// a pipe's writing end it closes the stream, however long the reader takes. A terminal or a file has no end of file to send.
 func (s *Stream) CloseWrite() {
 	s.assertOwner("Stream.CloseWrite")
 	s.setOutputClosed()

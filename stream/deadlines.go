@@ -16,8 +16,9 @@ func (s *Stream) SetDeadline(t time.Time) { s.setDeadline("Stream.SetDeadline", 
 // Unlike with [Timeouts], neither arriving bytes nor a pause put it off, so it cuts off a peer that trickles.
 // The zero time removes the deadline: do that, or move it, once the awaited message is in.
 //
-// The effect is that of a timeout, described at [Handler.Timeout], and comes once. All the layers of a stream
-// share its deadlines, which also bound a dial or a handshake. The time is one on [eddy.Loop.WallClock], but
+// The effect is that of a timeout, described at [Handler.Timeout], and comes once. A close that it begins waits
+// for [Config.Linger] at most while no output moves. All the layers of a stream share
+// its deadlines, which also bound a dial or a handshake. The time is one on [eddy.Loop.WallClock], but
 // setting that clock afterwards does not move the deadline.
 func (s *Stream) SetReadDeadline(t time.Time) { s.setDeadline("Stream.SetReadDeadline", Reading, t) }
 
@@ -103,7 +104,16 @@ func (s *Stream) checkDeadlines(reached eddy.Instant) {
 		}
 	}
 	page.fireBy(d.earliest())
+	if late != 0 && s.handler.Timeout == nil {
+		s.bottom().needExtension().cutOff = true
+	}
 	if late != 0 {
 		s.timeOut(late)
 	}
+}
+
+// isPastDeadline reports whether a deadline has closed the stream, or that for writing has passed.
+func (s *Stream) isPastDeadline() bool {
+	_, d := s.absoluteDeadlines()
+	return s.bottom().extension().cutOff || d != nil && d[Writing.index()] == passed
 }

@@ -136,3 +136,13 @@ func TestDeadlineDoesNotPassToTheNextStream(t *testing.T) {
 	assert.OK(t, c.Stream.Err())
 	assert.OK(t, d.Stream.Err())
 }
+
+func TestCloseThatADeadlineBeginsDoesNotWaitLongForAStalledPeer(t *testing.T) {
+	r, clock := newVirtualRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	b.Pause(stream.Reading)
+	a.WriteString("never taken")
+	a.SetReadDeadline(r.WallClock().Add(time.Second))
+	a.AwaitClosed(os.ErrDeadlineExceeded)
+	assert.Equal(t, "the time that has passed", clock.Elapsed().Round(time.Second), 3*time.Second)
+}

@@ -183,7 +183,7 @@ func (d *dialer) callControl(to net.Addr, fd int) (err error) {
 		return nil
 	}
 	eddy.Attribute(d.s.Loop(), d.control)
-	guard.Run(func() { err = d.control(controlNetwork(to), to.String(), sock.RawConnOf(fd)) }, func(p *guard.Panic) {
+	guard.Run(func() { err = sock.CallControl(d.control, controlNetwork(to), to.String(), fd) }, func(p *guard.Panic) {
 		d.fail(panicError("DialConfig.Control", p))
 		p.Resume()
 	})

@@ -23,7 +23,7 @@ var (
 // These refuse one call, and leave the stream open.
 var (
 	ErrLineTooLong = errors.New("stream: line too long")
-	ErrFull        = errors.New("stream: the output is above Config.WriteHigh")
+	ErrOutputFull  = errors.New("stream: the output is above Config.WriteHigh")
 )
 
 var (

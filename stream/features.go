@@ -22,6 +22,7 @@ type extension struct {
 	unref        bool    // of the lowest layer: the stream does not keep the loop alive
 	hold         *func() // releases the loop; see updateHold
 
+	cutOff          bool // by a deadline
 	dialer          *dialer
 	rates           *rates
 	outflow, inflow *flow // of relays
@@ -106,6 +107,9 @@ func (s *Stream) onStepEnd() {
 	if s.buffers != nil {
 		s.noticeLateOutput()
 	}
+	if f := s.inflow(); f != nil {
+		f.closeUnread()
+	}
 	s.publishBacklog()
 }
 
@@ -155,6 +159,9 @@ func (s *Stream) onFailed() {
 func (s *Stream) onEnded(how ending) {
 	s.dropDeadlines()
 	s.dropAbsoluteDeadlines()
+	for r := range s.relays {
+		r.noteFailure(s)
+	}
 	s.leaveRateGroup()
 	s.dropJobs()
 	if d := s.extension().dialer; d != nil {
@@ -239,9 +246,11 @@ func (s *Stream) replacesStallLimit() bool {
 // closeBound returns the longest that features let a close wait while no output moves.
 func (s *Stream) closeBound() time.Duration {
 	bound := s.shortestTimeout()
-	top := s.top()
-	for r := range top.relays {
-		bound = min(bound, r.other(top).bottom().shortestTimeout())
+	if s.isPastDeadline() {
+		bound = min(bound, s.settings.Linger)
+	}
+	if f := s.top().inflow(); f != nil && !f.relay.config.OneWay {
+		bound = min(bound, f.from.bottom().shortestTimeout())
 	}
 	return bound
 }

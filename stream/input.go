@@ -126,13 +126,21 @@ func (in Input) LineWithin(end buffer.LineEnd, limit int) (line []byte, ok bool,
 // then it returns false and consumes nothing, and Data will run once more at end of file if input is
 // left. Input that a failure cut short is never the rest.
 func (in Input) Rest() (rest []byte, ok bool) {
+	if !in.AtEOF() {
+		return nil, false
+	}
+	return in.Next(in.Len()), true
+}
+
+// AtEOF is like Rest, but only reports whether the input is all that is left.
+func (in Input) AtEOF() bool {
 	s := in.s
-	s.assertOwner("Input.Rest")
+	s.assertOwner("Input.AtEOF")
 	if s.atEOF() && !s.failed {
-		return in.Next(s.unread()), true
+		return true
 	}
 	s.markDue(dueDataAtEOF)
-	return nil, false
+	return false
 }
 
 // Index returns the position of the first sep that begins at or after from, or -1. The last search

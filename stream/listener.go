@@ -108,7 +108,7 @@ func makeListener(call string, loop *eddy.Loop, config ListenConfig, open socket
 func (c ListenConfig) prepare(calls sock.Calls, network, address string, fd int) error {
 	err := c.apply(calls, fd, strings.HasPrefix(network, "tcp"))
 	if err == nil && c.Control != nil {
-		err = c.Control(network, address, sock.RawConnOf(fd))
+		err = sock.CallControl(c.Control, network, address, fd)
 	}
 	return err
 }
@@ -145,6 +145,8 @@ type Listener struct {
 	socket   *listenSocket
 	accept   func(*Stream)
 	startErr error // why the loop last refused to watch the socket
+
+	release func() // the hold that it has while its server is at its cap
 
 	paused  bool
 	failing bool // OnError has been told of this run of errors
@@ -248,6 +250,10 @@ func (ln *Listener) SyscallConn() (syscall.RawConn, error) {
 
 // update derives the watchers from the listener's state.
 func (ln *Listener) update() {
+	if ln.release != nil && (ln.closed || !ln.paused) {
+		ln.release()
+		ln.release = nil
+	}
 	switch {
 	case ln.closed || ln.paused || ln.accept == nil:
 		ln.unwatch()
@@ -300,6 +306,7 @@ func (ln *Listener) acceptOne() error {
 		reserved := shard.server.reserveConn()
 		if !reserved {
 			ln.Pause()
+			ln.release = ln.io.Loop().Hold() // it is still serving
 			return nil
 		}
 	}

@@ -3,18 +3,14 @@ package stream
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"net"
 	"os"
-	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
 
-	"example.com/eddy/internal/pathwatch"
 	"example.com/eddy/internal/sock"
 )
 
@@ -31,8 +27,8 @@ type listenSocket struct {
 	ipv6      *listenSocket // on the same port, where one socket cannot take both families
 	ipv6First bool          // they take turns
 
-	mu     sync.Mutex // a server exports the socket from any goroutine
-	made   socketFile // to remove on closing
+	mu     sync.Mutex      // a server exports the socket from any goroutine
+	made   sock.SocketFile // to remove on closing
 	closed bool
 }
 
@@ -74,7 +70,7 @@ func (s *listenSocket) file() (*os.File, error) {
 	_ = s.calls.SetBlocking(s.fd, false)
 	f, err := s.calls.Export(s.fd, "listener")
 	if err == nil {
-		s.made = socketFile{}
+		s.made = sock.SocketFile{}
 		s.exported.Store(true)
 	}
 	return f, err
@@ -99,7 +95,7 @@ func (s *listenSocket) close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	s.made.remove()
+	s.made.Remove()
 	if s.ipv6 != nil {
 		_ = s.ipv6.close()
 	}
@@ -149,7 +145,7 @@ func bindSocket(calls sock.Calls, network, address string, config ListenConfig) 
 		return nil, err
 	}
 	if s.kind == sock.Unix {
-		s.made = findSocketFile(address)
+		s.made = sock.FindSocketFile(address)
 	}
 	return s.finishSetup(config, nil)
 }
@@ -193,34 +189,4 @@ func (s *listenSocket) finishSetup(config ListenConfig, err error) (*listenSocke
 		return nil, err
 	}
 	return s, nil
-}
-
-// A socketFile is the file that binding a Unix socket made. The zero value is none.
-type socketFile struct {
-	path string // absolute, since the working directory may change
-	info fs.FileInfo
-}
-
-// findSocketFile is called just after binding to address.
-func findSocketFile(address string) socketFile {
-	switch runtime.GOOS {
-	case "linux", "windows", "solaris", "illumos":
-		if strings.HasPrefix(address, "@") { // an abstract name, though a file may be called the same
-			return socketFile{}
-		}
-	}
-	path, pathErr := pathwatch.Abs(address)
-	info, err := os.Lstat(path)
-	if pathErr != nil || err != nil || info.IsDir() { // an empty address has the system choose an abstract name
-		return socketFile{}
-	}
-	return socketFile{path, info}
-}
-
-// remove spares any other file that has taken the name. The socket must still be open, which keeps
-// its file's number from being used again.
-func (f socketFile) remove() {
-	if now, err := os.Lstat(f.path); err == nil && os.SameFile(now, f.info) {
-		_ = os.Remove(f.path)
-	}
 }

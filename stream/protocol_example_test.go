@@ -152,7 +152,7 @@ func ExampleRemote_TryWrite() {
 		go func() {
 			defer remote.Close()
 			for _, update := range []string{"price 10\n", "price 11\n"} {
-				if _, err := remote.TryWrite([]byte(update)); errors.Is(err, stream.ErrFull) {
+				if _, err := remote.TryWrite([]byte(update)); errors.Is(err, stream.ErrOutputFull) {
 					fmt.Println("skipped one, with a backlog of", remote.Buffered())
 				}
 			}

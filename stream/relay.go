@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"errors"
 
 	"example.com/eddy"
 )
@@ -25,10 +26,10 @@ func Relay(a, b *Stream, done func(error)) { startRelay("Relay", a, b, RelayConf
 type RelayConfig struct {
 	// OneWay copies only from a to b, as from a pipe to a socket, and leaves the handler of b alone. The
 	// input of b can go to the program, or to another one-way relay. At the end of a's input, b gets
-	// CloseWrite, or Close if nothing reads it. Until then b puts off its default close.
+	// CloseWrite, and once that is through Close, if nothing reads it. Until then b puts off its default close.
 	//
-	// A stream that is also written to by another relay is left to that one: if b ends first, the rest of a's
-	// input is discarded.
+	// If b ends first, a is closed or reset with it, unless another relay is still writing to a. The rest of
+	// a's input is then discarded. To end a all the same, do so in b's Closed callback.
 	OneWay bool
 
 	// KeepCallbacks leaves the Closed and Shutdown callbacks of the streams' handlers in place.
@@ -44,7 +45,8 @@ type RelayStats struct {
 	// them may not have arrived.
 	AToB, BToA uint64
 
-	// Failed is the stream that failed or timed out first, and Err is why. Both are nil if neither has.
+	// Failed is the stream that failed or timed out first, and Err is why. Both are nil if neither has. The end of
+	// a shutdown or of the loop is the fault of neither, and sets only Err.
 	Failed *Stream
 	Err    error
 }
@@ -104,6 +106,9 @@ func (r *ActiveRelay) Stats() RelayStats {
 	if r.firstFailed != nil {
 		stats.Failed, stats.Err = r.firstFailed, r.firstFailed.finalError()
 	}
+	if errors.Is(stats.Err, ErrShutdown) || errors.Is(stats.Err, eddy.ErrClosed) {
+		stats.Failed = nil
+	}
 	return stats
 }
 
@@ -125,9 +130,15 @@ func (r *ActiveRelay) other(s *Stream) *Stream {
 	return r.aToB.from
 }
 
+func (r *ActiveRelay) noteFailure(s *Stream) {
+	if r.firstFailed == nil && s.finalError() != nil {
+		r.firstFailed = s
+	}
+}
+
 // streamFailed comes while s may still have input to deliver.
 func (r *ActiveRelay) streamFailed(s *Stream) {
-	r.firstFailed = cmp.Or(r.firstFailed, s)
+	r.noteFailure(s)
 	other := r.other(s)
 	if other.isDialing() {
 		other.abort(s.err())
@@ -151,9 +162,7 @@ func (r *ActiveRelay) reset(cause *Stream, err error) {
 // closed follows the Closed callback of s.
 func (r *ActiveRelay) closed(s *Stream) {
 	err, other := s.finalError(), r.other(s)
-	if err != nil {
-		r.firstFailed = cmp.Or(r.firstFailed, s)
-	}
+	r.noteFailure(s)
 	switch oneWay := r.config.OneWay; {
 	case other.phase == reported:
 		r.report()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -189,4 +190,42 @@ func silentResolver() *net.Resolver {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}}
+}
+
+func TestOneWayRelayPutsNoLimitOnAReaderThatMayPause(t *testing.T) {
+	r := newStillRig(t, streamtest.Pair)
+	from, near := r.connect(stream.Config{})
+	out, in, err := stream.Pipe(r.Loop, stream.Config{})
+	assert.OK(t, err)
+	near.SetTimeouts(stream.Timeouts{Read: time.Second})
+	relay := observe(r.Rig, near.Stream, in, oneWay)
+	from.WriteString("the end")
+	from.CloseWrite()
+	for range 10 {
+		r.pass(time.Hour)
+	}
+	r.Watch(out).AwaitText("the end")
+	assert.OK(t, relay.await().Err)
+}
+
+func TestOneWayRelayOfNothingStillDials(t *testing.T) {
+	r := newRig(t)
+	source, writer, err := stream.Pipe(r.Loop, stream.Config{})
+	assert.OK(t, err)
+	writer.Close()
+	r.Settle()
+	upstream := assert.Must(stream.Dial(t.Context(), r.Loop, "tcp", deadAddress(r).String(), stream.DialConfig{}))
+	assert.ErrorIs(t, observe(r, source, upstream, oneWay).await().Err, syscall.ECONNREFUSED)
+}
+
+func TestShutdownIsTheFaultOfNeitherSide(t *testing.T) {
+	r := newRig(t)
+	srv, client, _ := serveOne(r, stream.ServerConfig{})
+	upstream, _ := r.Connect(streamtest.Pair, stream.Config{})
+	relay := observe(r, client.Stream, upstream.Stream, stream.RelayConfig{KeepCallbacks: true})
+	client.OnClosed = func() { assert.ErrorIs(t, relay.Stats().Err, stream.ErrShutdown) }
+	upstream.OnClosed = client.OnClosed
+	srv.BeginShutdown(0, nil)
+	assert.Equal(t, "shutting down at once", upstream.ShuttingDown(), true)
+	assert.Equal(t, "blaming a side", relay.await().Failed != nil, false)
 }

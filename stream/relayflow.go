@@ -67,14 +67,19 @@ func (f *flow) forward() {
 func (f *flow) finish() {
 	f.finished = true
 	f.to.CloseWrite()
-	if !f.relay.config.OneWay {
+	if f.relay.config.OneWay && f.from.IsFile() && f.from.inflow() == nil {
+		f.from.Close() // a socket stays open, so that a failure can still reset it
+	}
+}
+
+// closeUnread closes a stream that has sent everything, and would never learn of its peer's end of file or
+// has no use for the input before that. Closing sooner would put a limit on how long the peer may take.
+func (f *flow) closeUnread() {
+	if !f.finished || !f.relay.config.OneWay || f.to.output != finSent {
 		return
 	}
 	if onward := f.to.outflow(); f.to.handler.Data == nil || onward != nil && !onward.finished && onward.to.isEnded() {
 		f.to.Close()
-	}
-	if f.from.IsFile() && f.from.inflow() == nil {
-		f.from.Close() // a socket stays open, so that a failure can still reset it
 	}
 }
 

@@ -89,9 +89,9 @@ func (s *Stream) Remote() *Remote {
 func (r *Remote) Write(p []byte) (int, error) { return r.write(nil, p, nil) }
 
 // TryWrite is like Write, but while the output is above [Config.WriteHigh] it takes nothing and returns
-// [ErrFull], and the stream stays open. It suits messages that a slow peer may miss.
+// [ErrOutputFull], and the stream stays open. It suits messages that a slow peer may miss.
 func (r *Remote) TryWrite(p []byte) (int, error) {
-	return r.write(nil, p, func() error { return ErrFull })
+	return r.write(nil, p, func() error { return ErrOutputFull })
 }
 
 // WriteContext is like Write, but first waits while the output is above [Config.WriteHigh]. If ctx ends
@@ -101,7 +101,7 @@ func (r *Remote) WriteContext(ctx context.Context, p []byte) (int, error) {
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	if n, err := r.TryWrite(p); !errors.Is(err, ErrFull) {
+	if n, err := r.TryWrite(p); !errors.Is(err, ErrOutputFull) {
 		return n, err
 	}
 	r.copying.Add(1)

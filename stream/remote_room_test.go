@@ -21,7 +21,7 @@ func TestTryWriteRefusesWithoutEndingTheStream(t *testing.T) {
 		assert.Must(remote.TryWrite([]byte("more than ten")))
 		for _, where := range []string{"on the way", "in the stream"} {
 			n, err := remote.TryWrite([]byte("refused"))
-			assert.ErrorIs(t, err, stream.ErrFull)
+			assert.ErrorIs(t, err, stream.ErrOutputFull)
 			assert.Equal(t, "the bytes taken", n, 0)
 			assert.Equal(t, "the backlog "+where, remote.Buffered(), 13)
 			r.Settle()

@@ -86,6 +86,11 @@ func TestCommitRefusesWhatIsNotReserved(t *testing.T) {
 		r.Settle()
 		assert.ErrorIs(t, a.Commit(3), buffer.ErrNotReserved)
 
+		assert.Must(a.Reserve(200 << 10))
+		assert.Must(a.Reserve(3))
+		assert.OK(t, a.Commit(0))
+		assert.ErrorIs(t, a.Commit(1000), buffer.ErrNotReserved)
+
 		a.Close()
 		_, err := a.Reserve(1)
 		assert.ErrorIs(t, err, net.ErrClosed)
@@ -96,13 +101,17 @@ func TestCommitRefusesWhatIsNotReserved(t *testing.T) {
 }
 
 func TestReservedOutputWaitsBehindADeferredReply(t *testing.T) {
-	a, b := newRig(t).Connect(streamtest.TCP, stream.Config{})
-	reply := a.Defer()
-	copy(assert.Must(a.Reserve(100)), "second")
-	assert.OK(t, a.Commit(6))
-	reply.WriteString("first ")
-	reply.Close()
-	b.AwaitText("first second")
+	onEveryKind(t, func(t *testing.T, kind streamtest.Kind) {
+		a, b := newRig(t).Connect(kind, stream.Config{})
+		copy(assert.Must(a.Reserve(100)), "second")
+		reply := a.Defer()
+		assert.OK(t, a.Commit(6))
+		copy(assert.Must(a.Reserve(100)), " third")
+		assert.OK(t, a.Commit(6))
+		reply.WriteString("first ")
+		reply.Close()
+		b.AwaitText("first second third")
+	})
 }
 
 func TestReservationSurvivesAFlushInItsCallback(t *testing.T) {
@@ -139,4 +148,16 @@ func TestReservedRepliesAreNeitherMovedNorAllocated(t *testing.T) {
 			assert.OK(t, r.RunNoWait())
 		}
 	}), 0)
+}
+
+func TestReservationOfAStreamThatEndsReachesNoOtherStream(t *testing.T) {
+	r := newRig(t)
+	a, _ := r.Connect(streamtest.Pair, stream.Config{})
+	b, far := r.Connect(streamtest.Pair, stream.Config{})
+	a.WriteString("x")
+	room := assert.Must(a.Reserve(6))
+	a.Abort(nil) // as the loop's memory limit may, during a write to another
+	b.WriteString("for the neighbour")
+	copy(room, "secret")
+	far.AwaitText("for the neighbour")
 }

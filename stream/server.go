@@ -38,11 +38,12 @@ type Server struct {
 	sockets []*listenSocket // the first so many shards listen, each on its own
 	shards  []*serverShard
 
-	conns     atomic.Int64 // open or being accepted; counted only under MaxConns
-	accepting waitCounter  // sockets that are open, and connections on their way to a loop
-	streams   waitCounter  // streams that have not closed, and one for as long as more may come
-	shutdown  sync.Once
-	aborted   atomic.Bool // the shutdown has aborted a stream
+	conns        atomic.Int64 // open or being accepted; counted only under MaxConns
+	accepting    waitCounter  // sockets that are open, and connections on their way to a loop
+	streams      waitCounter  // streams that have not closed, and one for as long as more may come
+	shutdown     sync.Once
+	shuttingDown atomic.Bool
+	aborted      atomic.Bool // the shutdown has aborted a stream
 
 	// These belong to the first loop.
 	finished bool

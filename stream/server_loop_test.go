@@ -149,3 +149,24 @@ func TestShutdownOfAReusePortServerServesEveryBacklog(t *testing.T) {
 	}
 	assert.OK(t, farmAwait(f, outcome))
 }
+
+func TestServerAtItsCapKeepsTheLoopAlive(t *testing.T) {
+	r := newRig(t)
+	srv, first, _ := serveOne(r, stream.ServerConfig{MaxConns: 1})
+	first.SetKeepLoopAlive(false)
+	assert.Equal(t, "running out at the cap", runsOut(r, 10*time.Millisecond), false)
+	srv.BeginShutdown(0, nil)
+	assert.Equal(t, "running out after a shutdown", runsOut(r, 30*time.Second), true)
+}
+
+func TestRunOutlastsAShutdownThatAnotherGoroutineBegins(t *testing.T) {
+	r := newFastRig(t, eddy.Config{})
+	r.Every(time.Microsecond, func() {}).SetKeepLoopAlive(false) // so that it sees each post at once
+	for range 300 {
+		srv, done := assert.Must(stream.ListenLoop(r.Loop, "tcp", "127.0.0.1:0", stream.ServerConfig{})), false
+		srv.Serve(func(*stream.Stream) {})
+		r.After(0, func() { go srv.BeginShutdown(time.Hour, func(error) { done = true }) })
+		assert.OK(t, r.Run(t.Context()))
+		assert.MustEqual(t, "having run done", done, true)
+	}
+}

@@ -149,7 +149,7 @@ func (shard *serverShard) applyShutdown(s *Stream) {
 
 // shutDown begins the shutdown or, with abort, ends its grace period.
 func (shard *serverShard) shutDown(abort bool) {
-	shard.shuttingDown, shard.aborting = true, abort
+	shard.shuttingDown, shard.aborting = true, shard.aborting || abort
 	for _, s := range shard.settings.loopState.streams.newestFirst() {
 		if s.settings.shard == shard {
 			shard.applyShutdown(s)

@@ -52,10 +52,10 @@ func (srv *Server) Shutdown(ctx context.Context) error {
 }
 
 // BeginShutdown is like [Server.Shutdown] but returns at once, so a callback may call it, such as that of an
-// [eddy.Signal]. The streams have until grace has passed. When they have all closed, done, if not nil, runs on
+// [eddy.Signal], which it should also stop. The streams have until grace has passed. When they have all closed, done, if not nil, runs on
 // the server's first loop, with [ErrShutdown] if any had to be aborted. It does not run if that loop closes first.
 func (srv *Server) BeginShutdown(grace time.Duration, done func(error)) {
-	srv.startShutdown()
+	defer srv.startShutdown() // last, for a loop that it leaves empty would not wait for the post
 	loop := srv.shards[0].loop
 	_ = loop.Remote().Deliver(func() {
 		timer := loop.After(grace, srv.abortStreams)
@@ -81,11 +81,12 @@ func (srv *Server) BeginShutdown(grace time.Duration, done func(error)) {
 func (s *Stream) ShuttingDown() bool {
 	s.assertOwner("Stream.ShuttingDown")
 	shard := s.top().settings.shard
-	return shard != nil && shard.shuttingDown
+	return shard != nil && shard.server.shuttingDown.Load()
 }
 
 func (srv *Server) startShutdown() {
 	srv.shutdown.Do(func() {
+		srv.shuttingDown.Store(true)
 		srv.closeListeners()
 		_ = onEach(srv.shards, func(shard *serverShard) { shard.shutDown(false) })
 	})

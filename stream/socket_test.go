@@ -20,9 +20,10 @@ func TestControlIsToldTheSocketsAddressAndCanRefuse(t *testing.T) {
 		t.Run(network, func(t *testing.T) {
 			r, address := newRig(t), streamtest.Address(t, network)
 			var told string
+			var kept syscall.RawConn
 			verdict := errors.New("refused by Control")
-			control := func(network, address string, _ syscall.RawConn) error {
-				told = network + " " + address
+			control := func(network, address string, c syscall.RawConn) error {
+				told, kept = network+" "+address, c
 				return verdict
 			}
 			_, err := stream.Listen(r.Loop, network, address, stream.ListenConfig{Control: control})
@@ -34,6 +35,7 @@ func TestControlIsToldTheSocketsAddressAndCanRefuse(t *testing.T) {
 			assert.Equal(t, "what Control was told", told, want+" "+address)
 			verdict = nil
 			beginDial(t.Context(), r, network, address, stream.DialConfig{Control: &control}).Await("connected")
+			assert.ErrorIs(t, kept.Control(func(uintptr) { t.Error("it works after Control has returned") }), net.ErrClosed)
 		})
 	}
 }

@@ -75,10 +75,12 @@ func relay(client *stream.Stream) error {
 // report logs how a connection ended, the bytes that went up and down, and which side failed, if any.
 func report(client *stream.Stream, stats stream.RelayStats) {
 	facts := fmt.Sprintf("client=%v up=%d down=%d", client.RemoteAddr(), stats.AToB, stats.BToA)
-	switch stats.Failed {
-	case nil:
+	switch {
+	case stats.Err == nil:
 		log.Printf("closed: %s", facts)
-	case client:
+	case stats.Failed == nil: // the proxy is shutting down
+		log.Printf("%v: %s", stats.Err, facts)
+	case stats.Failed == client:
 		log.Printf("%v: %s failed=client", stats.Err, facts)
 	default:
 		log.Printf("%v: %s failed=upstream", stats.Err, facts)

@@ -3,18 +3,26 @@ package sock
 import (
 	"errors"
 	"fmt"
+	"net"
+	"sync/atomic"
+	"syscall"
 )
 
 // A RawConn makes a [syscall.RawConn] of a function that calls f with a descriptor, or says why there
 // is none.
 type RawConn func(f func(fd int)) error
 
-// RawConnOf returns the RawConn of a descriptor that stays open while it is used.
-func RawConnOf(fd int) RawConn {
-	return func(f func(int)) error {
+// CallControl calls a program's Control function with fd, which that can use only until it returns.
+func CallControl(control func(network, address string, c syscall.RawConn) error, network, address string, fd int) error {
+	var returned atomic.Bool
+	defer returned.Store(true)
+	return control(network, address, RawConn(func(f func(int)) error {
+		if returned.Load() {
+			return net.ErrClosed
+		}
 		f(fd)
 		return nil
-	}
+	}))
 }
 
 var errRawIO = fmt.Errorf("a RawConn of a loop offers only Control, since Read and Write would wait: %w", errors.ErrUnsupported)

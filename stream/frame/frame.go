@@ -158,11 +158,13 @@ func (f *Framer) cutLast(s *stream.Stream, need int) (frame []byte, found bool, 
 
 // rest is [stream.Input.Rest], for a stream whose last frame needs no terminator.
 func (c *settings) rest(s *stream.Stream) ([]byte, bool) {
-	if c.allowUnterminated || s.IsFile() {
+	if c.takesRest(s) {
 		return s.Input().Rest()
 	}
 	return nil, false
 }
+
+func (c *settings) takesRest(s *stream.Stream) bool { return c.allowUnterminated || s.IsFile() }
 
 // room returns the most input that s is sure to hold, and the setting that says so.
 func room(s *stream.Stream) (size int, name string) {

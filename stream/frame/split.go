@@ -28,8 +28,6 @@ import (
 //   - atEOF is true only for a pipe, a terminal or a file, or with [Config.AllowUnterminated].
 //   - Bytes that split leaves close the stream with [io.ErrUnexpectedEOF].
 //   - split is never shown empty data, so it cannot add a token after the last byte.
-//   - The input has all been consumed once atEOF is true. So if several tokens are found only then, they
-//     are all given to handle, even if it pauses the stream or replaces the handler.
 func Split(split bufio.SplitFunc, config Config, handle func(s *stream.Stream, token []byte)) func(*stream.Stream, stream.Input) {
 	if split == nil || handle == nil {
 		misuse("Split", "the functions must not be nil")
@@ -80,8 +78,12 @@ func (sc *scan) run(in stream.Input) {
 			front = in.Peek(shown)
 			advance, token, err = sc.try(front, false)
 		}
+		atEOF := wantsMore(advance, token, err) && shown < sc.maxSize && sc.takesRest(sc.s) && in.AtEOF()
+		if atEOF {
+			advance, token, err = sc.try(front, true)
+		}
 		if wantsMore(advance, token, err) {
-			sc.awaitMore(shown)
+			sc.awaitMore(shown, atEOF)
 			return
 		}
 		front, unread = front[advance:], unread-in.Discard(advance)
@@ -92,27 +94,13 @@ func (sc *scan) run(in stream.Input) {
 }
 
 // awaitMore deals with input of which split can make nothing, having been shown so many bytes.
-func (sc *scan) awaitMore(shown int) {
+func (sc *scan) awaitMore(shown int, atEOF bool) {
 	if shown == sc.maxSize {
 		sc.fail(sc.s, tooLong(sc.maxSize))
-	} else if rest, ok := sc.rest(sc.s); ok {
-		sc.finish(rest)
+	} else if atEOF {
+		sc.s.CloseWithError(io.ErrUnexpectedEOF)
 	} else if err := checkRoom(sc.s, shown+1); err != nil {
 		sc.fail(sc.s, err)
-	}
-}
-
-// finish splits what end of file has left.
-func (sc *scan) finish(rest []byte) {
-	for len(rest) > 0 && sc.s.Err() == nil {
-		advance, token, err := sc.try(rest, true)
-		if wantsMore(advance, token, err) {
-			sc.s.CloseWithError(io.ErrUnexpectedEOF)
-			return
-		}
-		if rest = rest[advance:]; !sc.deliver(advance, token, err) {
-			return
-		}
 	}
 }
 

@@ -107,6 +107,7 @@ func TestSeveralTokensAtEOF(t *testing.T) {
 		{func(*stream.Stream) {}, "a . c", []string{"a", "."}, nil},
 		{(*stream.Stream).Close, "a b c", []string{"a"}, nil},
 		{func(s *stream.Stream) {
+			assert.Equal(t, "getting a token while paused", s.Paused(), false)
 			s.Pause(stream.Reading)
 			s.Loop().After(0, func() { s.Resume(stream.Reading) })
 		}, "a b c", []string{"a", "b", "c"}, nil},
