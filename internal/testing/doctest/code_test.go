@@ -17,8 +17,8 @@ import (
 
 // implied is the packages that a block of declarations may use without importing them.
 var implied = []string{
-	"bytes", "cmp", "context", "crypto/tls", "errors", "fmt", "io", "log", "math/rand/v2", "net", "net/http", "os", "testing", "time",
-	module, module + "/buffer", module + "/eddytest", module + "/packet", module + "/stream",
+	"bytes", "cmp", "context", "crypto/tls", "errors", "fmt", "io", "log", "math/rand/v2", "net", "net/http", "os", "os/exec", "testing", "time",
+	module, module + "/buffer", module + "/eddytest", module + "/packet", module + "/process", module + "/stream",
 	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream", module + "/web",
 }
 
@@ -70,7 +70,7 @@ func (b block) source(page string) string {
 	head := "package block\n"
 	file, _ := parser.ParseFile(token.NewFileSet(), "", head+body, 0) // the compiler reports any error
 	for _, pkg := range implied {
-		if slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool { return id.Name == path.Base(pkg) }) {
+		if slices.ContainsFunc(file.Unresolved, func(id *ast.Ident) bool { return id.Name == path.Base(strings.TrimSuffix(pkg, "/v2")) }) {
 			head += fmt.Sprintf("import %q\n", pkg)
 		}
 	}
