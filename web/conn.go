@@ -160,8 +160,8 @@ func (c *conn) readHead() bool {
 	case input.Len() == 0 && c.atEOF:
 		c.giveUpOnHead(http.StatusBadRequest, errCutHead)
 		return true
-	case c.x == nil && c.wait != forFirstHead && c.deadline != forLastRead && c.s.ShuttingDown() && (input.Len() > 0 || c.s.Full()):
-		c.close() // these were sent behind the last request
+	case c.x == nil && c.wait == forClient && c.s.ShuttingDown():
+		c.close() // any input was sent behind the last request
 		return false
 	case input.Len() == 0 || c.x == nil && c.s.Full():
 		return false
