@@ -45,7 +45,7 @@ const (
 	afterBackslash
 	afterValue
 	beforeLF
-	badLine
+	failed
 )
 
 // Reset readies b for a body of the given [Head.Length].
@@ -83,7 +83,7 @@ var (
 )
 
 // Next takes n bytes from p: up to the end of the next piece of data, which it returns as a part of p, or of
-// the body, or of p. An error is an [*Error].
+// the body, or of p. An error is an [*Error], and after one every call with input fails.
 func (b *Body) Next(p []byte, trailers Limits) (data []byte, n int, err error) {
 	for n < len(p) && err == nil {
 		switch b.state {
@@ -103,6 +103,9 @@ func (b *Body) Next(p []byte, trailers Limits) (data []byte, n int, err error) {
 			err = b.scanFraming(p[n])
 			n++
 		}
+	}
+	if err != nil {
+		b.state = failed
 	}
 	return nil, n, err
 }
@@ -158,7 +161,7 @@ func (d *decoder) scanFraming(c byte) error {
 
 func (d *decoder) scanExtension(c byte) error {
 	switch d.state = d.state.inExtension(c); d.state {
-	case badLine:
+	case failed:
 		return errChunkLine
 	case beforeLF:
 		return nil
@@ -194,7 +197,7 @@ func (s bodyState) inExtension(c byte) bodyState {
 	case token && (s == beforeValue || s == inValue):
 		return inValue
 	case !isSpace(c) || s == beforeLF:
-		return badLine
+		return failed
 	case s == inName:
 		return afterName
 	case complete:
@@ -206,7 +209,7 @@ func (s bodyState) inExtension(c byte) bodyState {
 func (s bodyState) inQuotedString(c byte) bodyState {
 	switch {
 	case isControl(c):
-		return badLine
+		return failed
 	case s == inQuotes && c == '\\':
 		return afterBackslash
 	case s == inQuotes && c == '"':

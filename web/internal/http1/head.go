@@ -15,13 +15,14 @@ const (
 type Head struct {
 	Fields
 	Summary
+	checkedHost string // see isHostField
 }
 
 // A Summary is what a head means. It is complete once the head is.
 type Summary struct {
 	HTTP10    bool
 	Length    int64 // of the body, as the fields give it: a response to HEAD, for one, still has none
-	Close     bool  // the connection does not persist after this message
+	Close     bool  // the connection does not persist, even if the body has an end of its own
 	Upgrade   bool  // Connection lists upgrade, and there is an Upgrade field
 	hasStart  bool
 	skipped   bool // an empty line before the start line
@@ -50,7 +51,8 @@ func (h *Head) Reset() {
 func (h *Head) Begun() bool { return len(h.text) > 0 }
 
 // ParseRequest takes bytes from p up to the end of a request's head, and returns how many. Unless it is
-// done or has failed, it has taken them all. An error is an [*Error].
+// done or has failed, it has taken them all. An error is an [*Error]. After either, h must be reset
+// before it is given more.
 func (h *Head) ParseRequest(p []byte, limits Limits) (n int, done bool, err error) {
 	return h.parse(p, limits, true)
 }
@@ -110,7 +112,7 @@ func (h *Head) parseRequestLine(line []byte) error {
 func methodName(p []byte) string {
 	for _, method := range [...]string{
 		http.MethodGet, http.MethodPost, http.MethodHead, http.MethodPut, http.MethodDelete, http.MethodPatch,
-		http.MethodOptions, http.MethodConnect,
+		http.MethodOptions, http.MethodConnect, http.MethodTrace,
 	} {
 		if string(p) == method {
 			return method
@@ -147,7 +149,8 @@ func (h *Head) parseVersion(v []byte, badLine error) error {
 type knownFields struct {
 	hosts, lengths, codings int // how many there are
 	host, coding            []byte
-	badLength, badExpect    bool
+	badLength               bool
+	expects, badExpect      bool
 	keepAlive               bool
 	upgradeListed, upgrade  bool
 }
@@ -174,7 +177,7 @@ func (h *Head) summarize(request bool) error {
 	if known.badExpect {
 		return errExpect
 	}
-	h.Continue = h.Continue && !h.HTTP10 && h.Length != 0
+	h.Continue = known.expects && !h.HTTP10 && h.Length != 0
 	return nil
 }
 
@@ -194,8 +197,8 @@ func (h *Head) note(known *knownFields, i int) {
 		known.codings, known.coding = known.codings+1, value
 	case EqualFold(name, "Upgrade"):
 		known.upgrade = true
-	case EqualFold(name, "Expect"):
-		h.Continue = true
+	case EqualFold(name, "Expect") && len(value) > 0: // an empty list expects nothing
+		known.expects = true
 		known.badExpect = known.badExpect || !EqualFold(value, "100-continue")
 	}
 }

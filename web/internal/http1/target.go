@@ -22,7 +22,7 @@ func (h *Head) parseTarget(known *knownFields) error {
 	switch {
 	case known.hosts == 0 && !h.HTTP10:
 		return errNoHost
-	case known.hosts > 1 || len(known.host) > 0 && !IsHost(known.host, false):
+	case known.hosts > 1 || !h.isHostField(known.host):
 		return errHost
 	}
 	h.Target, h.Host = slices.Clip(h.text[len(h.Method)+1:h.targetEnd]), known.host
@@ -45,10 +45,25 @@ func (h *Head) parseTarget(known *knownFields) error {
 		h.RawPath, h.Query = rest[:i:i], rest[i+1:]
 	}
 	if len(h.RawPath) == 0 {
-		h.RawPath = []byte("/")
+		h.text = append(h.text, '/')
+		h.RawPath = slices.Clip(h.text[len(h.text)-1:])
 	}
 	return h.decodePath()
 }
+
+// isHostField remembers the last IPv6 address that passed, because to check one allocates.
+func (h *Head) isHostField(value []byte) bool {
+	if len(value) == 0 || string(value) == h.checkedHost {
+		return true
+	}
+	ok := IsHost(value, false)
+	if ok && value[0] == '[' && len(value) <= maxCheckedHost {
+		h.checkedHost = string(value)
+	}
+	return ok
+}
+
+const maxCheckedHost = 128
 
 // cutAuthority splits an absolute URL after its host and port.
 func cutAuthority(url []byte) (host, rest []byte, ok bool) {
@@ -76,12 +91,9 @@ func (h *Head) decodePath() error {
 
 // IsHost reports whether p is a name or an address in ASCII, with a port if one is needed.
 func IsHost(p []byte, needsPort bool) bool {
-	end := prefixIn(p, &hostBytes)
-	if len(p) > 0 && p[0] == '[' {
-		end = bytes.IndexByte(p, ']') + 1
-		if ip, err := netip.ParseAddr(string(p[1:max(end-1, 1)])); err != nil || !ip.Is6() || prefixIn(ip.Zone(), &hostBytes) < len(ip.Zone()) {
-			return false
-		}
+	end := nameLen(p)
+	if end == 0 {
+		end = ipLiteralLen(p)
 	}
 	switch port := p[end:]; {
 	case end == 0:
@@ -92,4 +104,27 @@ func IsHost(p []byte, needsPort bool) bool {
 		number, ok := parseDecimal(port[1:])
 		return port[0] == ':' && ok && number < 1<<16
 	}
+}
+
+// nameLen returns how many of the first bytes of p are a reg-name of RFC 3986, 3.2.2.
+func nameLen(p []byte) (n int) {
+	for {
+		n += prefixIn(p[n:], &hostBytes)
+		if _, ok := unescape(p[n:]); !ok {
+			return n
+		}
+		n += escapeLen
+	}
+}
+
+// ipLiteralLen returns the length of the IPv6 address in brackets with which p begins, or zero.
+func ipLiteralLen(p []byte) int {
+	end := bytes.IndexByte(p, ']')
+	if end < 0 || p[0] != '[' {
+		return 0
+	}
+	if ip, err := netip.ParseAddr(string(p[1:end])); err != nil || !ip.Is6() || prefixIn(ip.Zone(), &hostBytes) < len(ip.Zone()) {
+		return 0
+	}
+	return end + 1
 }

@@ -13,8 +13,8 @@ type Text interface{ ~string | ~[]byte }
 const alphanumeric = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 var (
-	tokenBytes = byteSet(alphanumeric + "!#$%&'*+-.^_`|~")  // RFC 9110, 5.6.2
-	hostBytes  = byteSet(alphanumeric + "-._~%!$&'()*+,;=") // reg-name of RFC 3986, 3.2.2
+	tokenBytes = byteSet(alphanumeric + "!#$%&'*+-.^_`|~") // RFC 9110, 5.6.2
+	hostBytes  = byteSet(alphanumeric + "-._~!$&'()*+,;=") // RFC 3986, 3.2.2, without the escapes
 )
 
 func byteSet(members string) (set [256]bool) {
@@ -138,21 +138,29 @@ func hexDigit(c byte) (value byte, ok bool) {
 	return c - 'a' + 10, 'a' <= c && c <= 'f'
 }
 
+const escapeLen = len("%00")
+
+// unescape decodes the percent escape with which p begins, if it does.
+func unescape(p []byte) (c byte, ok bool) {
+	if len(p) < escapeLen || p[0] != '%' {
+		return 0, false
+	}
+	high, highOK := hexDigit(p[1])
+	low, lowOK := hexDigit(p[2])
+	return high<<4 | low, highOK && lowOK
+}
+
 // AppendUnescaped appends p with its percent escapes decoded. It reports false if one is bad.
 func AppendUnescaped(dst, p []byte) ([]byte, bool) {
 	for {
-		before, after, found := bytes.Cut(p, []byte("%"))
-		if dst = append(dst, before...); !found {
-			return dst, true
+		i := bytes.IndexByte(p, '%')
+		if i < 0 {
+			return append(dst, p...), true
 		}
-		if len(after) < 2 {
+		c, ok := unescape(p[i:])
+		if !ok {
 			return dst, false
 		}
-		high, highOK := hexDigit(after[0])
-		low, lowOK := hexDigit(after[1])
-		if !highOK || !lowOK {
-			return dst, false
-		}
-		dst, p = append(dst, high<<4|low), after[2:]
+		dst, p = append(append(dst, p[:i]...), c), p[i+escapeLen:]
 	}
 }
