@@ -12,6 +12,7 @@ import (
 var charts = map[string][]string{
 	"echo.svg":     {"echo-64", "echo-16k", "trip-alone", "memory-idle-15000"},
 	"programs.svg": {"tls", "udp", "udp-runs", "kv-get-p01", "kv-get-p16", "proxy-64", "proxy-bulk"},
+	"http.svg":     {"http-hello", "http-pipelined", "http-browser", "http-idle"},
 	"loop.svg":     {"chain-9000", "chain-9000-timeouts", "timers-deadlines-1000k", "timers-expiry-1000k", "timers-delays-1000k", "posts-4"},
 }
 

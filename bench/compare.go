@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ func (ws *workspace) compare(w workload) (outcome, error) {
 		return o, err
 	case strings.Contains(w.load, "redis") && len(contenders) < 2:
 		return o, nil // redis-benchmark comes with redis-server
-	case w.kind == memoryUsed:
+	case !w.isTimed():
 		for _, c := range contenders { // one at a time, for there is no noise to cancel
 			alone, err := ws.takeTurns(w, []contender{c}, 1)
 			if err != nil {
@@ -86,6 +87,11 @@ func cpuPerOp(s sample) float64   { return s.cpu.Seconds() / float64(s.Ops) }
 func bytesPerOp(s sample) float64 { return float64(s.resident) / float64(s.Ops) }
 func p50(s sample) float64        { return s.P50.Seconds() }
 func p99(s sample) float64        { return s.P99.Seconds() }
+
+// allocationsPerOp rounds to hundredths, which drops what it took to ask the server for its count.
+func allocationsPerOp(s sample) float64 {
+	return math.Round(100*float64(s.Allocations)/float64(s.Ops)) / 100
+}
 
 func (s series) median(of measure) float64 {
 	return middle(len(s.samples), func(round int) float64 { return of(s.samples[round]) })

@@ -43,8 +43,14 @@ func (ws *workspace) start(w workload, c contender) (inst *instance, err error) 
 	if err != nil {
 		return nil, err
 	}
+	withPorts := strings.NewReplacer("PORT", ports[0], "UPSTREAM", ports[1]).Replace
+	if c == nginx { // which takes no port from its arguments or its environment
+		if err := ws.write(withPorts("nginx-PORT.conf"), []byte(withPorts(nginxConfig))); err != nil {
+			return nil, err
+		}
+	}
 	prepare := func(command string, cpu int) (*exec.Cmd, error) {
-		words := strings.Fields(strings.NewReplacer("PORT", ports[0], "UPSTREAM", ports[1]).Replace(command))
+		words := strings.Fields(withPorts(command))
 		words[0], err = ws.program(words[0])
 		if w.kind != everyCore {
 			words = append([]string{"taskset", "-c", strconv.Itoa(cpu)}, words...)
@@ -65,17 +71,31 @@ func (ws *workspace) start(w workload, c contender) (inst *instance, err error) 
 			return nil, err
 		}
 		inst.runner.Stderr = &inst.stderr[1]
-		if err = inst.subject.Start(); err == nil {
-			err = awaitListener(ports[0])
-		}
 	}
-	if err == nil {
-		err = inst.startRunner()
-	}
-	if err != nil {
+	if err := inst.launch(w, ports[0]); err != nil {
 		return nil, inst.fail(err)
 	}
 	return inst, nil
+}
+
+// launch starts the processes, the one that listens first.
+func (inst *instance) launch(w workload, port string) error {
+	switch {
+	case w.load == "":
+		return inst.startRunner()
+	case w.kind == clientSpeed:
+		if err := inst.startRunner(); err != nil {
+			return err
+		}
+		return inst.subject.Start()
+	}
+	if err := inst.subject.Start(); err != nil {
+		return err
+	}
+	if err := awaitListener(port); err != nil {
+		return err
+	}
+	return inst.startRunner()
 }
 
 func (inst *instance) startRunner() (err error) {

@@ -23,9 +23,10 @@ import (
 )
 
 var (
-	list   = flag.Bool("list", false, "list the workloads")
-	rounds = flag.Int("rounds", 0, "run `N` rounds, in place of each workload's own number")
-	smoke  = flag.Bool("smoke", false, "only check that everything runs: one small round, and no peer may be missing")
+	list     = flag.Bool("list", false, "list the workloads")
+	markdown = flag.Bool("markdown", false, "end by printing the results as the docs have them")
+	rounds   = flag.Int("rounds", 0, "run `N` rounds, in place of each workload's own number")
+	smoke    = flag.Bool("smoke", false, "only check that everything runs: one small round, and no peer may be missing")
 )
 
 func main() {
@@ -70,6 +71,9 @@ func run(ctx context.Context, names []string) error {
 		}
 		fmt.Print(o.details())
 		outcomes = append(outcomes, o)
+	}
+	if *markdown {
+		fmt.Printf("\n%s\n\n%s", ws.describe(), tables(outcomes))
 	}
 	switch {
 	case *smoke && len(ws.missing) > 0:

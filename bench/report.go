@@ -30,7 +30,7 @@ func publish(dir, setup string, outcomes []outcome) error {
 	if !ok {
 		return fmt.Errorf("%s has lost its markers", page)
 	}
-	text := before + beginMarker + setup + "\n\n" + speedTable(outcomes) + "\n" + memoryTable(outcomes) + endMarker + after
+	text := before + beginMarker + setup + "\n\n" + tables(outcomes) + endMarker + after
 	err = errors.Join(os.WriteFile(filepath.Join(dir, page), []byte(text), 0o644), os.MkdirAll(filepath.Join(dir, "charts"), 0o755))
 	for file, names := range charts {
 		shown := slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !slices.Contains(names, o.name) })
@@ -39,10 +39,14 @@ func publish(dir, setup string, outcomes []outcome) error {
 	return err
 }
 
+func tables(outcomes []outcome) string {
+	return speedTable(outcomes) + "\n" + costTable(outcomes, memoryUsed) + "\n" + costTable(outcomes, allocating)
+}
+
 func speedTable(outcomes []outcome) string {
 	table := "| Workload | Eddy | Eddy's rate ÷ the peer's (and its CPU ÷ the peer's) | Control |\n|---|---|---|---|\n"
 	for _, o := range outcomes {
-		if o.kind == memoryUsed {
+		if !o.isTimed() {
 			continue
 		}
 		var versus []string
@@ -66,32 +70,33 @@ func speedTable(outcomes []outcome) string {
 	return table
 }
 
-func memoryTable(outcomes []outcome) string {
-	table := "| Resident bytes for each | Eddy | Peers |\n|---|---|---|\n"
+func costTable(outcomes []outcome, k kind) string {
+	of := costs[k].of
+	table := "| " + costs[k].name + " for each | Eddy | Peers |\n|---|---|---|\n"
 	for _, o := range outcomes {
-		if o.kind != memoryUsed {
+		if o.kind != k {
 			continue
 		}
 		var peers []string
 		for _, peer := range o.series[1:] {
-			cell := peer.name + " " + amount(peer.median(bytesPerOp))
-			if peer.median(bytesPerOp) < o.series[0].median(bytesPerOp) {
+			cell := peer.name + " " + amount(peer.median(of))
+			if peer.median(of) < o.series[0].median(of) {
 				cell = "**" + cell + "**"
 			}
 			peers = append(peers, cell)
 		}
-		table += fmt.Sprintf("| %s | %s | %s |\n", o.title, amount(o.series[0].median(bytesPerOp)), strings.Join(peers, ", "))
+		table += fmt.Sprintf("| %s | %s | %s |\n", o.title, amount(o.series[0].median(of)), strings.Join(peers, ", "))
 	}
 	return table
 }
 
 // showsCPU reports whether the subject's processor time is that of the timed work alone.
-func (o outcome) showsCPU() bool { return o.load != "" && o.kind == speed }
+func (o outcome) showsCPU() bool { return o.load != "" && (o.kind == speed || o.kind == clientSpeed) }
 
 func (o outcome) summary(s series) string {
 	switch {
-	case o.kind == memoryUsed:
-		return amount(s.median(bytesPerOp)) + " B"
+	case !o.isTimed():
+		return amount(s.median(costs[o.kind].of)) + " " + costs[o.kind].unit
 	case o.load == "":
 		return duration(1/s.median(rate)) + " each"
 	case o.kind == computing:
@@ -104,7 +109,7 @@ func (o outcome) summary(s series) string {
 func (o outcome) details() (text string) {
 	for i, s := range o.series {
 		text += fmt.Sprintf("    %-13s %-26s", s.name, o.summary(s))
-		if i > 0 && o.kind != memoryUsed {
+		if i > 0 && o.isTimed() {
 			text += fmt.Sprintf("  Eddy: %.3f of its rate", o.series[0].ratio(rate, s))
 		}
 		if i > 0 && o.showsCPU() {

@@ -11,7 +11,7 @@ import (
 // A workload is one row of the results.
 type workload struct {
 	name, title string
-	load        string      // the client, if the contenders are servers; otherwise they take the turns
+	load        string      // what talks to the contenders; without one they take the turns themselves
 	contenders  []contender // Eddy first
 	kind        kind
 	rounds      int           // 60 if zero
@@ -24,11 +24,27 @@ type contender struct{ name, command string }
 type kind int
 
 const (
-	speed      kind = iota // on one core, with the load on another
-	everyCore              // speed, with no pinning
-	computing              // speed, of servers that also compute all the time, and so are stopped between turns
-	memoryUsed             // resident bytes for each operation
+	speed       kind = iota // on one core, with the load on another
+	everyCore               // speed, with no pinning
+	computing               // speed, of servers that also compute all the time, and so are stopped between turns
+	clientSpeed             // speed, of clients, whose load is a server
+	allocating              // allocations for each operation
+	memoryUsed              // resident bytes for each operation
 )
+
+// A cost is a figure for each operation that needs no peer beside it, and of which less is better.
+type cost struct {
+	name, unit string
+	of         measure
+}
+
+// costs has the kinds that do not measure speed.
+var costs = map[kind]cost{
+	memoryUsed: {"Resident bytes", "B", bytesPerOp},
+	allocating: {"Allocations", "allocations", allocationsPerOp},
+}
+
+func (w workload) isTimed() bool { return costs[w.kind].of == nil }
 
 var (
 	echo       = contender{"Eddy", "echo -addr 127.0.0.1:PORT"}
@@ -54,7 +70,7 @@ func (w workload) shrunk() workload {
 }
 
 func workloads() []workload {
-	return slices.Concat(echoWorkloads(), programWorkloads(), loopWorkloads(), memoryWorkloads())
+	return slices.Concat(echoWorkloads(), programWorkloads(), httpWorkloads(), loopWorkloads(), memoryWorkloads())
 }
 
 func echoWorkloads() []workload {

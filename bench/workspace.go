@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/x509"
+	_ "embed"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -17,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"example.com/eddy/bench/site"
 	"example.com/eddy/internal/testing/testcert"
 )
 
@@ -46,6 +49,9 @@ listen relay
 `
 )
 
+//go:embed nginx.conf
+var nginxConfig string
+
 func newWorkspace(ctx context.Context) (*workspace, error) {
 	var allowed unix.CPUSet
 	if err := unix.SchedGetaffinity(0, &allowed); err != nil || allowed.Count() < 2 {
@@ -66,23 +72,33 @@ func newWorkspace(ctx context.Context) (*workspace, error) {
 	if err != nil {
 		return nil, err
 	}
+	ws := &workspace{ctx, dir, cpus[0], cpus[1], make(map[string]string), make(map[string]bool)}
+	noise := make([]byte, 10<<20)
+	_, _ = rand.Read(noise)
 	for name, content := range map[string][]byte{
-		"cert.pem":    pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}),
-		"key.pem":     pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
-		"redis.conf":  []byte(redisConfig),
-		"haproxy.cfg": []byte(haproxyConfig),
+		"cert.pem":     pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Leaf.Raw}),
+		"key.pem":      pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}),
+		"redis.conf":   []byte(redisConfig),
+		"haproxy.cfg":  []byte(haproxyConfig),
+		site.SmallFile: noise[:4<<10],
+		site.LargeFile: noise,
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), content, 0o600); err != nil {
+		if err := ws.write(name, content); err != nil {
 			return nil, errors.Join(err, os.RemoveAll(dir))
 		}
 	}
-	return &workspace{ctx, dir, cpus[0], cpus[1], make(map[string]string), make(map[string]bool)}, nil
+	return ws, nil
+}
+
+func (ws *workspace) write(name string, content []byte) error {
+	path := filepath.Join(ws.dir, name)
+	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600))
 }
 
 // debian names the Debian package of each peer that comes from one.
 var debian = map[string]string{
 	"libev": "libev-dev", "libevent": "libevent-dev", "libuv": "libuv1-dev",
-	"redis-server": "redis-server", "haproxy": "haproxy",
+	"redis-server": "redis-server", "haproxy": "haproxy", "nginx": "nginx-light",
 }
 
 var errNotInstalled = errors.New("is not installed")
@@ -104,7 +120,7 @@ func (ws *workspace) program(name string) (path string, err error) {
 		if path, err = exec.LookPath(name); err != nil {
 			return "", fmt.Errorf("%w: apt-get install %s", errNotInstalled, debian[name])
 		}
-	case name == "load" || name == "peers" || name == "eddy":
+	case name == "load" || name == "peers" || name == "webpeers" || name == "eddy":
 		err = ws.command("go", "build", "-o", path, "./"+name)
 	default:
 		err = ws.command("go", "build", "-o", path, "example.com/eddy/examples/"+name)
@@ -151,9 +167,10 @@ func (ws *workspace) describe() string {
 	}
 	kernel := regexp.MustCompile(`^[\d.]+`).FindString(output("uname", "-r"))
 	congestion, _ := os.ReadFile("/proc/sys/net/ipv4/tcp_congestion_control")
-	peers := output("dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}, ", "libev-dev", "libevent-dev", "libuv1-dev", "redis-server", "haproxy") + " " +
-		output("go", "list", "-m", "github.com/panjf2000/gnet/v2", "github.com/lesismal/nbio", "github.com/cloudwego/netpoll")
-	peers = regexp.MustCompile(`1?-dev|github.com/\w+/|/v2`).ReplaceAllString(strings.ReplaceAll(peers, "\n", ", "), "")
+	peers := output("dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}, ", "libev-dev", "libevent-dev", "libuv1-dev", "redis-server", "haproxy", "nginx-light") + " " +
+		output("go", "list", "-m", "github.com/panjf2000/gnet/v2", "github.com/lesismal/nbio", "github.com/cloudwego/netpoll",
+			"github.com/valyala/fasthttp", "github.com/fasthttp/router")
+	peers = regexp.MustCompile(`1?-dev|-light|github.com/\w+/|/v2`).ReplaceAllString(strings.ReplaceAll(peers, "\n", ", "), "")
 	return fmt.Sprintf("Measured on %s with %d cores (%s), Linux %s (congestion control: %s) and %s.\nPeers: %s.",
 		time.Now().Format(time.DateOnly), runtime.NumCPU(), cpu, kernel, strings.TrimSpace(string(congestion)), runtime.Version(), peers)
 }

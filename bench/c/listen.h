@@ -1,4 +1,4 @@
-// What the three echo servers share: a listener on loopback, whose connections have no-delay on.
+// What the servers share: a listener on loopback, whose connections have no-delay on.
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 #include <signal.h>

@@ -7,6 +7,13 @@
 //	load udp|udp-runs PORT
 //	load hold|hold-tls PORT CONNS
 //	load redis PORT COMMAND PIPELINE
+//	load http PORT CONNS PAGE PIPELINE
+//	load allocations PORT CONNS PAGE
+//	load gateway PORT CONNS PAGE UPSTREAM_PORT
+//	load hold-http PORT CONNS
+//	load origin PORT CONNS
+//
+// The last is a server, for a client that is measured.
 package main
 
 import (
@@ -46,6 +53,19 @@ func main() {
 		turn.Hold(turn.Arg(3), func() { dialEcho(port, mode == "hold-tls") })
 	case "redis":
 		runRedisBenchmark(port, os.Args[3], turn.Arg(4))
+	case "http":
+		turn.Serve(newHTTPLoad(newPage(os.Args[4]), turn.Arg(5)).connect(port, turn.Arg(3)).takeTurn)
+	case "allocations":
+		newHTTPLoad(newPage(os.Args[4]), 1).connect(port, turn.Arg(3)).countAllocations(port)
+	case "gateway":
+		l := newHTTPLoad(newPage(os.Args[4]).upstream(), 1).connect(port, turn.Arg(3))
+		l.origin = newOrigin(turn.Arg(5), l.page)
+		turn.Serve(l.takeTurn)
+	case "hold-http":
+		l := newHTTPLoad(newPage("hello"), 1)
+		turn.Hold(turn.Arg(3), func() { l.hold(port) })
+	case "origin":
+		newOrigin(port, newPage("hello")).paceClient(turn.Arg(3))
 	default:
 		log.Fatalf("no mode %q", mode)
 	}

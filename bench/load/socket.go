@@ -141,8 +141,14 @@ type readySet struct {
 
 func newReadySet() *readySet { return &readySet{fd: turn.Must(unix.EpollCreate1(0))} }
 
-func (s *readySet) add(fd, index int) {
-	turn.Check(unix.EpollCtl(s.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN, Fd: int32(index)}))
+func (s *readySet) add(fd, index int) { s.control(unix.EPOLL_CTL_ADD, fd, index, unix.EPOLLIN) }
+
+func (s *readySet) change(fd, index int, events uint32) {
+	s.control(unix.EPOLL_CTL_MOD, fd, index, events)
+}
+
+func (s *readySet) control(op, fd, index int, events uint32) {
+	turn.Check(unix.EpollCtl(s.fd, op, fd, &unix.EpollEvent{Events: events, Fd: int32(index)}))
 }
 
 // poll returns events whose Fd is the index that add was given.

@@ -1,7 +1,7 @@
 // Package turn is the protocol by which the benchmark has a program run its timed turns.
 //
 // The program prints "ready" once it is set up. For each line on its standard input it then takes one
-// turn, and prints a [Result] as four numbers. It ends with its input.
+// turn, and prints a [Result] as five numbers. It ends with its input.
 package turn
 
 import (
@@ -20,6 +20,8 @@ type Result struct {
 	Ops      int
 	Elapsed  time.Duration
 	P50, P99 time.Duration // of one operation; zero if not measured
+
+	Allocations int // by the server; zero if not measured
 }
 
 // Serve takes turns until standard input ends.
@@ -27,13 +29,13 @@ func Serve(take func() Result) {
 	fmt.Println("ready")
 	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 		r := take()
-		fmt.Printf("%d %d %d %d\n", r.Ops, r.Elapsed, r.P50, r.P99)
+		fmt.Printf("%d %d %d %d %d\n", r.Ops, r.Elapsed, r.P50, r.P99, r.Allocations)
 	}
 }
 
 // Parse reads a line that Serve printed.
 func Parse(line string) (r Result, err error) {
-	_, err = fmt.Sscanf(line, "%d %d %d %d", &r.Ops, &r.Elapsed, &r.P50, &r.P99)
+	_, err = fmt.Sscanf(line, "%d %d %d %d %d", &r.Ops, &r.Elapsed, &r.P50, &r.P99, &r.Allocations)
 	return r, err
 }
 
