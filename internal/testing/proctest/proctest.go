@@ -5,7 +5,6 @@ package proctest
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"os"
 	"os/exec"
 	"strings"
@@ -36,10 +35,8 @@ func Command(t testing.TB, args ...string) *exec.Cmd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), testTimeout)
-	t.Cleanup(cancel)
 	words := append(append(strings.Fields(os.Getenv("EDDY_TEST_EXEC")), self), args...)
-	cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+	cmd := bounded(t, words[0], words[1:])
 	cmd.Env = append(os.Environ(), childMark+"=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	return cmd
 }
