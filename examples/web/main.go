@@ -40,7 +40,7 @@ func run() error {
 	defer group.Close()
 	config := web.Config{TLS: secure}
 	config.Server.Listen.OnError = func(err error) { log.Print(err) }
-	srv, err := web.ListenGroup(group, "tcp", *addr, route, config)
+	srv, err := web.ListenGroup(group, "tcp", *addr, routes(), config)
 	if err != nil {
 		return err
 	}

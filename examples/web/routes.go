@@ -6,15 +6,12 @@ import (
 	"example.com/eddy/web"
 )
 
-func route(w web.Writer, r web.Request) {
-	switch method, path := r.Method(), r.PathBytes(); {
-	case string(path) == "/hello" && (method == http.MethodGet || method == http.MethodHead):
-		hello(w, r)
-	case string(path) == "/echo" && method == http.MethodPost:
-		echo(w, r)
-	default:
-		notFound(w, r)
-	}
+func routes() web.Handler {
+	var router web.Router
+	router.Handle("GET /hello", hello)
+	router.Handle("POST /echo", echo)
+	router.Handle("/", notFound) // without which a known path with another method would get 405
+	return router.Serve
 }
 
 var greeting = []byte("Hello, World!")
