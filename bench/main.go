@@ -49,7 +49,7 @@ func run(ctx context.Context, names []string) error {
 		return errors.New("-rounds must not be negative")
 	case *list:
 		for _, w := range chosen {
-			fmt.Printf("%-22s %s\n", w.name, w.title)
+			fmt.Printf("%-25s %s\n", w.name, w.title)
 		}
 		return nil
 	}

@@ -4,17 +4,24 @@ import "time"
 
 var (
 	webExample = contender{"Eddy", "web -addr 127.0.0.1:PORT"}
+	webRoutes  = contender{"Eddy", "eddy http-routes PORT"}
 	nginx      = contender{"nginx", "nginx -p . -c nginx-PORT.conf"}
 	fasthttp   = contender{"fasthttp", "webpeers fasthttp PORT"}
 	netHTTP    = contender{"net/http", "webpeers net-http PORT"}
 )
 
 func httpWorkloads() []workload {
-	const short = 50 * time.Millisecond
+	const short, long = 50 * time.Millisecond, 200 * time.Millisecond
 	hello := []contender{webExample, fasthttp, nginx, netHTTP, {"evhttp", "http_libevent PORT"}}
+	routers := []contender{webRoutes, {"fasthttp", "webpeers fasthttp-router PORT"}, netHTTP}
 	return []workload{
 		{name: "http-hello", title: "HTTP, `GET /hello`, 256 connections", load: "load http PORT 256 hello 1", contenders: hello, turn: short},
 		{name: "http-pipelined", title: "HTTP, pipeline of 16", load: "load http PORT 256 hello 16", contenders: hello, turn: short},
+		{name: "http-browser", title: "HTTP, a browser's request among 200 routes", load: "load http PORT 256 browser 1", contenders: routers, turn: short},
+		{name: "http-allocations", title: "Request for `/hello`", load: "load allocations PORT 256 hello", kind: allocating, turn: long,
+			contenders: []contender{webRoutes, fasthttp, netHTTP}},
+		{name: "http-allocations-browser", title: "A browser's request among 200 routes", load: "load allocations PORT 256 browser", kind: allocating, turn: long,
+			contenders: routers},
 		{name: "http-idle", title: "Idle HTTP connection, of 15,000", load: "load hold-http PORT 15000", contenders: hello, kind: memoryUsed},
 	}
 }

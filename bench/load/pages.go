@@ -26,7 +26,7 @@ const browserFields = "Connection: keep-alive\r\n" +
 	"Referer: http://localhost/shop/orders\r\n" +
 	"Accept-Encoding: gzip, deflate, br, zstd\r\n" +
 	"Accept-Language: en-GB,en;q=0.9\r\n" +
-	"Cookie: theme=dark; visitor=6f1c2a9e4b7d40c3a85e1f0b9d2c7e64\r\n"
+	"Cookie: theme=dark; currency=euro; visitor=6f1c2a9e4b7d40c3a85e1f0b9d2c7e64\r\n"
 
 func get(path, fields string) []byte {
 	return fmt.Appendf(nil, "GET %s HTTP/1.1\r\nHost: localhost\r\n%s\r\n", path, fields)
