@@ -52,6 +52,7 @@ type exchangeState struct {
 	logged              bool
 	ctx                 context.Context
 	cancel              context.CancelCauseFunc
+	remote              *Remote
 }
 
 type stage uint8
