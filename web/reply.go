@@ -274,6 +274,11 @@ func (x *exchange) switchTo(protocol string) error {
 		status = http.StatusSwitchingProtocols
 		x.fields = http1.AppendField(append(x.fields, "Connection: Upgrade\r\n"...), "Upgrade", protocol)
 	}
+	return x.writeSwitch(status)
+}
+
+// writeSwitch sends a head after which the connection carries another protocol.
+func (x *exchange) writeSwitch(status int) error {
 	if x.head.Continue {
 		_ = x.inform(http.StatusContinue, nil) // RFC 9110, 7.8
 	}
