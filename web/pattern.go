@@ -95,9 +95,11 @@ func isIdentifier(name string) bool {
 	return name != "" && !strings.ContainsFunc(name, isOther) && strings.IndexFunc(name, unicode.IsDigit) != 0
 }
 
+func (s segment) isNamed() bool { return s.kind != literal && s.text != "" }
+
 // wildcard returns the position of the segment with the given name, or -1.
 func (p *pattern) wildcard(name string) int {
-	return slices.IndexFunc(p.segments, func(s segment) bool { return s.kind != literal && s.text == name && name != "" })
+	return slices.IndexFunc(p.segments, func(s segment) bool { return s.isNamed() && s.text == name })
 }
 
 // conflicts reports whether some request matches both p and q, and neither of them is the more specific.

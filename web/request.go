@@ -157,6 +157,7 @@ func (r Request) Clone(body []byte) (*http.Request, error) {
 	if len(body) > 0 {
 		clone.Body = io.NopCloser(bytes.NewReader(bytes.Clone(body)))
 	}
+	r.copyRoute(&clone)
 	return clone.WithContext(r.Context()), nil
 }
 

@@ -228,3 +228,15 @@ func (r Request) PathValueBytes(name string) []byte {
 	}
 	return path.next()
 }
+
+// copyRoute lets a handler of package net/http read the pattern and the values that a router has matched.
+func (r Request) copyRoute(to *http.Request) {
+	if p := r.x.route.pattern; p != nil {
+		to.Pattern = p.text
+		for _, s := range p.segments {
+			if s.isNamed() {
+				to.SetPathValue(s.text, r.PathValue(s.text))
+			}
+		}
+	}
+}

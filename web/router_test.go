@@ -215,6 +215,14 @@ func TestPathValuesAreThoseOfTheLastRouterAndEndWithTheRequest(t *testing.T) {
 	assert.Equal(t, "the next request's value", kept.PathValue("x"), "second")
 }
 
+func TestACloneHasThePatternAndThePathValues(t *testing.T) {
+	var router web.Router
+	var clone *http.Request
+	router.Handle("GET /{x}/y/{z...}", func(_ web.Writer, r web.Request) { clone = assert.Must(r.Clone(nil)) })
+	newWire(t, router.Serve, web.Config{}).ask(request("GET /a%20b/y/c/d"))
+	assert.Equal(t, "the route", routeReport(clone.Pattern, clone.PathValue), "GET /{x}/y/{z...} x=a b z=c/d")
+}
+
 func TestRouterServesManyLoopsWhileRoutesAreAdded(t *testing.T) {
 	router := routerOf("/{x}/{y}")
 	sites := []*site{newSite(t, router.Serve, web.Config{}), newSite(t, router.Serve, web.Config{})}
