@@ -414,7 +414,7 @@ func TestMountAcceptsCONNECTWithoutFraming(t *testing.T) {
 
 func TestMountedWriterAndBodyFailAfterTheHandler(t *testing.T) {
 	late := make(chan func(), 1)
-	v := newSite(t, web.Mount(http.HandlerFunc(func(w mountW, r mountR) {
+	s := newSite(t, web.Mount(http.HandlerFunc(func(w mountW, r mountR) {
 		late <- func() {
 			_, err := io.WriteString(w, "late")
 			assert.ErrorIs(t, err, web.ErrEnded)
@@ -422,8 +422,10 @@ func TestMountedWriterAndBodyFailAfterTheHandler(t *testing.T) {
 			assert.ErrorIs(t, err, http.ErrBodyReadAfterClose)
 			assert.ErrorIs(t, r.Context().Err(), context.Canceled)
 		}
-	})), web.Config{}).dial(request("PUT /", "Content-Length: 1") + "a")
+	})), web.Config{})
+	v := s.dial(request("PUT /", "Content-Length: 1") + "a")
 	v.expect(200, "")
+	assert.OK(t, s.outcome().Err)
 	await(t, late)()
 	v.send(request("GET /"))
 	v.expect(200, "")
