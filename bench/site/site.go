@@ -14,8 +14,11 @@ const (
 	// Greeting is the body of a reply to GET /hello.
 	Greeting = "Hello, World!"
 
-	// SmallFile and LargeFile are the paths of the files, in the working directory and in a URL.
-	SmallFile, LargeFile = "files/small.bin", "files/large.bin"
+	// SmallFile has 4 KiB. Its path is the same in the working directory and in a URL.
+	SmallFile = "files/small.bin"
+
+	// LargeFile is like SmallFile, with 10 MiB.
+	LargeFile = "files/large.bin"
 
 	// AllocationsPath is where a server that is written in Go replies with [Allocations].
 	AllocationsPath = "/allocations"
