@@ -6,6 +6,9 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -75,6 +78,22 @@ func wantReply(t *testing.T, reply *http.Response, status int, body string) {
 	got, err := io.ReadAll(reply.Body)
 	if err != nil || reply.StatusCode != status || string(got) != body {
 		t.Errorf("got %d, %d bytes (%.60q) and %v, want %d and %d bytes (%.60q)", reply.StatusCode, len(got), got, err, status, len(body), body)
+	}
+}
+
+func writeFile(t *testing.T, dir, name string, content []byte) (path string) {
+	t.Helper()
+	path = filepath.Join(dir, name)
+	assert.OK(t, os.WriteFile(path, content, 0o600))
+	return path
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in:\n%s", part, text)
+		}
 	}
 }
 

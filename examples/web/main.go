@@ -2,6 +2,7 @@
 //
 //	GET  /hello   a fixed text
 //	POST /echo    the request's body, sent back as it arrives
+//	GET  /files/  the files in -dir, if that is given
 //
 // Anything else is 404. It has no code for slow clients, large heads or broken requests: the defaults of
 // package web handle those.
@@ -9,7 +10,9 @@ package main
 
 import (
 	"flag"
+	"fmt"
 	"log"
+	"os"
 
 	"example.com/eddy"
 	"example.com/eddy/examples/internal/cli"
@@ -19,6 +22,7 @@ import (
 var (
 	addr     = flag.String("addr", "127.0.0.1:8080", "listen on `HOST:PORT`")
 	certFile = flag.String("cert", "", "speak TLS, with the certificate in this PEM `FILE`")
+	dir      = flag.String("dir", "", "serve the files in this `DIRECTORY` under /files/")
 	keyFile  = flag.String("key", "", "the PEM `FILE` with the key for -cert")
 	loops    = flag.Int("loops", 1, "run `N` loops, or with 0 one for each core")
 )
@@ -33,6 +37,16 @@ func run() error {
 	if err != nil {
 		return err
 	}
+	router := routes()
+	if *dir != "" {
+		root, err := os.OpenRoot(*dir)
+		if err != nil {
+			return fmt.Errorf("-dir: %w", err)
+		}
+		defer root.Close()
+		router.Handle("GET /files/", web.Files(root, web.FilesConfig{Prefix: "/files/"}))
+	}
+
 	group, err := eddy.NewGroup(*loops, eddy.Config{})
 	if err != nil {
 		return err
@@ -40,7 +54,7 @@ func run() error {
 	defer group.Close()
 	config := web.Config{TLS: secure}
 	config.Server.Listen.OnError = func(err error) { log.Print(err) }
-	srv, err := web.ListenGroup(group, "tcp", *addr, routes(), config)
+	srv, err := web.ListenGroup(group, "tcp", *addr, router.Serve, config)
 	if err != nil {
 		return err
 	}

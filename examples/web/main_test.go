@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,10 +65,38 @@ func TestEchoAnswersAsTheBodyArrives(t *testing.T) {
 	})
 }
 
+func TestFiles(t *testing.T) {
+	outside, large := t.TempDir(), string(streamtest.Noise(3<<20))
+	dir := filepath.Join(outside, "public")
+	assert.OK(t, os.Mkdir(dir, 0o700))
+	writeFile(t, dir, "index.html", []byte("<p>home"))
+	writeFile(t, dir, "a large one", []byte(large))
+	writeFile(t, dir, ".hidden", nil)
+	writeFile(t, outside, "private", nil)
+	eachScheme(t, func(t *testing.T, s server) {
+		index := s.send("GET", "/files", nil)
+		wantReply(t, index, http.StatusOK, "<p>home")
+		assert.Equal(t, "the path that it led to", index.Request.URL.Path, "/files/")
+		wantText(t, index.Header.Get("Content-Type"), "text/html")
+
+		const path = "/files/a%20large%20one"
+		whole := s.send("GET", path, nil)
+		wantReply(t, whole, http.StatusOK, large)
+		wantReply(t, s.send("GET", path, nil, "If-None-Match", whole.Header.Get("ETag")), http.StatusNotModified, "")
+		wantReply(t, s.send("GET", path, nil, "Range", "bytes=1000-"), http.StatusPartialContent, large[1000:])
+
+		for _, name := range []string{"missing", ".hidden", "../private", "..%2Fprivate", "%2E%2E/private"} {
+			assert.Equal(t, name, s.send("GET", "/files/"+name, nil).StatusCode, http.StatusNotFound)
+		}
+	}, "-dir", dir, "-loops", "2")
+}
+
 func TestBadCommandLinesAreRefusedInOneLine(t *testing.T) {
 	t.Parallel()
 	proctest.Refuses(t, 2, "-loops must not be negative", "-loops", "-1")
 	proctest.Refuses(t, 2, "go together", "-cert", "cert.pem")
 	proctest.Refuses(t, 1, "missing.pem", "-cert", "missing.pem", "-key", "missing.pem")
+	proctest.Refuses(t, 1, "-dir: ", "-dir", "missing")
+	proctest.Refuses(t, 1, "-dir: ", "-dir", "main.go")
 	proctest.Refuses(t, 1, "missing port", "-addr", "127.0.0.1")
 }

@@ -6,12 +6,12 @@ import (
 	"example.com/eddy/web"
 )
 
-func routes() web.Handler {
+func routes() *web.Router {
 	var router web.Router
 	router.Handle("GET /hello", hello)
 	router.Handle("POST /echo", echo)
 	router.Handle("/", notFound) // without which a known path with another method would get 405
-	return router.Serve
+	return &router
 }
 
 var greeting = []byte("Hello, World!")

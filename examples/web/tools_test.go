@@ -4,11 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/proctest"
 	"example.com/eddy/internal/testing/streamtest"
 )
@@ -23,15 +21,6 @@ func tool(t *testing.T, input []byte, name string, args ...string) (out, log str
 		t.Fatalf("%v: %v\n%.2000s\n%s", cmd, err, &stdout, &stderr)
 	}
 	return stdout.String(), stderr.String()
-}
-
-func wantText(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
 }
 
 // curl checks the body that curl prints, and returns its trace, which has both heads.
@@ -76,6 +65,19 @@ func TestCurlExpects(t *testing.T) {
 	})
 }
 
+func TestCurlGetsRanges(t *testing.T) {
+	dir, file := t.TempDir(), streamtest.Noise(1_000_000)
+	writeFile(t, dir, "noise", file)
+	eachScheme(t, func(t *testing.T, s server) {
+		const path = "/files/noise"
+		wantText(t, s.curl(nil, file[10:20], path, "--range", "10-19"), "< HTTP/1.1 206", "< Content-Range: bytes 10-19/1000000")
+		wantText(t, s.curl(nil, file[len(file)-5:], path, "--range", "-5"), "< HTTP/1.1 206")
+		wantText(t, s.curl(nil, file[1234:], path, "--continue-at", "1234"), "< HTTP/1.1 206")
+		wantText(t, s.curl(nil, file, path, "--range", "0-1,5-6"), "< HTTP/1.1 200")
+		wantText(t, s.curl(nil, nil, path, "--range", "1000000-", "--output", os.DevNull), "< HTTP/1.1 416", "< Content-Range: bytes */1000000")
+	}, "-dir", dir)
+}
+
 // wrkScript ends wrk after a number of right replies, or at the first wrong one. By itself wrk runs for
 // a time, and does not look at what comes back.
 const wrkScript = `
@@ -91,13 +93,6 @@ function response(status, headers, body)
   end
 end
 `
-
-func writeFile(t *testing.T, dir, name string, content []byte) (path string) {
-	t.Helper()
-	path = filepath.Join(dir, name)
-	assert.OK(t, os.WriteFile(path, content, 0o600))
-	return path
-}
 
 func TestWrk(t *testing.T) {
 	script := writeFile(t, t.TempDir(), "check.lua", []byte(wrkScript))
