@@ -14,14 +14,20 @@ func httpWorkloads() []workload {
 	const short, long = 50 * time.Millisecond, 200 * time.Millisecond
 	hello := []contender{webExample, fasthttp, nginx, netHTTP, {"evhttp", "http_libevent PORT"}}
 	routers := []contender{webRoutes, {"fasthttp", "webpeers fasthttp-router PORT"}, netHTTP}
+	files := []contender{{"Eddy", webExample.command + " -dir files"}, nginx}
+	mounted := []contender{{"Eddy", "eddy http-mounted PORT"}, netHTTP}
 	return []workload{
 		{name: "http-hello", title: "HTTP, `GET /hello`, 256 connections", load: "load http PORT 256 hello 1", contenders: hello, turn: short},
 		{name: "http-pipelined", title: "HTTP, pipeline of 16", load: "load http PORT 256 hello 16", contenders: hello, turn: short},
 		{name: "http-browser", title: "HTTP, a browser's request among 200 routes", load: "load http PORT 256 browser 1", contenders: routers, turn: short},
+		{name: "http-file-4k", title: "HTTP, a file of 4 KiB", load: "load http PORT 256 small-file 1", contenders: files, turn: short},
+		{name: "http-file-10m", title: "HTTP, a file of 10 MiB, 8 connections", load: "load http PORT 8 large-file 1", contenders: files, rounds: 25, turn: long},
+		{name: "http-mounted", title: "HTTP, a mounted `net/http` handler", load: "load http PORT 256 hello 1", contenders: mounted, turn: short},
 		{name: "http-allocations", title: "Request for `/hello`", load: "load allocations PORT 256 hello", kind: allocating, turn: long,
 			contenders: []contender{webRoutes, fasthttp, netHTTP}},
 		{name: "http-allocations-browser", title: "A browser's request among 200 routes", load: "load allocations PORT 256 browser", kind: allocating, turn: long,
 			contenders: routers},
 		{name: "http-idle", title: "Idle HTTP connection, of 15,000", load: "load hold-http PORT 15000", contenders: hello, kind: memoryUsed},
+		{name: "http-idle-mounted", title: "The same, after a mounted `net/http` handler", load: "load hold-http PORT 15000", contenders: mounted, kind: memoryUsed},
 	}
 }

@@ -16,6 +16,8 @@ func serveHTTP(handler web.Handler) {
 	turn.Check(loop.Run(context.Background()))
 }
 
+func httpMounted() { serveHTTP(web.Mount(site.Handler())) }
+
 func httpRoutes() {
 	var router web.Router
 	router.Handle("GET /hello", func(w web.Writer, _ web.Request) { w.Text(http.StatusOK, site.Greeting) })

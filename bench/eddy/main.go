@@ -12,19 +12,20 @@ import (
 
 func main() {
 	entry, ok := map[string]func(){
-		"echo-busy":   echoBesideBusyGoroutines, // PORT
-		"echo-write":  echoThroughWrite,         // PORT
-		"http-routes": httpRoutes,               // PORT
-		"chain":       chain,                    // PAIRS TIMEOUTS
-		"deadlines":   timersByDeadline,         // COUNT
-		"delays":      timersByDelay,            // COUNT
-		"go-delays":   goTimersByDelay,          // COUNT
-		"expiry":      timersExpiring,           // COUNT
-		"timers":      timersHeld,               // COUNT
-		"posts":       posts,                    // SENDERS
-		"channel":     channel,                  // SENDERS
-		"queue":       bytesQueued,              // COUNT
-		"bytes":       bytesHeld,                // COUNT
+		"echo-busy":    echoBesideBusyGoroutines, // PORT
+		"echo-write":   echoThroughWrite,         // PORT
+		"http-routes":  httpRoutes,               // PORT
+		"http-mounted": httpMounted,              // PORT
+		"chain":        chain,                    // PAIRS TIMEOUTS
+		"deadlines":    timersByDeadline,         // COUNT
+		"delays":       timersByDelay,            // COUNT
+		"go-delays":    goTimersByDelay,          // COUNT
+		"expiry":       timersExpiring,           // COUNT
+		"timers":       timersHeld,               // COUNT
+		"posts":        posts,                    // SENDERS
+		"channel":      channel,                  // SENDERS
+		"queue":        bytesQueued,              // COUNT
+		"bytes":        bytesHeld,                // COUNT
 	}[os.Args[1]]
 	if !ok {
 		log.Fatalf("no entry %q", os.Args[1])
