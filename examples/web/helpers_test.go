@@ -141,6 +141,7 @@ func (c rawClient) reply() *http.Response {
 
 const (
 	getHello    = "GET /hello HTTP/1.1\r\nHost: x\r\n\r\n"
+	getEvents   = "GET /events HTTP/1.1\r\nHost: x\r\n\r\n"
 	postChunked = "POST /echo HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
 	helloWorld  = "Hello, World!"
 )

@@ -2,10 +2,11 @@
 //
 //	GET  /hello   a fixed text
 //	POST /echo    the request's body, sent back as it arrives
+//	GET  /events  a server-sent event at once, and then each second
 //	GET  /files/  the files in -dir, if that is given
 //
 // Anything else is 404. It has no code for slow clients, large heads or broken requests: the defaults of
-// package web handle those.
+// package web handle those. On SIGINT or SIGTERM the event streams end, and other requests may finish.
 package main
 
 import (

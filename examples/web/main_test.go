@@ -65,6 +65,16 @@ func TestEchoAnswersAsTheBodyArrives(t *testing.T) {
 	})
 }
 
+func TestEventsKeepComing(t *testing.T) {
+	t.Parallel()
+	s := start(t, "http")
+	left, stays := s.send("GET", "/events", nil), s.send("GET", "/events", nil)
+	assert.Equal(t, "the type", stays.Header.Get("Content-Type"), "text/event-stream")
+	assert.OK(t, left.Body.Close())
+	wantReply(t, s.send("HEAD", "/events", nil), http.StatusOK, "")
+	wantNext(t, stays.Body, "data: 1\n\ndata: 2\n\n")
+}
+
 func TestFiles(t *testing.T) {
 	outside, large := t.TempDir(), string(streamtest.Noise(3<<20))
 	dir := filepath.Join(outside, "public")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -66,18 +67,23 @@ func TestGigabyteIsEchoedToASlowReaderInLittleMemory(t *testing.T) {
 			t.Fatalf("block %d is wrong, with error %v", i, err)
 		}
 	}
-	wantReply(t, reply, 200, "")
+	wantReply(t, reply, http.StatusOK, "")
 	assert.OK(t, <-upload.done)
 }
 
-func TestPipelineWhoseRepliesAreNotReadIsHeldUp(t *testing.T) {
-	const blocks = 1000 // of 66 KB, whose replies take four times that
-	s, bystander := startCapped(t)
-	c := s.dial()
-	assert.OK(t, c.Conn.(*net.TCPConn).SetReadBuffer(64<<10))
-	if sent := startFlood(c, bytes.Repeat([]byte(getHello), 2000), blocks).awaitStall(); sent == blocks {
-		t.Error("the server took every request")
+func TestPipelineThatCannotBeAnsweredIsHeldUp(t *testing.T) {
+	t.Parallel()
+	const blocks = 1000 // of 64 KB, whose replies take four times that
+	for name, first := range map[string]string{"behind unread replies": getHello, "behind an endless reply": getEvents} {
+		t.Run(name, func(t *testing.T) {
+			s, bystander := startCapped(t)
+			c := s.dial().send(first)
+			assert.OK(t, c.Conn.(*net.TCPConn).SetReadBuffer(64<<10))
+			if sent := startFlood(c, bytes.Repeat([]byte(getHello), 2000), blocks).awaitStall(); sent == blocks {
+				t.Error("the server took every request")
+			}
+			bystander.greet()
+			assert.Equal(t, "the first status", c.reply().StatusCode, http.StatusOK)
+		})
 	}
-	bystander.greet()
-	wantReply(t, c.reply(), 200, helloWorld)
 }

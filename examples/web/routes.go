@@ -2,6 +2,8 @@ package main
 
 import (
 	"net/http"
+	"strconv"
+	"time"
 
 	"example.com/eddy/web"
 )
@@ -10,6 +12,7 @@ func routes() *web.Router {
 	var router web.Router
 	router.Handle("GET /hello", hello)
 	router.Handle("POST /echo", echo)
+	router.Handle("GET /events", events)
 	router.Handle("/", notFound) // without which a known path with another method would get 405
 	return &router
 }
@@ -22,6 +25,22 @@ func hello(w web.Writer, _ web.Request) { w.Send(http.StatusOK, "text/plain", gr
 func echo(w web.Writer, r web.Request) {
 	_ = w.AddHeader("Content-Type", "application/octet-stream")
 	r.Stream(func(piece []byte) { w.Write(piece) }, func() { w.End() })
+}
+
+func events(w web.Writer, r web.Request) {
+	stream, err := web.StartEvents(w, r, web.EventsConfig{})
+	if err != nil {
+		w.Abort(err)
+		return
+	}
+	count := 0
+	send := func() {
+		count++
+		_ = stream.Send(web.Event{Data: strconv.Itoa(count)}) // a failure ends the request
+	}
+	send()
+	timer := r.Loop().Every(time.Second, send)
+	r.OnEnd(func(web.Outcome) { timer.Stop() })
 }
 
 func notFound(w web.Writer, _ web.Request) { w.Text(http.StatusNotFound, "not found\n") }

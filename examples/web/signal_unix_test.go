@@ -3,6 +3,7 @@
 package main
 
 import (
+	"io"
 	"net/http"
 	"syscall"
 	"testing"
@@ -15,9 +16,15 @@ func TestSIGTERMDrainsAndExitsWithZero(t *testing.T) {
 		idle, busy := s.dial().greet(), s.dial().send(postChunked+"3\r\none\r\n")
 		echoed := busy.reply()
 		wantNext(t, echoed.Body, "one")
+		listener := s.dial().send(getEvents)
+		events := listener.reply()
 
 		assert.OK(t, s.Signal(syscall.SIGTERM))
 		idle.wantEOF()
+		wantNext(t, events.Body, "data: 1\n\n") // which did not wait for the timer
+		_, err := io.Copy(io.Discard, events.Body)
+		assert.OK(t, err)
+		listener.wantEOF()
 		busy.send("3\r\ntwo\r\n0\r\n\r\n")
 		wantReply(t, echoed, http.StatusOK, "two")
 		busy.wantEOF()
