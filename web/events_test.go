@@ -3,9 +3,11 @@ package web_test
 import (
 	"bufio"
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strconv"
 	"strings"
@@ -13,6 +15,7 @@ import (
 	"time"
 
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -194,6 +197,25 @@ func TestASlowReaderOfEventsHoldsUpNoOther(t *testing.T) {
 		slow.expect("", accepted.String())
 		assert.OK(t, toSlow.Send(web.Event{Data: "b"}))
 		slow.expect("", eventChunk("data: b\n\n"))
+	}
+}
+
+func TestTheBacklogOfEventsCountsOnASocketAndUnderTLS(t *testing.T) {
+	cert, event := testcert.New(), web.Event{Data: strings.Repeat("a", 256<<10)}
+	for _, secure := range []*tls.Config{nil, cert.Server()} {
+		s := newSite(t, func(w web.Writer, r web.Request) {
+			events := assert.Must(web.StartEvents(w, r, web.EventsConfig{MaxBacklog: 1 << 20}))
+			ticker := r.Loop().Every(time.Millisecond, func() { _ = events.Send(event) }) // the outcome has the error
+			r.OnEnd(func(web.Outcome) { ticker.Stop() })
+		}, web.Config{TLS: secure})
+		var conn net.Conn = s.dial("")
+		if secure != nil {
+			config := cert.Client()
+			config.ServerName = "127.0.0.1"
+			conn = tls.Client(conn, config)
+		}
+		assert.Must(io.WriteString(conn, request("GET /")))
+		assert.ErrorIs(t, s.outcome().Err, web.ErrBacklog)
 	}
 }
 

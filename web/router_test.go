@@ -190,6 +190,21 @@ func TestRouterLeavesTheRestToAnotherHandler(t *testing.T) {
 	assert.Equal(t, "no path", c.routeOf(request("CONNECT a:1")), "other")
 }
 
+func TestRoutesMoveFromAMountedMuxOneAtATime(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST /items/{y}", func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Route", routeReport(r.Pattern, r.PathValue))
+	})
+	router := routerOf("GET /items/{x}")
+	router.Handle("/", web.Mount(mux))
+	v := newSite(t, router.Serve, web.Config{}).dial("")
+	for target, want := range map[string]string{"GET /items/1": "GET /items/{x} x=1", "POST /items/2": "POST /items/{y} y=2", "GET /b": "404"} {
+		v.send(request(target))
+		response, _ := v.reply()
+		assert.Equal(t, target, routeResult(response), want)
+	}
+}
+
 func TestPathValuesAreThoseOfTheLastRouterAndEndWithTheRequest(t *testing.T) {
 	var kept web.Request
 	outer, inner := new(web.Router), routerOf("/{y}/b")
