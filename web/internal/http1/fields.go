@@ -48,6 +48,13 @@ func (f *Fields) Find(name string, from int) int {
 	return -1
 }
 
+// Remove drops the fields called name, from fields that are complete.
+func (f *Fields) Remove(name string) {
+	for i := f.Find(name, 0); i >= 0; i = f.Find(name, i) {
+		f.fields = append(f.fields[:i], f.fields[i+1:]...)
+	}
+}
+
 // Resets counts the calls of Reset, by which a holder can tell that its message has gone.
 func (f *Fields) Resets() uint64 { return f.resets }
 
