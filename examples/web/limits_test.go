@@ -18,17 +18,15 @@ const (
 	maxSkipped    = 256 << 10
 )
 
-// crowd is so many clients that a server which kept what each sends past maxHead would pass its cap.
+// With this many clients, a server that kept ten times maxHead for each would pass its cap.
 const crowd = 64
 
 // startCapped returns a server that dies if it takes much more memory, and a client that it is serving.
 func startCapped(t *testing.T) (server, rawClient) {
 	t.Helper()
 	t.Parallel()
-	s := start(t, "http")
-	bystander := s.dial().greet()
-	s.capMemory(16 << 20)
-	return s, bystander
+	s := server{Server: startWithCap(t, 16<<20), t: t}
+	return s, s.dial().greet()
 }
 
 // No request here has an end, so a refusal shows that the server has not waited for one.
