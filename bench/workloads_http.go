@@ -16,12 +16,18 @@ func httpWorkloads() []workload {
 	routers := []contender{webRoutes, {"fasthttp", "webpeers fasthttp-router PORT"}, netHTTP}
 	files := []contender{{"Eddy", webExample.command + " -dir files"}, nginx}
 	mounted := []contender{{"Eddy", "eddy http-mounted PORT"}, netHTTP}
+	gateways := []contender{{"Eddy", "gateway -addr 127.0.0.1:PORT -to http://127.0.0.1:UPSTREAM"}, nginx}
+	clients := []contender{{"Eddy", "eddy http-client PORT 256"}, {"fasthttp", "webpeers fasthttp-client PORT 256"}, {"net/http", "webpeers net-http-client PORT 256"}}
 	return []workload{
 		{name: "http-hello", title: "HTTP, `GET /hello`, 256 connections", load: "load http PORT 256 hello 1", contenders: hello, turn: short},
 		{name: "http-pipelined", title: "HTTP, pipeline of 16", load: "load http PORT 256 hello 16", contenders: hello, turn: short},
 		{name: "http-browser", title: "HTTP, a browser's request among 200 routes", load: "load http PORT 256 browser 1", contenders: routers, turn: short},
 		{name: "http-file-4k", title: "HTTP, a file of 4 KiB", load: "load http PORT 256 small-file 1", contenders: files, turn: short},
 		{name: "http-file-10m", title: "HTTP, a file of 10 MiB, 8 connections", load: "load http PORT 8 large-file 1", contenders: files, rounds: 25, turn: long},
+		{name: "http-gateway-small", title: "`examples/gateway`, replies of 13 B", load: "load gateway PORT 256 hello UPSTREAM", contenders: gateways, rounds: 40, turn: 2 * short},
+		{name: "http-gateway-bulk", title: "`examples/gateway`, replies of 10 MiB, 8 connections", load: "load gateway PORT 8 large-file UPSTREAM",
+			contenders: gateways, rounds: 25, turn: long},
+		{name: "http-client", title: "HTTP client, replies of 13 B", load: "load origin PORT 256", contenders: clients, kind: clientSpeed, turn: short},
 		{name: "http-mounted", title: "HTTP, a mounted `net/http` handler", load: "load http PORT 256 hello 1", contenders: mounted, turn: short},
 		{name: "http-allocations", title: "Request for `/hello`", load: "load allocations PORT 256 hello", kind: allocating, turn: long,
 			contenders: []contender{webRoutes, fasthttp, netHTTP}},

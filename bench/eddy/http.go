@@ -27,3 +27,19 @@ func httpRoutes() {
 	}
 	serveHTTP(router.Serve)
 }
+
+// httpClient keeps a number of requests under way for ever.
+func httpClient() {
+	loop, ctx, url := newLoop(), context.Background(), "http://127.0.0.1:"+os.Args[2]+"/hello"
+	client := turn.Must(web.NewClient(loop, web.ClientConfig{}))
+	var answered func(web.Response, error)
+	answered = func(reply web.Response, err error) {
+		turn.Check(err)
+		site.CheckGreeting(reply.Status(), reply.PeekBody())
+		client.Get(ctx, url, answered)
+	}
+	for range turn.Arg(3) {
+		client.Get(ctx, url, answered)
+	}
+	turn.Check(loop.Run(ctx))
+}

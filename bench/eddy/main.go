@@ -16,6 +16,7 @@ func main() {
 		"echo-write":   echoThroughWrite,         // PORT
 		"http-routes":  httpRoutes,               // PORT
 		"http-mounted": httpMounted,              // PORT
+		"http-client":  httpClient,               // PORT CONNS
 		"chain":        chain,                    // PAIRS TIMEOUTS
 		"deadlines":    timersByDeadline,         // COUNT
 		"delays":       timersByDelay,            // COUNT
