@@ -17,6 +17,8 @@ linters:
         - (example.com/eddy/web.Writer).Write
         - (example.com/eddy/web.Writer).WriteString
         - (example.com/eddy/web.Writer).End
+        - (example.com/eddy/web.Call).Write
+        - (example.com/eddy/web.Call).End
         - (*example.com/eddy/buffer.Buffer).Write
         - (*example.com/eddy/buffer.Buffer).WriteString
         - (*example.com/eddy/buffer.Buffer).WriteByte

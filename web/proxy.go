@@ -184,7 +184,7 @@ func (f *forwarding) endRequestBody() {
 			_ = f.call.AddTrailer(string(name), string(value)) // a failure reaches done
 		}
 	})
-	_ = f.call.End() // likewise
+	f.call.End()
 }
 
 func (f *forwarding) passInterim(resp Response) {
