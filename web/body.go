@@ -33,11 +33,11 @@ const (
 // Collect has fn called with the whole body, which is borrowed until it returns.
 //
 // If the body is longer than [Config.MaxBody], broken, cut short or stalled, the request is refused and fn does
-// not run: [Request.OnEnd] is told why. That is also so, with 503, while the bodies that a loop is collecting
-// would pass [stream.Config.MaxLoopMemory].
+// not run: [Request.OnEnd] is told why. That is also so, with 503, for one over 64 KiB if the bodies that its
+// loop is collecting would pass [stream.Config.MaxLoopMemory].
 //
 // A body can be asked for once, by Collect or by Stream, at any time until the reply ends. A client that
-// expects 100 Continue gets it then.
+// expects 100 Continue gets it then, unless the reply has started.
 func (r Request) Collect(fn func(w Writer, r Request, body []byte)) {
 	if fn == nil {
 		misuse("Request.Collect", "the function must not be nil")
@@ -121,7 +121,7 @@ func (x *exchange) readBody() bool {
 	piece, moved, err := x.nextPiece()
 	switch {
 	case err != nil:
-		x.left = x.left || x.conn.atEOF
+		x.clientLeft = x.clientLeft || x.conn.atEOF
 		x.refuse(err)
 	case x.wants == collected:
 		x.collect(piece)
@@ -164,7 +164,7 @@ func (x *exchange) collect(piece []byte) {
 		if x.head.Length > 0 {
 			room = min(room, int(x.head.Length))
 		}
-		if room-held > x.conn.s.Config().MaxLoopMemory-sh.collected {
+		if size > maxWaiting && room-held > x.conn.s.Config().MaxLoopMemory-sh.collected {
 			x.fail(http.StatusServiceUnavailable, errNoMemory)
 			return
 		}

@@ -202,3 +202,34 @@ func TestUploadGoesOnWhileAnUnrelatedReplyIsFull(t *testing.T) {
 	assert.OK(t, s.outcome().Err)
 	assert.Equal(t, "the bytes delivered", got, streamtest.Flood)
 }
+
+func TestSmallUnreadBodyWithALargeReplyKeepsTheConnection(t *testing.T) {
+	s := newSite(t, func(w web.Writer, _ web.Request) { w.Send(200, "", make([]byte, 300<<10)) }, web.Config{})
+	v := s.dial(request("POST /", "Content-Length: 2") + "{}" + request("GET /next"))
+	first, _ := v.reply()
+	if _, err := http.ReadResponse(v.in, nil); err != nil {
+		t.Errorf("the first reply said close: %v; the second: %v", first.Close, err)
+	}
+}
+
+func TestTrickledBodyDoesNotShutOutSmallOnes(t *testing.T) {
+	c := newWire(t, tellLength, web.Config{MaxBody: 1 << 20})
+	connect := func() *wire {
+		client, server, err := stream.Pair(c.loop, stream.Config{MaxLoopMemory: 1 << 20})
+		assert.OK(t, err)
+		c.accept(server)
+		next := *c
+		next.End = streamtest.NewRig(t, c.loop).Watch(client)
+		return &next
+	}
+	hoarder := connect()
+	hoarder.ask(request("POST /", "Content-Length: 1048576"))
+	for range 20 {
+		hoarder.ask(strings.Repeat("x", 50_000))
+	}
+	for range 3 {
+		c.pass(59 * time.Second)
+		hoarder.expect("x", "")
+	}
+	connect().expect(post(10, true), ok("10"))
+}

@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -73,7 +74,7 @@ func (sh *shard) accept(s *stream.Stream) {
 	}
 	stream.SetValue(s, c)
 	s.SetHandler(&plainHandler)
-	c.setDeadline(forHead)
+	c.setDeadline(headDeadline)
 }
 
 // schedule has advance run before the loop next waits.
@@ -103,11 +104,17 @@ func (c *conn) takeSteps() (finished bool) {
 		if finished {
 			return
 		}
-		c.advancing = false // in case this is runtime.Goexit, or OnPanic panics
-		if value := recover(); value != nil {
-			c.panicked(&eddy.PanicError{Value: value, Stack: debug.Stack()})
-			c.advancing = true
+		c.advancing = false
+		c.schedule() // in case this is runtime.Goexit, or OnPanic does not return
+		value := recover()
+		if value == nil {
+			c.interrupted(errGoexit)
+			return
 		}
+		p := &eddy.PanicError{Value: value, Stack: debug.Stack()}
+		c.interrupted(p)
+		c.shard.config.OnPanic(p)
+		c.advancing = true
 	}()
 	for more := true; more; {
 		more = c.step()
@@ -169,6 +176,9 @@ func (c *conn) readHead() bool {
 		c.x = c.shard.newExchange(c)
 	}
 	x := c.x
+	if !x.head.Begun() {
+		x.began = c.shard.loop.Now()
+	}
 	n, done, err := x.head.ParseRequest(input.Front(), c.shard.limits)
 	input.Discard(n)
 	if err != nil {
@@ -193,8 +203,8 @@ func (c *conn) giveUpOnHead(status int, err error) {
 func (c *conn) finish(x *exchange) bool {
 	keep := c.phase == serving && !x.closes && !c.s.ShuttingDown()
 	if keep && !x.body.Done() {
-		// While the client takes no reply, the stream does not read. A close does.
-		keep = !c.s.Full() && x.skipBody()
+		// While the client takes no reply the stream does not read, so it might never find a body too long.
+		keep = x.skipBody() && (x.body.Done() || !x.body.IsChunked() || !c.s.Full())
 		if keep && !x.body.Done() {
 			return false
 		}
@@ -232,7 +242,7 @@ func (c *conn) lost(err error) {
 	case x.stage == inHead && !x.head.Begun():
 		c.close()
 	case x.stage < ended:
-		x.stage, x.err, x.left = ended, err, true
+		x.stage, x.err, x.clientLeft = ended, err, true
 	}
 	c.phase = released
 }
@@ -247,23 +257,23 @@ func (c *conn) release() {
 	stream.SetValue[conn](c.s, nil)
 }
 
-func (c *conn) panicked(p *eddy.PanicError) {
+// interrupted follows a callback that has not returned.
+func (c *conn) interrupted(err error) {
 	switch x := c.x; {
 	case x == nil:
-		c.lost(p)
+		c.lost(err)
 	case x.stage < ended:
-		x.fail(http.StatusInternalServerError, p)
+		x.fail(http.StatusInternalServerError, err)
 	case x.hijacked:
-		c.s.CloseWithError(p)
+		c.s.CloseWithError(err)
 		fallthrough
 	default:
-		x.closes, x.err = true, cmp.Or[error](x.err, p)
+		x.closes, x.err = true, cmp.Or(x.err, err)
 	}
-	c.schedule() // in case OnPanic does not return
-	c.shard.config.OnPanic(p)
 }
 
 var (
+	errGoexit  = errors.New("web: a callback called runtime.Goexit")
 	errCutHead = &causeError{"the connection ended inside the head", io.ErrUnexpectedEOF}
 	errCutBody = &causeError{"the connection ended inside the body", io.ErrUnexpectedEOF}
 	errLeft    = &causeError{"the client has left", net.ErrClosed}

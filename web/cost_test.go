@@ -2,12 +2,15 @@ package web_test
 
 import (
 	"fmt"
+	"io"
 	"net"
+	"runtime"
 	"strings"
 	"testing"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -37,5 +40,37 @@ func BenchmarkHello(b *testing.B) {
 			b.ResetTimer()
 			assert.ErrorIs(b, loop.Run(b.Context()), eddy.ErrStopped)
 		})
+	}
+}
+
+func TestIdleConnectionHoldsNoBufferOrGoroutine(t *testing.T) {
+	const count = 400
+	r := streamtest.NewFastRig(t, eddy.Config{})
+	served := 0
+	srv := assert.Must(web.Listen(r.Loop, "tcp", "127.0.0.1:0", func(w web.Writer, _ web.Request) {
+		served++
+		w.Text(200, "hello")
+	}, web.Config{}))
+	visit := func() {
+		conn := assert.Must(net.Dial("tcp", srv.Addr().String()))
+		assert.Must(io.WriteString(conn, request("GET /", "Padding: "+strings.Repeat("x", 2000))))
+		assert.Must(stream.Adopt(r.Loop, conn, stream.Config{})) // to keep it open
+		before := served
+		r.Until("the request", func() bool { return served > before })
+	}
+	heap := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	visit()
+	goroutines, before := runtime.NumGoroutine(), heap()
+	for range count {
+		visit()
+	}
+	if each := (heap() - before) / count; each > 1000 || runtime.NumGoroutine() > goroutines {
+		t.Errorf("both ends of an idle connection take %d bytes, and %d goroutines are left", each, runtime.NumGoroutine()-goroutines)
 	}
 }

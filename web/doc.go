@@ -17,6 +17,6 @@
 //
 // # Text stays text
 //
-// A name, a value, a target or a status that the peer would not read back as it was given fails the call with
+// A name, a value, a target or a status that would break the message, as a line break would, fails the call with
 // [ErrInvalid]. None of it is sent, and nothing is repaired.
 package web

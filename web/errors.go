@@ -24,7 +24,7 @@ var (
 
 // Why a call is refused. It has then sent nothing.
 var (
-	// ErrInvalid is for a name, a value, a target or a status that would not be read back as it was given.
+	// ErrInvalid is for a name, a value, a target or a status that would break the message.
 	ErrInvalid = errors.New("web: invalid")
 
 	// ErrEnded is for a handle whose request has ended.

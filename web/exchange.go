@@ -42,10 +42,10 @@ type exchangeState struct {
 	bodyReader
 	replyWriter
 
-	closes   bool // the connection does, after this request
-	broken   bool // the input cannot be followed any further
-	hijacked bool
-	left     bool // the client has
+	closes     bool // the connection does, after this request
+	broken     bool // the input cannot be followed any further
+	hijacked   bool
+	clientLeft bool
 
 	onLeave, onShutdown []func()
 	onEnd               []func(Outcome)
@@ -69,7 +69,9 @@ const (
 const keptFields = 4 << 10
 
 func (x *exchange) reset() {
-	x.head.Reset()
+	if x.stage != reported {
+		x.head.Reset()
+	}
 	x.body.Reset(0)
 	x.route.reset()
 	if x.fields = x.fields[:0]; cap(x.fields) > keptFields {
@@ -94,6 +96,8 @@ func (x *exchange) begin() {
 func (x *exchange) deliver() bool {
 	c := x.conn
 	switch {
+	case x.producerStopped:
+		_ = x.finishReply()
 	case x.wasFull && !c.s.Full():
 		x.wasFull, x.waitsForRoom = false, false
 		x.call(x.onDrained)
@@ -101,10 +105,10 @@ func (x *exchange) deliver() bool {
 		x.call(shift(&x.onShutdown))
 	case x.readsBody():
 		return x.readBody()
-	case c.atEOF && !x.left && x.wants != streamed && x.wants != collected:
-		x.left = true
+	case c.atEOF && !x.clientLeft && x.wants != streamed && x.wants != collected:
+		x.clientLeft = true
 		x.cancelContext(errLeft)
-	case x.left && len(x.onLeave) > 0:
+	case x.clientLeft && len(x.onLeave) > 0:
 		x.call(shift(&x.onLeave))
 	default:
 		return false
@@ -136,7 +140,7 @@ func (x *exchange) cancelContext(cause error) {
 func (x *exchange) report() {
 	sh := x.conn.shard
 	x.cancelContext(x.endCause())
-	for x.left && x.err != nil && len(x.onLeave) > 0 {
+	for x.clientLeft && x.err != nil && len(x.onLeave) > 0 {
 		x.call(shift(&x.onLeave))
 	}
 	for len(x.onEnd) > 0 {
@@ -151,6 +155,10 @@ func (x *exchange) report() {
 		return // it may have added to onEnd
 	}
 	x.dropCollected()
+	if x.atLoopClose != nil {
+		x.atLoopClose.Stop()
+	}
+	x.head.Reset()
 	x.stage, x.serial = reported, x.serial+1
 }
 
@@ -188,6 +196,7 @@ func (x *exchange) fail(status int, err error) {
 		_ = send(x, status, plainText, text+"\n") // a failure of the stream is the lesser news
 	case x.framing == http1.UntilEOF && !x.dropsBody:
 		x.conn.s.Defer().Abort(err) // an end of file would look like the end of the body
+		x.broken = true
 	}
 	x.end(err)
 }

@@ -71,9 +71,8 @@ func (h Header) each(name string) iter.Seq[[]byte] {
 // All yields the name and the value of each field.
 func (h Header) All() iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		f := h.live()
-		for i := range f.Len() {
-			if !yield(f.At(i)) {
+		for i := 0; i < h.live().Len(); i++ {
+			if !yield(h.fields.At(i)) {
 				return
 			}
 		}

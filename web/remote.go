@@ -218,7 +218,7 @@ func (r *Remote) writeOut(b *buffer.Buffer) {
 }
 
 func (r *Remote) updateRoom(written int) {
-	full := r.w.Full()
+	full := Request(r.w).Ended() || !r.w.x.dropsBody && r.w.Full() // writes to HEAD succeed, as in net/http
 	if full {
 		r.w.OnDrained(func() { r.updateRoom(0) })
 	}
@@ -239,10 +239,9 @@ func (r *Remote) ended(outcome Outcome) {
 
 func (r *Remote) panicked(p *eddy.PanicError) {
 	if Request(r.w).live() {
-		r.w.x.conn.panicked(p)
-	} else {
-		r.shard.config.OnPanic(p)
+		r.w.x.conn.interrupted(p)
 	}
+	r.shard.config.OnPanic(p)
 }
 
 // A deadlineCond is a condition whose waits also end at a deadline. Its lock guards that.

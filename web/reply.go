@@ -2,11 +2,13 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 
+	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/stream"
 	"example.com/eddy/web/internal/http1"
@@ -26,6 +28,8 @@ type replyWriter struct {
 	continued        bool // 100 Continue has been sent
 	wasFull          bool // and onDrained has not run since
 	onDrained        func()
+	producerStopped  bool          // by Full, for good
+	atLoopClose      *eddy.Cleanup // while a reply that runs until end of file is open
 }
 
 func addHeader[N, V http1.Text](w Writer, name N, value V, replace bool) error {
@@ -153,7 +157,13 @@ func (x *exchange) start(status int, length int64) error {
 	if err := checkStatus(status); err != nil {
 		return err
 	}
-	return x.writeScratch(x.buildHead(status, "", length))
+	head := x.buildHead(status, "", length)
+	if x.framing == http1.UntilEOF && !x.dropsBody { // the end of file of a closing loop would look like its end
+		x.atLoopClose = new(eddy.Cleanup)
+		x.atLoopClose.Init(x.conn.shard.loop, func() { Writer{x, x.serial}.Abort(eddy.ErrClosed) })
+		x.atLoopClose.Start()
+	}
+	return x.writeScratch(head)
 }
 
 // admit begins a write of n bytes of the body. It returns what goes before them, in the scratch memory, and what
@@ -235,7 +245,8 @@ func (x *exchange) writeScratch(p []byte) error {
 
 func (x *exchange) wrote(err error) error {
 	if err != nil {
-		x.conn.schedule()
+		err, x.clientLeft = cmp.Or(x.conn.s.Err(), err), true // the first write to fail may not be this one
+		x.end(err)
 	}
 	x.noteFull()
 	return err
@@ -260,6 +271,7 @@ func (x *exchange) finishReply() (err error) {
 		x.fail(http.StatusInternalServerError, errShortBody)
 		return errShortBody
 	}
+	err = cmp.Or(err, x.conn.s.Err())
 	x.end(err)
 	return err
 }

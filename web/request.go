@@ -127,7 +127,7 @@ func (r Request) TLS() *tls.ConnectionState {
 
 // Clone returns a copy of the request that is the caller's for good, with the given body, for the methods
 // of package net/http: FormValue, FormFile and BasicAuth among them. Its context is [Request.Context]. It fails
-// if the request has ended, or if package net/url refuses its target.
+// if the handle no longer works, or if package net/url refuses its target.
 func (r Request) Clone(body []byte) (*http.Request, error) {
 	if !r.live() {
 		return nil, ErrEnded
@@ -174,7 +174,7 @@ func (r Request) Context() context.Context {
 		x.ctx, x.cancel = context.WithCancelCause(context.Background())
 		if x.stage >= ended {
 			x.cancel(x.endCause())
-		} else if x.left {
+		} else if x.clientLeft {
 			x.cancel(errLeft)
 		}
 	}

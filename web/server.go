@@ -139,6 +139,6 @@ func Acceptor(handler Handler, config Config) (func(*stream.Stream), error) {
 		sh := &shard{loop: loop, handler: handler, config: &config, limits: http1.Limits{Bytes: config.MaxHead, Fields: config.MaxFields}}
 		sh.runner.Init(loop, sh.runReady)
 		return sh
-	}, nil)
+	}, (*shard).runReady)
 	return func(s *stream.Stream) { shards.Get(s.Loop()).accept(s) }, nil
 }

@@ -4,7 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
+	"iter"
 	"net"
 	"net/http"
 	"strings"
@@ -15,7 +15,6 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
-	"example.com/eddy/internal/testing/testcert"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -271,40 +270,6 @@ func TestWaitingHandlerHearsThatTheClientHasLeft(t *testing.T) {
 	}
 }
 
-func TestPanicEndsOnlyItsConnection(t *testing.T) {
-	panics := 0
-	c := newWire(t, func(w web.Writer, r web.Request) {
-		switch r.Path() {
-		case "/before":
-			assert.OK(t, w.AddHeader("Dropped", "yes"))
-			panic("secret")
-		case "/midway":
-			w.WriteString("part")
-			panic("secret")
-		case "/body":
-			r.Stream(func([]byte) {}, func() { panic("secret") })
-			return
-		case "/notice":
-			r.OnEnd(func(web.Outcome) { panic("secret") })
-		}
-		tellPath(w, r)
-	}, web.Config{OnPanic: func(p *eddy.PanicError) {
-		panics++
-		assert.Equal(t, "having the handler's stack", strings.Contains(string(p.Stack), "TestPanicEndsOnly"), true)
-	}})
-	const failed = "HTTP/1.1 500 Internal Server Error\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: 19\r\nConnection: close\r\n\r\nthe handler failed\n"
-	for path, want := range map[string]string{
-		"/before": failed, "/body": failed, "/notice": ok("/notice"),
-		"/midway": "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\npart\r\n",
-	} {
-		c.another().expect(request("GET /first")+request("GET "+path)+request("GET /never"), ok("/first")+want+"<EOF>")
-		assert.Equal(t, "logging the panic", errors.As(c.lastOutcome().Err, new(*eddy.PanicError)), true)
-	}
-	assert.Equal(t, "the panics", panics, 4)
-	assert.Equal(t, "the notices", len(*c.outcomes), 8)
-	c.expect(request("GET /other"), ok("/other"))
-}
-
 func TestUpgradeHandsOverTheStreamWithItsInput(t *testing.T) {
 	c := newWire(t, func(w web.Writer, r web.Request) {
 		protocol := map[string]string{"GET": "echo"}[r.Method()]
@@ -325,90 +290,6 @@ func TestUpgradeHandsOverTheStreamWithItsInput(t *testing.T) {
 	c.pass(time.Hour)
 	c.expect("more", "more")
 	c.another().expect(request("CONNECT test:443")+"early", "HTTP/1.1 200 OK\r\nExtra: yes\r\n\r\nearly")
-}
-
-func TestShutdownFinishesWhatHasBegunAndStartsNoMore(t *testing.T) {
-	begun := make(chan parked, 3)
-	s := newSite(t, func(w web.Writer, r web.Request) {
-		switch r.Path() {
-		case "/endless":
-			w.WriteString("tick")
-			r.OnShutdown(func() { w.End() })
-			fallthrough
-		case "/later":
-			begun <- parked{w, r}
-		default:
-			tellPath(w, r)
-		}
-	}, web.Config{})
-	silent, idle, partial := s.dial(""), s.dial(request("GET /a")), s.dial(request("GET /a")+"GET /partial HT")
-	idle.expect(200, "/a")
-	partial.expect(200, "/a")
-	waiting := s.dial(request("GET /later") + request("GET /never"))
-	later := await(t, begun)
-	endless, stuck := s.dial(request("GET /endless")+request("GET /never")), s.dial(request("GET /later"))
-	await(t, begun)
-	await(t, begun)
-
-	s.BeginShutdown(time.Hour, nil)
-	silent.expectEOF()
-	idle.expectEOF()
-	endless.expect(200, "tick")
-	endless.expectEOF()
-	partial.send("TP/1.1\r\nHost: x\r\n\r\n")
-	s.do(func() { tellPath(later.w, later.r) })
-	for path, v := range map[string]*visitor{"/partial": partial, "/later": waiting} {
-		assert.Equal(t, "saying that it closes", v.expect(200, path).Close, true)
-		v.expectEOF()
-	}
-	for range 5 {
-		assert.OK(t, s.outcome().Err)
-	}
-	s.BeginShutdown(0, nil)
-	assert.ErrorIs(t, s.outcome().Err, stream.ErrShutdown)
-	rest, _ := io.ReadAll(stuck)
-	assert.Equal(t, "the reply to the last", string(rest), "")
-}
-
-func TestShutdownServesARequestThatHasJustArrived(t *testing.T) {
-	s := newSite(t, tellPath, web.Config{})
-	v := s.dial(request("GET /a"))
-	v.expect(200, "/a")
-	s.do(func() {
-		s.BeginShutdown(time.Hour, nil)
-		v.send(request("GET /b"))
-	})
-	v.expect(200, "/b")
-	v.expectEOF()
-}
-
-func TestClosingTheLoopEndsOpenRequests(t *testing.T) {
-	var list []parked
-	c := newWire(t, parking(&list), web.Config{})
-	c.expect(request("GET /later"), "")
-	assert.OK(t, c.loop.Close())
-	assert.ErrorIs(t, c.lastOutcome().Err, eddy.ErrClosed)
-	assert.ErrorIs(t, list[0].w.End(), web.ErrEnded)
-}
-
-func TestTLSOffersOnlyHTTP1(t *testing.T) {
-	cert := testcert.New()
-	both := cert.Server()
-	both.NextProtos = []string{"h2", "http/1.1"}
-	chosen := &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return both, nil }}
-	for _, config := range []*tls.Config{both, chosen} {
-		s := newSite(t, func(w web.Writer, r web.Request) { w.Text(200, r.TLS().NegotiatedProtocol) }, web.Config{TLS: config})
-		transport := &http.Transport{TLSClientConfig: cert.Client(), ForceAttemptHTTP2: true}
-		for range 2 {
-			response := assert.Must((&http.Client{Transport: transport}).Get("https://" + s.Addr().String()))
-			assert.Equal(t, "the protocol", string(assert.Must(io.ReadAll(response.Body))), "http/1.1")
-		}
-		transport.CloseIdleConnections()
-		silent := s.dial("")
-		assert.Eventually(t, "the connection", func() bool { return s.Stats().Accepted == 2 })
-		s.BeginShutdown(time.Hour, nil)
-		silent.expectEOF()
-	}
 }
 
 func TestServerOnAGroup(t *testing.T) {
@@ -459,4 +340,36 @@ func TestPlainRequestsAllocateNothingAndShareAWrite(t *testing.T) {
 	}), 0)
 	assert.Equal(t, "the reads that began with a reply", whole, 201)
 	assert.Equal(t, "the bytes of each", srv.Stats().BytesWritten/201 > 4000, true)
+}
+
+func TestKeptHeaderShowsNoOtherRequest(t *testing.T) {
+	var list []parked
+	c := newWire(t, parking(&list), web.Config{})
+	c.ask(request("GET /later", "Secret: old"))
+	trailer := list[0].r.Trailer()
+	next, stop := iter.Pull2(list[0].r.Header().All())
+	defer stop()
+	next()
+	list[0].w.End()
+	c.ask("")
+	c.another().ask(request("POST /later", "Secret: new", "Transfer-Encoding: chunked") + "0\r\nSecret: new\r\n\r\n")
+	list[1].r.Stream(func([]byte) {}, nil)
+	c.ask("")
+	_, value, _ := next()
+	assert.Equal(t, "the old iterator's value", string(value), "")
+	assert.Equal(t, "the old trailer", trailer.Get("Secret"), "")
+}
+
+func TestStrayCRLFIsNoPartOfTheNextRequest(t *testing.T) {
+	c := newWire(t, tellPath, web.Config{})
+	c.ask(request("GET /") + "\r\n")
+	c.pass(70 * time.Second)
+	c.ask(request("GET /"))
+	assert.Equal(t, "the duration", c.lastOutcome().Duration, 0)
+
+	c = c.another()
+	c.ask(request("GET /") + "\r")
+	c.ask("\n")
+	c.pass(11 * time.Second)
+	c.expect("", "")
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"example.com/eddy"
@@ -30,11 +31,19 @@ type shard struct {
 
 // runReady leaves the connections that are scheduled meanwhile to its next call, so that the loop can poll.
 func (sh *shard) runReady() {
-	sh.running, sh.ready = sh.ready, sh.running[:0]
-	for i, c := range sh.running {
-		sh.running[i], c.scheduled = nil, false
+	defer func() {
+		if len(sh.running) > 0 { // a callback has not returned
+			sh.runner.Feed()
+		}
+	}()
+	sh.running, sh.ready = append(sh.running, sh.ready...), slices.Delete(sh.ready, 0, len(sh.ready))
+	all := sh.running
+	for len(sh.running) > 0 {
+		c := sh.running[0]
+		sh.running[0], sh.running, c.scheduled = nil, sh.running[1:], false
 		c.advance()
 	}
+	sh.running = all[:0]
 }
 
 func (sh *shard) newExchange(c *conn) (x *exchange) {
@@ -43,7 +52,7 @@ func (sh *shard) newExchange(c *conn) (x *exchange) {
 	} else {
 		x = new(exchange)
 	}
-	x.conn, x.began = c, sh.loop.Now()
+	x.conn = c
 	return x
 }
 

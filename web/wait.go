@@ -25,9 +25,9 @@ type deadline uint8
 
 const (
 	noDeadline deadline = iota
-	forHead
-	forLastRead // an idle connection is being shut down, but a request may lie in the kernel
-	forLinger
+	headDeadline
+	shutdownDeadline // an idle connection is being shut down, but a request may lie in the kernel
+	lingerDeadline
 )
 
 // beginWait derives the stream's timeouts, deadline and handler from the connection's state.
@@ -36,7 +36,7 @@ func (c *conn) beginWait() {
 	switch {
 	case c.phase == lingering:
 		c.setTimeouts(forEOF)
-		c.setDeadline(forLinger)
+		c.setDeadline(lingerDeadline)
 	case x != nil && x.stage > inHead:
 		if x.stage == reported || x.readsBody() {
 			c.setTimeouts(forBody)
@@ -45,12 +45,12 @@ func (c *conn) beginWait() {
 		}
 	case x != nil && x.head.Begun():
 		c.setTimeouts(forClient)
-		c.setDeadline(forHead)
+		c.setDeadline(headDeadline)
 	case c.s.ShuttingDown():
-		c.setDeadline(forLastRead)
+		c.setDeadline(shutdownDeadline)
 	case full || c.flushing:
 		c.setTimeouts(forClient)
-	case c.deadline != forHead:
+	case c.deadline != headDeadline:
 		c.setTimeouts(forRequest)
 	}
 	handler := &plainHandler
@@ -87,11 +87,11 @@ func (c *conn) setDeadline(d deadline) {
 	}
 	var at time.Time
 	switch d {
-	case forHead:
+	case headDeadline:
 		at = c.shard.loop.WallClock().Add(c.shard.config.HeadTimeout)
-	case forLinger:
+	case lingerDeadline:
 		at = c.shard.loop.WallClock().Add(c.shard.config.BodyTimeout)
-	case forLastRead:
+	case shutdownDeadline:
 		at = c.shard.loop.WallClock().Add(-time.Hour) // the stream reads once more before it times out
 	case noDeadline:
 	}

@@ -45,7 +45,8 @@ func (w Writer) check(latest stage) error {
 // AddHeader adds a field to the reply's head. It refuses with [ErrInvalid] a name that is not a token, a value
 // with a control byte such as CR or LF, and the fields Content-Length and Transfer-Encoding.
 //
-// A Date takes the place of the library's. A Connection that lists close ends the connection after this reply.
+// A Date takes the place of the library's. A Connection that lists close is sent as just that, and ends the
+// connection after this reply.
 func (w Writer) AddHeader(name, value string) error { return addHeader(w, name, value, false) }
 
 // SetHeader is like AddHeader, but first removes the fields of that name.
@@ -148,7 +149,7 @@ func (w Writer) End() error {
 }
 
 // Abort ends the request with err, and then its connection. If the reply has not started the client gets 500,
-// without the text of err. Otherwise it gets what was written, and can tell that this is not the whole.
+// without the text of err. Otherwise it gets what was written, and can tell if that is not the whole.
 func (w Writer) Abort(err error) {
 	if err == nil {
 		err = stream.ErrAborted
@@ -159,13 +160,21 @@ func (w Writer) Abort(err error) {
 }
 
 // Full reports whether a producer should stop: the connection's output is above its high mark, or the reply has
-// ended. Writes that go on regardless end in [stream.ErrOutputLimit].
+// ended or failed. Writes that go on regardless end in [stream.ErrOutputLimit].
+//
+// It is also true of a reply that has started and takes no body, as for HEAD. That then ends by itself.
 func (w Writer) Full() bool {
 	if Request(w).Ended() {
 		return true
 	}
-	w.x.noteFull()
-	return w.x.wasFull
+	x := w.x
+	if x.dropsBody || x.conn.s.Err() != nil {
+		x.producerStopped = true
+		x.conn.schedule()
+		return true
+	}
+	x.noteFull()
+	return x.wasFull
 }
 
 // OnDrained has fn called each time that the reply has been Full, and has room again. It replaces an earlier

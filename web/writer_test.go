@@ -2,11 +2,13 @@ package web_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
+	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
@@ -161,4 +163,89 @@ func TestProducerThatIgnoresFullMeetsTheOutputLimit(t *testing.T) {
 	}, web.Config{Server: stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxOutput: 1 << 20}}}})
 	s.dial(request("GET /"))
 	assert.ErrorIs(t, s.outcome().Err, stream.ErrOutputLimit)
+}
+
+// fill is the usual producer, with a bound in place of a hang.
+func fill(t *testing.T, w web.Writer) {
+	piece := make([]byte, 4<<10)
+	for n := 0; !w.Full(); n++ {
+		if _, err := w.Write(piece); n > 100_000 {
+			t.Errorf("Full is still false after %d writes; the last gave %v", n, err)
+			w.Abort(nil)
+		}
+	}
+}
+
+func TestProducerStopsAtTheMemoryLimit(t *testing.T) {
+	s := newSite(t, func(w web.Writer, _ web.Request) { fill(t, w) },
+		web.Config{Server: stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxLoopMemory: 128 << 10}}}})
+	s.dial(request("GET /"))
+	s.outcome()
+}
+
+func TestProducerStopsAfterAnAbort(t *testing.T) {
+	var list []parked
+	c := newWire(t, parking(&list), web.Config{})
+	var server *stream.Stream
+	accept := c.accept
+	c.accept = func(s *stream.Stream) { server = s; accept(s) }
+	c.another().ask(request("GET /later"))
+	server.Abort(stream.ErrShutdown) // as a shutdown's deadline does, or another stream's memory charge
+	fill(t, list[0].w)
+}
+
+func TestLoopCloseDoesNotCompleteAnUnframedReply(t *testing.T) {
+	loop := assert.Must(eddy.New(eddy.Config{}))
+	srv := assert.Must(web.Listen(loop, "tcp", "127.0.0.1:0", func(w web.Writer, _ web.Request) {
+		w.WriteString("part")
+		loop.Stop()
+	}, web.Config{}))
+	v := (&site{Server: srv, t: t}).dial("GET / HTTP/1.0\r\n\r\n")
+	_ = loop.Run(t.Context())
+	loop.Close()
+	if got, err := io.ReadAll(v); err == nil && !streamtest.UnderWine {
+		t.Errorf("a clean end after %q", got)
+	}
+}
+
+func TestCutUnframedReplyKeepsTheEarlierReply(t *testing.T) {
+	for _, how := range []string{"Abort", "Abort later", "413"} {
+		var later web.Writer
+		c := newWire(t, func(w web.Writer, r web.Request) {
+			if r.Path() == "/a" {
+				tellPath(w, r)
+				return
+			}
+			w.WriteString("part")
+			switch later = w; how {
+			case "Abort":
+				w.Abort(nil)
+			case "413":
+				tellLength(w, r)
+			}
+		}, web.Config{})
+		c.Pause(stream.Reading)
+		c.ask(request("GET /a") + "POST /b HTTP/1.0\r\nContent-Length: 5000000\r\n\r\n")
+		later.Abort(nil)
+		c.ask("")
+		c.Resume(stream.Reading)
+		assert.Equal(t, how, c.ask(""), ok("/a")+"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\npart<reset>")
+	}
+}
+
+func TestFailedWriteReachesTheOutcome(t *testing.T) {
+	s := newSite(t, func(w web.Writer, _ web.Request) {
+		w.Start(200, 1<<20)
+		_, err := w.Write(make([]byte, 1<<20))
+		assert.ErrorIs(t, err, stream.ErrMemoryLimit)
+		assert.ErrorIs(t, w.End(), web.ErrEnded)
+	}, web.Config{Server: stream.ServerConfig{Listen: stream.ListenConfig{Stream: stream.Config{MaxLoopMemory: 128 << 10}}}})
+	s.dial(request("GET /"))
+	assert.ErrorIs(t, s.outcome().Err, stream.ErrMemoryLimit)
+}
+
+func TestEndlessProducerStopsForHEAD(t *testing.T) {
+	c := newWire(t, func(w web.Writer, _ web.Request) { fill(t, w) }, web.Config{})
+	c.expect(request("HEAD /")+request("HEAD /"), chunkedHead+chunkedHead)
+	assert.OK(t, c.lastOutcome().Err)
 }

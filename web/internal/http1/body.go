@@ -66,6 +66,9 @@ func (b *Body) Reset(length int64) {
 // Done reports whether the body has ended. One that runs until end of file never has.
 func (b *Body) Done() bool { return b.state == bodyDone }
 
+// IsChunked reports whether the body comes in chunks, so that its length is not known.
+func (b *Body) IsChunked() bool { return b.chunked }
+
 // Left returns the least number of bytes of data that are still to come.
 func (b *Body) Left() int64 {
 	if b.state != inData {
