@@ -168,7 +168,7 @@ func ExampleRemote() {
 	check(err)
 	go func(remote *packet.Remote) {
 		defer remote.Close()
-		_, err := remote.WriteWait(context.Background(), []byte("requests:1|c"))
+		_, err := remote.WriteContext(context.Background(), []byte("requests:1|c"))
 		check(err)
 	}(s.Remote())
 

@@ -46,15 +46,15 @@ func (r *Remote) WriteTo(p []byte, to Peer) (int, error) {
 	return n, err
 }
 
-// WriteWait is like WriteToWait, for the peer of a connected socket.
-func (r *Remote) WriteWait(ctx context.Context, p []byte) (int, error) {
-	return r.writeWait(ctx, "Remote.WriteWait", p, r.s.connectedPeer())
+// WriteContext is like WriteToContext, for the peer of a connected socket.
+func (r *Remote) WriteContext(ctx context.Context, p []byte) (int, error) {
+	return r.writeContext(ctx, "Remote.WriteContext", p, r.s.connectedPeer())
 }
 
-// WriteToWait is like WriteTo, but in place of failing with [ErrFull] it waits for room, until ctx ends
+// WriteToContext is like WriteTo, but in place of failing with [ErrFull] it waits for room, until ctx ends
 // or the socket closes. The loop itself must not call it.
-func (r *Remote) WriteToWait(ctx context.Context, p []byte, to Peer) (int, error) {
-	return r.writeWait(ctx, "Remote.WriteToWait", p, to)
+func (r *Remote) WriteToContext(ctx context.Context, p []byte, to Peer) (int, error) {
+	return r.writeContext(ctx, "Remote.WriteToContext", p, to)
 }
 
 // Close is like [Socket.Close]. What was accepted before it is sent.
@@ -67,7 +67,7 @@ func (r *Remote) Close() {
 	}
 }
 
-func (r *Remote) writeWait(ctx context.Context, call string, p []byte, to Peer) (int, error) {
+func (r *Remote) writeContext(ctx context.Context, call string, p []byte, to Peer) (int, error) {
 	r.s.Loop().AssertNotOwner(call)
 	for ctx.Err() == nil {
 		n, room, err := r.write(p, to, true)

@@ -44,7 +44,7 @@ func TestRemoteWritersWaitForRoomAndKeepTheirOrder(t *testing.T) {
 		for w := range writers {
 			wg.Go(func() {
 				for _, text := range numbers(each) {
-					if _, err := remote.WriteToWait(r.Context(), []byte(strconv.Itoa(w)+text), peer(s)); err != nil {
+					if _, err := remote.WriteToContext(r.Context(), []byte(strconv.Itoa(w)+text), peer(s)); err != nil {
 						r.Error(err)
 					}
 				}
@@ -84,7 +84,7 @@ func TestRemoteSharesTheSocketsOrderAndLimit(t *testing.T) {
 		r.gate.room = math.MaxInt
 		l := record(sink)
 		r.expect(l, numbers(4)...)
-		assert.Must(remote.WriteWait(r.Context(), []byte("4")))
+		assert.Must(remote.WriteContext(r.Context(), []byte("4")))
 		r.expect(l, numbers(5)...)
 	})
 }
@@ -98,7 +98,7 @@ func TestWaitingWriteEndsWithItsContextOrTheSocket(t *testing.T) {
 		wait := func(ctx context.Context) chan error {
 			result := make(chan error)
 			go func() {
-				_, err := remote.WriteToWait(ctx, nil, peer(s))
+				_, err := remote.WriteToContext(ctx, nil, peer(s))
 				result <- err
 			}()
 			r.spin()
@@ -128,7 +128,7 @@ func TestWhatARemoteAcceptsIsSentHoweverTheSocketCloses(t *testing.T) {
 				var accepted atomic.Int64
 				go func() {
 					for {
-						if _, err := remote.WriteToWait(r.Context(), nil, peer(s)); err != nil {
+						if _, err := remote.WriteToContext(r.Context(), nil, peer(s)); err != nil {
 							last <- err
 							return
 						}
@@ -151,7 +151,7 @@ func TestLoopMustNotWaitForItself(t *testing.T) {
 	eachDatagramIO(t, func(r *rig) {
 		s := r.listen(packet.Config{})
 		r.loop.After(0, func() {
-			assert.Panics(r, "Remote.WriteToWait", func() { _, _ = s.Remote().WriteToWait(r.Context(), nil, peer(s)) })
+			assert.Panics(r, "Remote.WriteToContext", func() { _, _ = s.Remote().WriteToContext(r.Context(), nil, peer(s)) })
 			s.Close()
 		})
 		assert.OK(r, r.loop.Run(r.Context()))
