@@ -76,7 +76,7 @@ func (s *Socket) mayDeliver() bool { return s.reading() && s.reads > 0 }
 // receive delivers one batch, and reports whether there may be another.
 func (s *Socket) receive() bool {
 	var err error
-	s.batch, err = s.shared.io.Receive(&s.udp, s.reads, s.config.MaxSize)
+	s.batch, err = s.shared.io.Receive(&s.conn, s.reads, s.config.MaxSize)
 	defer s.holdBatch()
 	for len(s.batch) > 0 && s.mayDeliver() {
 		d := &s.batch[0]
@@ -135,7 +135,7 @@ func (s *Socket) reportFailures() {
 }
 
 func (s *Socket) network() string {
-	if s.udp.Unix {
+	if s.conn.Unix {
 		return "unixgram"
 	}
 	return "udp"
@@ -146,16 +146,16 @@ func (s *Socket) opError(op string, err error) error {
 	if err == nil {
 		return nil
 	}
-	failure := &net.OpError{Op: op, Net: s.network(), Source: s.netAddr(s.udp.Local, s.udp.LocalPath), Err: err}
-	if s.udp.Connected {
-		failure.Addr = s.netAddr(s.udp.Remote, s.udp.RemotePath)
+	failure := &net.OpError{Op: op, Net: s.network(), Source: s.netAddr(s.conn.Local, s.conn.LocalPath), Err: err}
+	if s.conn.Connected {
+		failure.Addr = s.netAddr(s.conn.Remote, s.conn.RemotePath)
 	}
 	return failure
 }
 
 func (s *Socket) netAddr(addr netip.AddrPort, path string) net.Addr {
 	switch {
-	case !s.udp.Unix:
+	case !s.conn.Unix:
 		return net.UDPAddrFromAddrPort(addr)
 	case path == "":
 		return nil

@@ -34,7 +34,7 @@ type gate struct {
 	room int // how many more datagrams it lets out
 }
 
-func (g *gate) Send(u *sock.UDP, batch []sock.Datagram) (int, error) {
+func (g *gate) Send(u *sock.DatagramSocket, batch []sock.Datagram) (int, error) {
 	if g.room == 0 {
 		return 0, sock.ErrAgain
 	}

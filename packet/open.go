@@ -25,7 +25,7 @@ func Listen(loop *eddy.Loop, network, address string, config Config) (*Socket, e
 }
 
 // An opener is the call that listens or dials.
-type opener func(calls sock.Calls, network, address string, setup sock.DatagramSetup) (sock.UDP, error)
+type opener func(calls sock.Calls, network, address string, setup sock.DatagramSetup) (sock.DatagramSocket, error)
 
 // openNew returns a new socket, which owns any file that binding it made.
 func openNew(loop *eddy.Loop, op, network, address string, config Config, create opener) (*Socket, error) {
@@ -34,9 +34,9 @@ func openNew(loop *eddy.Loop, op, network, address string, config Config, create
 		return nil, &net.OpError{Op: op, Net: network, Err: err}
 	}
 	return open(loop, config, func(s *Socket) (err error) {
-		s.udp, err = create(s.shared.calls, network, address, setup)
-		if s.udp.LocalPath != "" {
-			s.file = new(sock.FindSocketFile(s.udp.LocalPath))
+		s.conn, err = create(s.shared.calls, network, address, setup)
+		if s.conn.LocalPath != "" {
+			s.file = new(sock.FindSocketFile(s.conn.LocalPath))
 		}
 		return err
 	})
@@ -75,7 +75,7 @@ func AdoptFile(loop *eddy.Loop, original *os.File, config Config) (*Socket, erro
 
 func adopt(loop *eddy.Loop, conn net.Conn, config Config) (*Socket, error) {
 	s, err := open(loop, config, func(s *Socket) (err error) {
-		s.udp, err = s.shared.calls.AdoptDatagrams(conn)
+		s.conn, err = s.shared.calls.AdoptDatagrams(conn)
 		return err
 	})
 	if err == nil {
@@ -100,7 +100,7 @@ func (s *Socket) File() (*os.File, error) {
 	if err := s.stopCoalescing(); err != nil {
 		return nil, s.opError("file", err)
 	}
-	f, err := s.shared.calls.Export(s.udp.FD, s.network())
+	f, err := s.shared.calls.Export(s.conn.FD, s.network())
 	if err == nil {
 		s.file = nil
 	}
@@ -114,7 +114,7 @@ func (s *Socket) stopCoalescing() error {
 	s.shared.moveAll(&s.undelivered, old)
 	s.holdBatch()
 	defer s.schedule()
-	return s.shared.calls.StopCoalescing(&s.udp, func(batch []sock.Datagram, err error) {
+	return s.shared.calls.StopCoalescing(&s.conn, func(batch []sock.Datagram, err error) {
 		s.batch = batch
 		s.holdBatch()
 		if err != nil {
@@ -137,7 +137,7 @@ func open(loop *eddy.Loop, config Config, create func(*Socket) error) (*Socket, 
 		return nil, err
 	}
 	s.io.Init(loop, s.step)
-	if err := s.io.Start(s.udp.FD, 0); err != nil {
+	if err := s.io.Start(s.conn.FD, 0); err != nil {
 		_ = s.closeDescriptor()
 		return nil, err
 	}
@@ -150,5 +150,5 @@ func (s *Socket) closeDescriptor() error {
 	if s.file != nil {
 		s.file.Remove()
 	}
-	return s.shared.calls.Close(s.udp.FD)
+	return s.shared.calls.Close(s.conn.FD)
 }

@@ -23,7 +23,7 @@ func (s *Socket) SyscallConn() (syscall.RawConn, error) {
 	}
 	return sock.RawConn(func(f func(fd int)) error {
 		return s.set("RawConn.Control", func() error {
-			f(s.udp.FD)
+			f(s.conn.FD)
 			return nil
 		})
 	}), nil
@@ -41,12 +41,12 @@ func (s *Socket) SetWriteBuffer(bytes int) error {
 	return s.setBuffer("Socket.SetWriteBuffer", bytes, sock.Calls.SetWriteBuffer)
 }
 
-func (s *Socket) setBuffer(call string, bytes int, set func(sock.Calls, *sock.UDP, int) error) error {
+func (s *Socket) setBuffer(call string, bytes int, set func(sock.Calls, *sock.DatagramSocket, int) error) error {
 	return s.set(call, func() error {
 		if bytes <= 0 {
 			return fmt.Errorf("a buffer of %d bytes: %w", bytes, syscall.EINVAL)
 		}
-		return set(s.shared.calls, &s.udp, min(bytes, math.MaxInt32))
+		return set(s.shared.calls, &s.conn, min(bytes, math.MaxInt32))
 	})
 }
 
@@ -67,16 +67,16 @@ func (s *Socket) LeaveGroup(ifi *net.Interface, group netip.Addr) error {
 func (s *Socket) setMembership(call string, ifi *net.Interface, group netip.Addr, member bool) error {
 	return s.set(call, func() error {
 		switch {
-		case s.udp.Unix:
+		case s.conn.Unix:
 			return errNoMulticast
 		case !group.IsMulticast(), group.Zone() != "":
 			return &net.AddrError{Err: "not a multicast address without a zone", Addr: group.String()}
-		case group.Is6() && !s.udp.IPv6:
+		case group.Is6() && !s.conn.IPv6:
 			return &net.AddrError{Err: "not a group for an IPv4 socket", Addr: group.String()}
-		case member && !s.udp.Wildcard && !s.udp.Local.Addr().IsMulticast():
+		case member && !s.conn.Wildcard && !s.conn.Local.Addr().IsMulticast():
 			return errors.New("a socket that is bound to one address receives no multicast")
 		}
-		return s.shared.calls.SetMembership(&s.udp, ifi, group, member)
+		return s.shared.calls.SetMembership(&s.conn, ifi, group, member)
 	})
 }
 
@@ -86,21 +86,21 @@ func (s *Socket) setMembership(call string, ifi *net.Interface, group netip.Addr
 // It applies to what is written afterwards, so it first sends what is queued. If the system has no room
 // for that, it fails with [ErrFull], and Drained runs when it can be called again.
 func (s *Socket) SetMulticastInterface(ifi *net.Interface) error {
-	return s.setForOutput("Socket.SetMulticastInterface", func() error { return s.shared.calls.SetMulticastInterface(&s.udp, ifi) })
+	return s.setForOutput("Socket.SetMulticastInterface", func() error { return s.shared.calls.SetMulticastInterface(&s.conn, ifi) })
 }
 
 // SetMulticastTTL sets the time to live of multicast datagrams, which IPv6 calls the hop limit. The
 // default of 1 keeps them on the local network, and 0 on this machine. It treats queued datagrams as
 // [Socket.SetMulticastInterface] does.
 func (s *Socket) SetMulticastTTL(ttl uint8) error {
-	return s.setForOutput("Socket.SetMulticastTTL", func() error { return s.shared.calls.SetMulticastHops(&s.udp, ttl) })
+	return s.setForOutput("Socket.SetMulticastTTL", func() error { return s.shared.calls.SetMulticastHops(&s.conn, ttl) })
 }
 
 // SetMulticastLoopback sets whether the socket's multicast datagrams also reach members on this machine,
 // as they do by default. On Windows it sets instead whether the socket receives this machine's. It
 // treats queued datagrams as [Socket.SetMulticastInterface] does.
 func (s *Socket) SetMulticastLoopback(on bool) error {
-	return s.setForOutput("Socket.SetMulticastLoopback", func() error { return s.shared.calls.SetMulticastLoopback(&s.udp, on) })
+	return s.setForOutput("Socket.SetMulticastLoopback", func() error { return s.shared.calls.SetMulticastLoopback(&s.conn, on) })
 }
 
 var errNoMulticast = fmt.Errorf("multicast is for UDP: %w", errors.ErrUnsupported)
@@ -108,7 +108,7 @@ var errNoMulticast = fmt.Errorf("multicast is for UDP: %w", errors.ErrUnsupporte
 // setForOutput sets a multicast option that must not apply to what was written before.
 func (s *Socket) setForOutput(call string, set func() error) error {
 	return s.set(call, func() error {
-		if s.udp.Unix {
+		if s.conn.Unix {
 			return errNoMulticast
 		}
 		s.remote.collect()

@@ -22,7 +22,7 @@ type tap struct {
 	sent []string
 }
 
-func (t *tap) Send(_ *sock.UDP, batch []sock.Datagram) (int, error) {
+func (t *tap) Send(_ *sock.DatagramSocket, batch []sock.Datagram) (int, error) {
 	for _, d := range batch {
 		t.sent = append(t.sent, string(d.Bytes))
 	}

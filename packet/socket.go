@@ -19,7 +19,7 @@ type Socket struct {
 	shared  *loopState
 	handler *Handler
 	config  Config
-	udp     sock.UDP
+	conn    sock.DatagramSocket
 	file    *sock.SocketFile // to remove on closing
 	remote  *Remote
 
@@ -94,11 +94,11 @@ func (s *Socket) SetKeepLoopAlive(keep bool) {
 }
 
 // LocalAddr returns the address that a UDP socket is bound to. Any goroutine may call it.
-func (s *Socket) LocalAddr() netip.AddrPort { return s.udp.Local }
+func (s *Socket) LocalAddr() netip.AddrPort { return s.conn.Local }
 
 // RemoteAddr returns the peer of a connected UDP socket, and otherwise the zero value. Any
 // goroutine may call it.
-func (s *Socket) RemoteAddr() netip.AddrPort { return s.udp.Remote }
+func (s *Socket) RemoteAddr() netip.AddrPort { return s.conn.Remote }
 
 // Loop returns the socket's loop. Any goroutine may call it.
 func (s *Socket) Loop() *eddy.Loop { return s.io.Loop() }

@@ -118,7 +118,7 @@ type fullPeer struct {
 	tries int
 }
 
-func (f *fullPeer) Send(*sock.UDP, []sock.Datagram) (int, error) {
+func (f *fullPeer) Send(*sock.DatagramSocket, []sock.Datagram) (int, error) {
 	f.tries++
 	return 0, sock.ErrPeerFull
 }

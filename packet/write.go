@@ -26,7 +26,7 @@ func (s *Socket) Write(p []byte) (int, error) {
 	return s.write(p, s.connectedPeer())
 }
 
-func (s *Socket) connectedPeer() Peer { return Peer{Addr: s.udp.Remote, Path: s.udp.RemotePath} }
+func (s *Socket) connectedPeer() Peer { return Peer{Addr: s.conn.Remote, Path: s.conn.RemotePath} }
 
 // WriteTo queues a copy of p as one datagram, which may be empty. What one callback writes is sent
 // together, before the loop next waits. A connected socket can write only to its own peer.
@@ -68,14 +68,14 @@ func (s *Socket) write(p []byte, to Peer) (int, error) {
 
 // setRoute sets the addresses of d, or says why it could never be sent. Any goroutine may call it.
 func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
-	if s.udp.Unix {
+	if s.conn.Unix {
 		return s.setPath(d, to)
 	}
 	ipv4 := to.Addr.Addr().Unmap().Is4()
 	switch {
 	case !to.Addr.IsValid() || to.Addr.Port() == 0:
 		return errNoAddress
-	case !ipv4 && !s.udp.IPv6, to.Local.IsValid() && to.Local.Unmap().Is4() != ipv4:
+	case !ipv4 && !s.conn.IPv6, to.Local.IsValid() && to.Local.Unmap().Is4() != ipv4:
 		return errVersion
 	case len(d.Bytes) > maxPayload6, ipv4 && len(d.Bytes) > maxPayload4:
 		return syscall.EMSGSIZE
@@ -83,16 +83,16 @@ func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 	if d.Peer, err = sock.AddrOf(to.Addr); err != nil {
 		return err
 	}
-	if s.udp.Connected && d.Peer.AddrPort() != s.udp.Remote {
+	if s.conn.Connected && d.Peer.AddrPort() != s.conn.Remote {
 		return net.ErrWriteToConnected
 	}
 	if !to.Local.IsValid() {
 		return nil
 	}
 	local, err := sock.AddrOf(netip.AddrPortFrom(to.Local, 0))
-	if s.udp.Wildcard {
+	if s.conn.Wildcard {
 		d.Local = local
-	} else if local.AddrPort().Addr() != s.udp.Local.Addr() {
+	} else if local.AddrPort().Addr() != s.conn.Local.Addr() {
 		return errNotLocal
 	}
 	return err
@@ -100,9 +100,9 @@ func (s *Socket) setRoute(d *sock.Datagram, to Peer) (err error) {
 
 func (s *Socket) setPath(d *sock.Datagram, to Peer) error {
 	switch {
-	case s.udp.Connected && to != s.connectedPeer():
+	case s.conn.Connected && to != s.connectedPeer():
 		return net.ErrWriteToConnected
-	case !s.udp.Connected && (to.Path == "" || to != Peer{Path: to.Path}):
+	case !s.conn.Connected && (to.Path == "" || to != Peer{Path: to.Path}):
 		return errNoPath
 	case len(to.Path) > maxPath:
 		return syscall.ENAMETOOLONG
@@ -136,14 +136,14 @@ func (s *Socket) send() {
 // transmit sends up to limit datagrams. An error is about the first one left in the queue.
 func (s *Socket) transmit(limit int) error {
 	batch := s.output.peek(s.shared.batch[:limit])
-	n, err := s.shared.io.Send(&s.udp, batch)
+	n, err := s.shared.io.Send(&s.conn, batch)
 	clear(batch)
 	s.output.discard(n)
 	s.noteDequeued(n)
 	if err == nil {
 		return nil
 	}
-	s.peerFull = s.udp.Connected && errors.Is(err, sock.ErrPeerFull)
+	s.peerFull = s.conn.Connected && errors.Is(err, sock.ErrPeerFull)
 	if s.peerFull || errors.Is(err, sock.ErrAgain) {
 		s.blocked = true
 		return nil
@@ -153,7 +153,7 @@ func (s *Socket) transmit(limit int) error {
 
 // sendFailed deals with a failure to send the first datagram.
 func (s *Socket) sendFailed(err error) {
-	if s.udp.Connected && !s.udp.Unix {
+	if s.conn.Connected && !s.conn.Unix {
 		// An ICMP error for an earlier datagram fails the next call, once. Only a retry tells
 		// that apart from a failure of this datagram.
 		again := s.transmit(1)

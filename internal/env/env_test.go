@@ -44,7 +44,7 @@ func (r *recorder) Connect(from, to sock.Addr, prepare func(int) error) (int, er
 	return r.Calls.Connect(from, to, prepare)
 }
 
-func (r *recorder) ListenDatagrams(network, address string, setup sock.DatagramSetup) (sock.UDP, error) {
+func (r *recorder) ListenDatagrams(network, address string, setup sock.DatagramSetup) (sock.DatagramSocket, error) {
 	r.opened = append(r.opened, "udp")
 	return r.Calls.ListenDatagrams(network, address, setup)
 }

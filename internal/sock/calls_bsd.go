@@ -118,4 +118,4 @@ func (*system) WriteViews(fd int, kind Kind, views [][]byte) (int, error) {
 }
 
 // configure need not change how ICMP errors are reported: they already reach only connected sockets.
-func (u *UDP) configure() { u.fitLargestDatagram() }
+func (s *DatagramSocket) configure() { s.fitLargestDatagram() }

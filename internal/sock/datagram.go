@@ -23,28 +23,28 @@ type DatagramCalls interface {
 	// These open a socket for a DatagramIO. The network is "udp", "udp4", "udp6" or "unixgram". Only
 	// ListenDatagrams takes a host name. AdoptDatagrams duplicates the socket of c, which is a
 	// *net.UDPConn or a *net.UnixConn.
-	ListenDatagrams(network, address string, setup DatagramSetup) (UDP, error)
-	DialDatagrams(network, address string, setup DatagramSetup) (UDP, error)
-	AdoptDatagrams(c net.Conn) (UDP, error)
+	ListenDatagrams(network, address string, setup DatagramSetup) (DatagramSocket, error)
+	DialDatagrams(network, address string, setup DatagramSetup) (DatagramSocket, error)
+	AdoptDatagrams(c net.Conn) (DatagramSocket, error)
 	NewDatagramIO() DatagramIO
 
-	// StopCoalescing readies u for a reader that expects one datagram from each call. To do so it may
+	// StopCoalescing readies s for a reader that expects one datagram from each call. To do so it may
 	// receive what is waiting, which it passes to keep as Receive would return it, but never with ErrAgain.
-	StopCoalescing(u *UDP, keep func([]Datagram, error)) error
+	StopCoalescing(s *DatagramSocket, keep func([]Datagram, error)) error
 
-	SetReadBuffer(u *UDP, bytes int) error
-	SetWriteBuffer(u *UDP, bytes int) error
+	SetReadBuffer(s *DatagramSocket, bytes int) error
+	SetWriteBuffer(s *DatagramSocket, bytes int) error
 
 	// These are for UDP. A nil interface is the system's choice, and the group is not a mapped address.
-	SetMembership(u *UDP, ifi *net.Interface, group netip.Addr, member bool) error
-	SetMulticastInterface(u *UDP, ifi *net.Interface) error
-	SetMulticastHops(u *UDP, hops uint8) error
-	SetMulticastLoopback(u *UDP, on bool) error
+	SetMembership(s *DatagramSocket, ifi *net.Interface, group netip.Addr, member bool) error
+	SetMulticastInterface(s *DatagramSocket, ifi *net.Interface) error
+	SetMulticastHops(s *DatagramSocket, hops uint8) error
+	SetMulticastLoopback(s *DatagramSocket, on bool) error
 }
 
-// A UDP is a non-blocking UDP or Unix datagram socket, with the properties that sending and receiving
-// depend on. Its exported fields never change.
-type UDP struct {
+// A DatagramSocket is a non-blocking UDP or Unix datagram socket, with the properties that sending and
+// receiving depend on. Its exported fields never change.
+type DatagramSocket struct {
 	FD                    int
 	Local, Remote         netip.AddrPort
 	LocalPath, RemotePath string // in place of those, for a Unix socket
@@ -75,13 +75,13 @@ type DatagramIO interface {
 	// Receive returns datagrams, each cut to size bytes, at most MaxDatagram. There are more than limit
 	// only if the system has coalesced some. They are valid until the next Receive. ErrAgain may come
 	// with datagrams, and then says that there are no more.
-	Receive(u *UDP, limit, size int) ([]Datagram, error)
+	Receive(s *DatagramSocket, limit, size int) ([]Datagram, error)
 
 	// Send sends the first n datagrams of batch, which holds between one and MaxBatch. An error is
 	// about batch[n], which was not sent. On a connected socket it may instead be the ICMP error
 	// for an earlier datagram. After ErrAgain the socket turns writable once there is room, and after
 	// ErrPeerFull it does not.
-	Send(u *UDP, batch []Datagram) (n int, err error)
+	Send(s *DatagramSocket, batch []Datagram) (n int, err error)
 }
 
 // NewPortableIO returns the DatagramIO that works everywhere. It makes a system call per datagram.
@@ -95,14 +95,14 @@ type portableIO struct {
 	memory     []byte
 }
 
-func (c *portableIO) Receive(u *UDP, _, size int) ([]Datagram, error) {
+func (c *portableIO) Receive(s *DatagramSocket, _, size int) ([]Datagram, error) {
 	if c.memory == nil {
 		c.memory = make([]byte, MaxDatagram+1)
 	}
 	// The extra byte reveals truncation, which the flags do not on every system.
 	d := &c.received[0]
 	*d = Datagram{}
-	n, messages, err := receiveOne(u, c.memory[:size+1], c.control.receiveSpace(u), d)
+	n, messages, err := receiveOne(s, c.memory[:size+1], c.control.receiveSpace(s), d)
 	if err != nil {
 		return nil, err
 	}
@@ -110,10 +110,10 @@ func (c *portableIO) Receive(u *UDP, _, size int) ([]Datagram, error) {
 	return c.received[:], nil
 }
 
-func (c *portableIO) Send(u *UDP, batch []Datagram) (int, error) {
+func (c *portableIO) Send(s *DatagramSocket, batch []Datagram) (int, error) {
 	for i := range batch {
 		d := &batch[i]
-		if err := c.to.send(u, d, c.control.sourceMessage(u, d.Local)); err != nil {
+		if err := c.to.send(s, d, c.control.sourceMessage(s, d.Local)); err != nil {
 			return i, err
 		}
 	}

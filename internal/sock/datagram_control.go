@@ -25,14 +25,14 @@ func (f *controlFormat) matches(level, kind int, data []byte) bool {
 	return level == f.level && kind == f.kind && len(data) >= f.size
 }
 
-func (u *UDP) enableLocalAddr() error {
-	if !u.IPv6 {
-		return setOption(u.FD, format4.level, format4.option, 1)
+func (s *DatagramSocket) enableLocalAddr() error {
+	if !s.IPv6 {
+		return setOption(s.FD, format4.level, format4.option, 1)
 	}
 	// Linux and Windows report a dual-stack socket's IPv4 traffic in the IPv4 format. Systems that
 	// refuse the option use the IPv6 format for it.
-	_ = setOption(u.FD, format4.level, format4.option, 1)
-	return setOption(u.FD, format6.level, format6.option, 1)
+	_ = setOption(s.FD, format4.level, format4.option, 1)
+	return setOption(s.FD, format6.level, format6.option, 1)
 }
 
 // A controlBuffer holds the control messages of one datagram. It has room for those that the first
@@ -42,10 +42,10 @@ type controlBuffer struct {
 	bytes [512]byte
 }
 
-// receiveSpace returns where to receive control messages, or nil if u needs none. Without space the
+// receiveSpace returns where to receive control messages, or nil if s needs none. Without space the
 // system closes any descriptors that are sent to a Unix socket.
-func (b *controlBuffer) receiveSpace(u *UDP) []byte {
-	if !u.Wildcard {
+func (b *controlBuffer) receiveSpace(s *DatagramSocket) []byte {
+	if !s.Wildcard {
 		return nil
 	}
 	return b.bytes[:]
@@ -53,12 +53,12 @@ func (b *controlBuffer) receiveSpace(u *UDP) []byte {
 
 // sourceMessage returns the control message that sets the source address to local, or nil if local
 // is not valid.
-func (b *controlBuffer) sourceMessage(u *UDP, local Addr) []byte {
+func (b *controlBuffer) sourceMessage(s *DatagramSocket, local Addr) []byte {
 	const optionsFollowSocket = runtime.GOOS == "illumos" || runtime.GOOS == "solaris"
 	switch {
 	case !local.valid:
 		return nil
-	case !local.is4() || u.IPv6 && optionsFollowSocket:
+	case !local.is4() || s.IPv6 && optionsFollowSocket:
 		message, data := b.put(0, &format6)
 		copy(data, local.ip[:])
 		binary.NativeEndian.PutUint32(data[16:], local.zone)

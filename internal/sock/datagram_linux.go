@@ -13,13 +13,13 @@ func (*system) NewDatagramIO() DatagramIO { return new(batchIO) }
 
 // configure turns off the error queue, which an adopted socket may have, and which keeps a socket
 // ready until it is read. Errors are ignored, since not every socket has every option.
-func (u *UDP) configure() {
-	if u.Unix {
+func (s *DatagramSocket) configure() {
+	if s.Unix {
 		return
 	}
-	_ = setOption(u.FD, unix.IPPROTO_IP, unix.IP_RECVERR, 0)
-	_ = setOption(u.FD, unix.IPPROTO_IPV6, unix.IPV6_RECVERR, 0)
-	u.probeSegmentation()
+	_ = setOption(s.FD, unix.IPPROTO_IP, unix.IP_RECVERR, 0)
+	_ = setOption(s.FD, unix.IPPROTO_IPV6, unix.IPV6_RECVERR, 0)
+	s.probeSegmentation()
 }
 
 // A batchIO uses recvmmsg and sendmmsg for UDP, where each message is a datagram or a run of them.
@@ -75,24 +75,24 @@ func (b *messageBatch) call(name string, trap uintptr, fd, n int) (int, error) {
 	return int(moved), nil
 }
 
-func (c *batchIO) Receive(u *UDP, limit, size int) ([]Datagram, error) {
-	if u.Unix {
-		return c.unix.Receive(u, limit, size)
+func (c *batchIO) Receive(s *DatagramSocket, limit, size int) ([]Datagram, error) {
+	if s.Unix {
+		return c.unix.Receive(s, limit, size)
 	}
 	if c.memory == nil {
 		c.memory = make([]byte, MaxBatch*slotSize)
 	}
-	wanted := min(u.messagesFor(limit), MaxBatch)
+	wanted := min(s.messagesFor(limit), MaxBatch)
 	for i := range wanted {
 		c.in.setVector(i, c.memory[i*slotSize:][:MaxDatagram]) // size is for each datagram, not for a run
 		c.in.setHeader(i, c.in.vectors[i:i+1], int(unsafe.Sizeof(rawSockaddr{})), c.in.control[i].bytes[:])
 	}
-	n, err := c.in.call("recvmmsg", unix.SYS_RECVMMSG, u.FD, wanted)
+	n, err := c.in.call("recvmmsg", unix.SYS_RECVMMSG, s.FD, wanted)
 	c.received = c.received[:0]
 	for i := range n {
-		c.unpack(u, i, size)
+		c.unpack(s, i, size)
 	}
-	u.noteReceived(c.received, n)
+	s.noteReceived(c.received, n)
 	if err == nil && n < wanted {
 		err = ErrAgain // or another error, which the kernel keeps for the next call
 	}
@@ -100,11 +100,11 @@ func (c *batchIO) Receive(u *UDP, limit, size int) ([]Datagram, error) {
 }
 
 // unpack appends the datagrams of message i to c.received.
-func (c *batchIO) unpack(u *UDP, i, size int) {
+func (c *batchIO) unpack(s *DatagramSocket, i, size int) {
 	h := &c.in.headers[i]
 	rest, messages := c.memory[i*slotSize:][:h.moved], c.in.control[i].bytes[:h.Controllen]
 	route := Route{Peer: c.in.names[i].addr()}
-	if u.Wildcard {
+	if s.Wildcard {
 		route.Local = parseLocal(messages, &c.broadcasts)
 	}
 	segment := parseSegmentSize(messages)
@@ -116,48 +116,48 @@ func (c *batchIO) unpack(u *UDP, i, size int) {
 	c.received = append(c.received, Datagram{Bytes: rest[:min(len(rest), size)], Route: route, Truncated: truncated})
 }
 
-func (c *batchIO) Send(u *UDP, batch []Datagram) (int, error) {
-	if u.Unix {
-		return c.unix.Send(u, batch)
+func (c *batchIO) Send(s *DatagramSocket, batch []Datagram) (int, error) {
+	if s.Unix {
+		return c.unix.Send(s, batch)
 	}
 	defer clear(c.out.vectors[:len(batch)]) // or they would keep the caller's memory alive
-	segment := u.takeSegmentationTurn()
+	segment := s.takeSegmentationTurn()
 	if !segment || runLength(batch) == 1 {
-		return c.send(u, batch, segment)
+		return c.send(s, batch, segment)
 	}
 	// The error of a run is not reported, so an ICMP error must not be mistaken for one.
-	if u.Connected {
-		if err := OS.PendingError(u.FD); err != nil {
+	if s.Connected {
+		if err := OS.PendingError(s.FD); err != nil {
 			return 0, os.NewSyscallError("sendmmsg", err)
 		}
 	}
-	n, err := c.send(u, batch, true)
+	n, err := c.send(s, batch, true)
 	if err == nil || errors.Is(err, ErrAgain) {
 		return n, err
 	}
 	// None of the run was sent. Sending its datagrams singly shows whether they are at fault.
-	if n, err = c.send(u, batch, false); err == nil {
-		u.noteSegmentationRefused()
+	if n, err = c.send(s, batch, false); err == nil {
+		s.noteSegmentationRefused()
 	}
 	return n, err
 }
 
 // send makes one call, and returns how many datagrams it sent. The call fails only if its first
 // message does, and stops before any other that fails.
-func (c *batchIO) send(u *UDP, batch []Datagram, segment bool) (sent int, err error) {
+func (c *batchIO) send(s *DatagramSocket, batch []Datagram, segment bool) (sent int, err error) {
 	for i := range batch {
 		c.out.setVector(i, batch[i].Bytes)
 	}
 	count := 0
 	for first := 0; first < len(batch); count++ {
 		d, control, run, nameLength := &batch[first], &c.out.control[count], 1, 0
-		if !u.Connected {
-			nameLength = c.out.names[count].set(u, d.Peer)
+		if !s.Connected {
+			nameLength = c.out.names[count].set(s, d.Peer)
 		}
 		if segment {
 			run = runLength(batch[first:])
 		}
-		messages := control.sourceMessage(u, d.Local)
+		messages := control.sourceMessage(s, d.Local)
 		if run > 1 {
 			messages = control.addSegmentSize(len(messages), len(d.Bytes))
 		}
@@ -165,7 +165,7 @@ func (c *batchIO) send(u *UDP, batch []Datagram, segment bool) (sent int, err er
 		c.carried[count] = run
 		first += run
 	}
-	count, err = c.out.call("sendmmsg", unix.SYS_SENDMMSG, u.FD, count)
+	count, err = c.out.call("sendmmsg", unix.SYS_SENDMMSG, s.FD, count)
 	for _, run := range c.carried[:count] {
 		sent += run
 	}

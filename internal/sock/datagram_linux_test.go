@@ -10,14 +10,14 @@ import (
 )
 
 func TestCoalescingStaysOnWhileTheQueueNeverEmpties(t *testing.T) {
-	u := assert.Must(OS.ListenDatagrams("udp", "127.0.0.1:0", DatagramSetup{}))
-	defer OS.Close(u.FD)
-	isOn := func() bool { return assert.Must(unix.GetsockoptInt(u.FD, unix.IPPROTO_UDP, unix.UDP_GRO)) == 1 }
-	if _, err := unix.GetsockoptInt(u.FD, unix.IPPROTO_UDP, unix.UDP_GRO); err != nil {
+	s := assert.Must(OS.ListenDatagrams("udp", "127.0.0.1:0", DatagramSetup{}))
+	defer OS.Close(s.FD)
+	isOn := func() bool { return assert.Must(unix.GetsockoptInt(s.FD, unix.IPPROTO_UDP, unix.UDP_GRO)) == 1 }
+	if _, err := unix.GetsockoptInt(s.FD, unix.IPPROTO_UDP, unix.UDP_GRO); err != nil {
 		t.Skipf("this kernel or emulator cannot read UDP_GRO: %v", err)
 	}
-	assert.OK(t, u.setGRO(1))
-	sender := assert.Must(net.Dial("udp", u.Local.String()))
+	assert.OK(t, s.setGRO(1))
+	sender := assert.Must(net.Dial("udp", s.Local.String()))
 	defer sender.Close()
 	unread := 0
 	fill := func() {
@@ -31,13 +31,13 @@ func TestCoalescingStaysOnWhileTheQueueNeverEmpties(t *testing.T) {
 	}
 
 	fill()
-	assert.ErrorIs(t, OS.StopCoalescing(&u, func(batch []Datagram, err error) {
+	assert.ErrorIs(t, OS.StopCoalescing(&s, func(batch []Datagram, err error) {
 		take(batch, err)
 		fill()
 	}), errStillCoalescing)
 	assert.Equal(t, "UDP_GRO after the failure", isOn(), true)
 
-	assert.OK(t, OS.StopCoalescing(&u, take))
+	assert.OK(t, OS.StopCoalescing(&s, take))
 	assert.Equal(t, "UDP_GRO after the second try", isOn(), false)
 	assert.Equal(t, "the datagrams not passed on", unread, 0)
 }

@@ -10,9 +10,9 @@ import (
 
 // limitToOwnGroups makes Linux act as other systems do. By default it delivers every group that any
 // socket of the machine has joined. IPv6 has had the option since Linux 4.20.
-func (u *UDP) limitToOwnGroups() {
-	_ = setOption(u.FD, unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0)
-	_ = setOption(u.FD, unix.IPPROTO_IPV6, unix.IPV6_MULTICAST_ALL, 0)
+func (s *DatagramSocket) limitToOwnGroups() {
+	_ = setOption(s.FD, unix.IPPROTO_IP, unix.IP_MULTICAST_ALL, 0)
+	_ = setOption(s.FD, unix.IPPROTO_IPV6, unix.IPV6_MULTICAST_ALL, 0)
 }
 
 // request4 returns an ip_mreqn, which names the interface by its index. That is padded to a word, which

@@ -37,23 +37,23 @@ const (
 
 // probeSegmentation is needed since a kernel without the option ignores its control message, and would
 // send a run as one datagram. A socket that has a segment size of its own is left to that.
-func (u *UDP) probeSegmentation() {
-	size, err := unix.GetsockoptInt(u.FD, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
-	u.offload.canSegment = err == nil && size == 0
+func (s *DatagramSocket) probeSegmentation() {
+	size, err := unix.GetsockoptInt(s.FD, unix.IPPROTO_UDP, unix.UDP_SEGMENT)
+	s.offload.canSegment = err == nil && size == 0
 }
 
 // takeSegmentationTurn reports whether to segment the next batch.
-func (u *UDP) takeSegmentationTurn() bool {
-	if u.offload.plainSends > 0 {
-		u.offload.plainSends--
+func (s *DatagramSocket) takeSegmentationTurn() bool {
+	if s.offload.plainSends > 0 {
+		s.offload.plainSends--
 		return false
 	}
-	return u.offload.canSegment
+	return s.offload.canSegment
 }
 
 // noteSegmentationRefused suspends segmentation, but does not end it. The cause may be one peer's path
 // or one size: IPsec, a device without checksum offload, or datagrams that need fragmenting.
-func (u *UDP) noteSegmentationRefused() { u.offload.plainSends = 64 }
+func (s *DatagramSocket) noteSegmentationRefused() { s.offload.plainSends = 64 }
 
 // runLength returns how many of the first datagrams can be sent as one message. The kernel takes 64,
 // which is more than MaxBatch.
@@ -90,17 +90,19 @@ func parseSegmentSize(messages []byte) int {
 
 // messagesFor estimates how many messages hold the given number of datagrams. Any more would have to
 // be copied and kept.
-func (u *UDP) messagesFor(datagrams int) int { return (datagrams-1)/(1+int(u.offload.extra)) + 1 }
+func (s *DatagramSocket) messagesFor(datagrams int) int {
+	return (datagrams-1)/(1+int(s.offload.extra)) + 1
+}
 
-func (u *UDP) noteReceived(batch []Datagram, messages int) {
+func (s *DatagramSocket) noteReceived(batch []Datagram, messages int) {
 	if messages == 0 {
 		return
 	}
-	u.offload.extra = uint8(min(len(batch)/messages-1, 255))
-	if u.offload.coalescing == awaitingRun && hasRun(batch) {
-		u.offload.coalescing = coalescingOff
-		if u.setGRO(1) == nil {
-			u.offload.coalescing = coalescingOn
+	s.offload.extra = uint8(min(len(batch)/messages-1, 255))
+	if s.offload.coalescing == awaitingRun && hasRun(batch) {
+		s.offload.coalescing = coalescingOff
+		if s.setGRO(1) == nil {
+			s.offload.coalescing = coalescingOn
 		}
 	}
 }
@@ -115,27 +117,27 @@ func hasRun(batch []Datagram) bool {
 	return false
 }
 
-func (u *UDP) setGRO(value int) error {
-	return setOption(u.FD, formatGRO.level, formatGRO.option, value)
+func (s *DatagramSocket) setGRO(value int) error {
+	return setOption(s.FD, formatGRO.level, formatGRO.option, value)
 }
 
 var errStillCoalescing = errors.New("datagrams arrive too fast for UDP_GRO to be turned off")
 
 // StopCoalescing must leave no run in the socket's queue: with the option off, the kernel returns one
 // as a single datagram. So it reads with the option on, until the queue is empty with the option off.
-func (*system) StopCoalescing(u *UDP, keep func([]Datagram, error)) error {
+func (*system) StopCoalescing(s *DatagramSocket, keep func([]Datagram, error)) error {
 	// Before Linux 5.13 the option can be set but not read.
-	if on, _ := unix.GetsockoptInt(u.FD, formatGRO.level, formatGRO.option); on == 0 && u.offload.coalescing != coalescingOn {
-		_ = u.setGRO(0)
-		u.offload.coalescing = coalescingOff
+	if on, _ := unix.GetsockoptInt(s.FD, formatGRO.level, formatGRO.option); on == 0 && s.offload.coalescing != coalescingOn {
+		_ = s.setGRO(0)
+		s.offload.coalescing = coalescingOff
 		return nil
 	}
-	u.offload.coalescing = coalescingOn
+	s.offload.coalescing = coalescingOn
 	const forArrivals, perDatagram = 4 << 20, 64
-	queueSize, _ := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, unix.SO_RCVBUF)
+	queueSize, _ := unix.GetsockoptInt(s.FD, unix.SOL_SOCKET, unix.SO_RCVBUF)
 	reader := new(batchIO) // a callback may be borrowing the memory of the loop's
 	for budget := int64(queueSize) + forArrivals; budget > 0; budget -= perDatagram {
-		batch, err := reader.Receive(u, MaxBatch, MaxDatagram)
+		batch, err := reader.Receive(s, MaxBatch, MaxDatagram)
 		for i := range batch {
 			budget -= int64(len(batch[i].Bytes) + perDatagram)
 		}
@@ -143,14 +145,14 @@ func (*system) StopCoalescing(u *UDP, keep func([]Datagram, error)) error {
 			keep(batch, err)
 			continue
 		}
-		err = u.setGRO(0)
-		empty := pollNow(u.FD, unix.POLLIN)&unix.POLLIN == 0
+		err = s.setGRO(0)
+		empty := pollNow(s.FD, unix.POLLIN)&unix.POLLIN == 0
 		keep(batch, nil)
 		if err != nil || empty {
-			u.offload.coalescing = coalescingOff
+			s.offload.coalescing = coalescingOff
 			return err
 		}
-		if err := u.setGRO(1); err != nil {
+		if err := s.setGRO(1); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func (s DatagramSetup) control(network, address string, raw syscall.RawConn) (er
 	return s.Control(network, address, raw)
 }
 
-func (*system) ListenDatagrams(network, address string, setup DatagramSetup) (UDP, error) {
+func (*system) ListenDatagrams(network, address string, setup DatagramSetup) (DatagramSocket, error) {
 	return openWithNet("listen", network, func() (net.Conn, error) {
 		config := net.ListenConfig{Control: setup.control}
 		c, err := config.ListenPacket(context.Background(), network, address)
@@ -44,7 +44,7 @@ func (*system) ListenDatagrams(network, address string, setup DatagramSetup) (UD
 	})
 }
 
-func (*system) DialDatagrams(network, address string, setup DatagramSetup) (UDP, error) {
+func (*system) DialDatagrams(network, address string, setup DatagramSetup) (DatagramSocket, error) {
 	return openWithNet("dial", network, func() (net.Conn, error) {
 		dialer := net.Dialer{LocalAddr: setup.Local, Control: setup.control}
 		c, err := dialer.Dial(network, address)
@@ -56,20 +56,20 @@ func (*system) DialDatagrams(network, address string, setup DatagramSetup) (UDP,
 }
 
 // openWithNet leaves addresses and their errors to package net, and takes the socket from it.
-func openWithNet(op, network string, open func() (net.Conn, error)) (UDP, error) {
+func openWithNet(op, network string, open func() (net.Conn, error)) (DatagramSocket, error) {
 	if network == "unixgram" && runtime.GOOS == "windows" {
-		return UDP{}, &net.OpError{Op: op, Net: network, Err: errNoUnixgram}
+		return DatagramSocket{}, &net.OpError{Op: op, Net: network, Err: errNoUnixgram}
 	}
 	c, err := open()
 	if err != nil {
-		return UDP{}, err
+		return DatagramSocket{}, err
 	}
 	defer c.Close()
-	u, err := OS.AdoptDatagrams(c)
+	s, err := OS.AdoptDatagrams(c)
 	if err != nil {
 		removeBoundFile(c.LocalAddr())
 	}
-	return u, err
+	return s, err
 }
 
 // removeBoundFile follows a failure after a socket was bound to addr. The file would fail the next try.
@@ -79,50 +79,50 @@ func removeBoundFile(addr net.Addr) {
 	}
 }
 
-func (*system) AdoptDatagrams(c net.Conn) (UDP, error) {
-	var u UDP
+func (*system) AdoptDatagrams(c net.Conn) (DatagramSocket, error) {
+	var s DatagramSocket
 	var err error
 	switch c := c.(type) {
 	case *net.UDPConn:
-		u.FD, err = OS.Duplicate(c)
+		s.FD, err = OS.Duplicate(c)
 	case *net.UnixConn:
-		u.FD, err = OS.Duplicate(c)
-		u.Unix = true
+		s.FD, err = OS.Duplicate(c)
+		s.Unix = true
 	default:
 		err = errNotDatagram
 	}
 	if err != nil {
-		return UDP{}, err
+		return DatagramSocket{}, err
 	}
-	u.setAddresses(c.LocalAddr(), c.RemoteAddr())
-	if err := u.prepare(); err != nil {
-		_ = OS.Close(u.FD)
-		return UDP{}, err
+	s.setAddresses(c.LocalAddr(), c.RemoteAddr())
+	if err := s.prepare(); err != nil {
+		_ = OS.Close(s.FD)
+		return DatagramSocket{}, err
 	}
-	return u, nil
+	return s, nil
 }
 
-func (u *UDP) setAddresses(local, remote net.Addr) {
-	u.Connected = remote != nil
-	if u.Unix {
-		u.LocalPath, u.RemotePath = pathOf(local), pathOf(remote)
+func (s *DatagramSocket) setAddresses(local, remote net.Addr) {
+	s.Connected = remote != nil
+	if s.Unix {
+		s.LocalPath, s.RemotePath = pathOf(local), pathOf(remote)
 		return
 	}
 	ip := local.(*net.UDPAddr).AddrPort().Addr()
-	u.IPv6, u.Wildcard = ip.Is6(), ip.Unmap().IsUnspecified()
-	u.Local, u.Remote = addrPortOf(local), addrPortOf(remote)
+	s.IPv6, s.Wildcard = ip.Is6(), ip.Unmap().IsUnspecified()
+	s.Local, s.Remote = addrPortOf(local), addrPortOf(remote)
 }
 
-func (u *UDP) prepare() error {
-	if !isDatagramSocket(u.FD) {
+func (s *DatagramSocket) prepare() error {
+	if !isDatagramSocket(s.FD) {
 		return errNotDatagram
 	}
-	err := OS.SetBlocking(u.FD, false)
-	if err == nil && u.Wildcard {
-		err = u.enableLocalAddr()
+	err := OS.SetBlocking(s.FD, false)
+	if err == nil && s.Wildcard {
+		err = s.enableLocalAddr()
 	}
 	if err == nil {
-		u.configure()
+		s.configure()
 	}
 	return err
 }

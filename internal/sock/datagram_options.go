@@ -8,15 +8,15 @@ import (
 	"syscall"
 )
 
-func (*system) SetReadBuffer(u *UDP, bytes int) error {
-	return setOption(u.FD, syscall.SOL_SOCKET, syscall.SO_RCVBUF, bytes)
+func (*system) SetReadBuffer(s *DatagramSocket, bytes int) error {
+	return setOption(s.FD, syscall.SOL_SOCKET, syscall.SO_RCVBUF, bytes)
 }
 
-func (*system) SetWriteBuffer(u *UDP, bytes int) error {
-	return setOption(u.FD, syscall.SOL_SOCKET, syscall.SO_SNDBUF, bytes)
+func (*system) SetWriteBuffer(s *DatagramSocket, bytes int) error {
+	return setOption(s.FD, syscall.SOL_SOCKET, syscall.SO_SNDBUF, bytes)
 }
 
-func (*system) SetMembership(u *UDP, ifi *net.Interface, group netip.Addr, member bool) (err error) {
+func (*system) SetMembership(s *DatagramSocket, ifi *net.Interface, group netip.Addr, member bool) (err error) {
 	level, option, leave := syscall.IPPROTO_IPV6, syscall.IPV6_JOIN_GROUP, syscall.IPV6_LEAVE_GROUP
 	request := binary.NativeEndian.AppendUint32(group.AsSlice(), uint32(indexOf(ifi))) // an ipv6_mreq
 	if group.Is4() {
@@ -28,50 +28,50 @@ func (*system) SetMembership(u *UDP, ifi *net.Interface, group netip.Addr, membe
 	if !member {
 		option = leave
 	}
-	if err = setOptionBytes(u.FD, level, option, request); err == nil {
-		u.limitToOwnGroups()
+	if err = setOptionBytes(s.FD, level, option, request); err == nil {
+		s.limitToOwnGroups()
 	}
 	return err
 }
 
-func (*system) SetMulticastInterface(u *UDP, ifi *net.Interface) error {
+func (*system) SetMulticastInterface(s *DatagramSocket, ifi *net.Interface) error {
 	request, err := request4([4]byte{}, ifi)
 	if err == nil {
 		if !isLinux {
 			request = request[4:] // the interface's address alone
 		}
-		err = setOptionBytes(u.FD, syscall.IPPROTO_IP, syscall.IP_MULTICAST_IF, request)
+		err = setOptionBytes(s.FD, syscall.IPPROTO_IP, syscall.IP_MULTICAST_IF, request)
 	}
-	return u.alsoForIPv6(err, syscall.IPV6_MULTICAST_IF, indexOf(ifi))
+	return s.alsoForIPv6(err, syscall.IPV6_MULTICAST_IF, indexOf(ifi))
 }
 
-func (*system) SetMulticastHops(u *UDP, hops uint8) error {
-	return u.alsoForIPv6(u.setByteOption(syscall.IP_MULTICAST_TTL, hops), syscall.IPV6_MULTICAST_HOPS, int(hops))
+func (*system) SetMulticastHops(s *DatagramSocket, hops uint8) error {
+	return s.alsoForIPv6(s.setByteOption(syscall.IP_MULTICAST_TTL, hops), syscall.IPV6_MULTICAST_HOPS, int(hops))
 }
 
-func (*system) SetMulticastLoopback(u *UDP, on bool) error {
+func (*system) SetMulticastLoopback(s *DatagramSocket, on bool) error {
 	var value uint8
 	if on {
 		value = 1
 	}
-	return u.alsoForIPv6(u.setByteOption(syscall.IP_MULTICAST_LOOP, value), syscall.IPV6_MULTICAST_LOOP, int(value))
+	return s.alsoForIPv6(s.setByteOption(syscall.IP_MULTICAST_LOOP, value), syscall.IPV6_MULTICAST_LOOP, int(value))
 }
 
 // setByteOption sets an option of IPv4 that some Unix systems take only as one byte.
-func (u *UDP) setByteOption(option int, value uint8) error {
+func (s *DatagramSocket) setByteOption(option int, value uint8) error {
 	if runtime.GOOS == "windows" || isLinux {
-		return setOption(u.FD, syscall.IPPROTO_IP, option, int(value))
+		return setOption(s.FD, syscall.IPPROTO_IP, option, int(value))
 	}
-	return setOptionBytes(u.FD, syscall.IPPROTO_IP, option, []byte{value})
+	return setOptionBytes(s.FD, syscall.IPPROTO_IP, option, []byte{value})
 }
 
 // alsoForIPv6 follows the setting of an option of IPv4, whose result is err4. An IPv6 socket needs that
 // one only for its IPv4 traffic, and not every system lets it have it.
-func (u *UDP) alsoForIPv6(err4 error, option, value int) error {
-	if !u.IPv6 {
+func (s *DatagramSocket) alsoForIPv6(err4 error, option, value int) error {
+	if !s.IPv6 {
 		return err4
 	}
-	return setOption(u.FD, syscall.IPPROTO_IPV6, option, value)
+	return setOption(s.FD, syscall.IPPROTO_IPV6, option, value)
 }
 
 func indexOf(ifi *net.Interface) int {

@@ -11,10 +11,10 @@ import (
 // Only Linux moves runs of datagrams as one message.
 type offload struct{} //nolint:unused // the type of a field that only Linux uses
 
-func (*system) StopCoalescing(*UDP, func([]Datagram, error)) error { return nil }
+func (*system) StopCoalescing(*DatagramSocket, func([]Datagram, error)) error { return nil }
 
 // limitToOwnGroups has nothing to do: these systems deliver only the groups that a socket has joined.
-func (*UDP) limitToOwnGroups() {}
+func (*DatagramSocket) limitToOwnGroups() {}
 
 // request4 returns an ip_mreq, which names the interface by one of its addresses.
 func request4(group [4]byte, ifi *net.Interface) ([]byte, error) {

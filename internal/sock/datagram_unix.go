@@ -17,11 +17,11 @@ var format6 = controlFormat{level: unix.IPPROTO_IPV6, option: unix.IPV6_RECVPKTI
 // fitLargestDatagram enlarges buffers that are too small for one. macOS and the BSDs refuse to send
 // more than the send buffer holds, which is 9,216 bytes at first, and drop what exceeds the receive
 // buffer.
-func (u *UDP) fitLargestDatagram() {
+func (s *DatagramSocket) fitLargestDatagram() {
 	const enough = MaxDatagram + 1<<10 // for its address and control messages too
 	for _, option := range [...]int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
-		if size, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option); err == nil && size < enough {
-			_ = setOption(u.FD, unix.SOL_SOCKET, option, enough)
+		if size, err := unix.GetsockoptInt(s.FD, unix.SOL_SOCKET, option); err == nil && size < enough {
+			_ = setOption(s.FD, unix.SOL_SOCKET, option, enough)
 		}
 	}
 }
@@ -49,11 +49,11 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 // receiveOne stores the sender in d. It and send use package syscall, because on Solaris the wrappers of
 // package unix pass the length of the control messages without their address. Both packages allocate
 // the sender's address.
-func receiveOne(u *UDP, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
+func receiveOne(s *DatagramSocket, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
 	var from syscall.Sockaddr
 	var used int
 	n, err = retry("recvmsg", func() (n int, err error) {
-		n, used, _, from, err = syscall.Recvmsg(u.FD, p, control, unix.MSG_DONTWAIT)
+		n, used, _, from, err = syscall.Recvmsg(s.FD, p, control, unix.MSG_DONTWAIT)
 		return n, err
 	})
 	switch from := from.(type) {
@@ -73,25 +73,25 @@ type sendAddr struct {
 	v6 syscall.SockaddrInet6
 }
 
-func (a *sendAddr) send(u *UDP, d *Datagram, messages []byte) error {
+func (a *sendAddr) send(s *DatagramSocket, d *Datagram, messages []byte) error {
 	if len(d.Bytes) == 0 && runtime.GOOS != "linux" {
 		messages = nil // with control messages, the wrapper would add a byte to the datagram
 	}
 	var to syscall.Sockaddr
 	switch peer := d.Peer; {
-	case u.Connected:
-	case u.Unix:
+	case s.Connected:
+	case s.Unix:
 		to = &syscall.SockaddrUnix{Name: d.Path}
-	case u.IPv6:
+	case s.IPv6:
 		a.v6 = syscall.SockaddrInet6{Addr: peer.ip, Port: int(peer.port), ZoneId: peer.zone}
 		to = &a.v6
 	default:
 		a.v4 = syscall.SockaddrInet4{Addr: [4]byte(peer.ip[12:]), Port: int(peer.port)}
 		to = &a.v4
 	}
-	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(u.FD, d.Bytes, messages, to, unix.MSG_DONTWAIT) })
+	_, err := retry("sendmsg", func() (int, error) { return syscall.SendmsgN(s.FD, d.Bytes, messages, to, unix.MSG_DONTWAIT) })
 	// Only Linux counts the peer's queue towards a Unix socket's readiness, and only a connected peer's.
-	if u.Unix && (!isLinux || !u.Connected) && (errors.Is(err, ErrAgain) || errors.Is(err, unix.ENOBUFS)) {
+	if s.Unix && (!isLinux || !s.Connected) && (errors.Is(err, ErrAgain) || errors.Is(err, unix.ENOBUFS)) {
 		return ErrPeerFull
 	}
 	return err

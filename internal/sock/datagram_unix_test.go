@@ -16,13 +16,13 @@ func TestBuffersGrowToFitTheLargestDatagramAndNeverShrink(t *testing.T) {
 		conn, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		assert.OK(t, err)
 		defer conn.Close()
-		u := UDP{FD: own(t, conn)}
+		s := DatagramSocket{FD: own(t, conn)}
 		for _, option := range []int{unix.SO_SNDBUF, unix.SO_RCVBUF} {
-			assert.OK(t, setOption(u.FD, unix.SOL_SOCKET, option, first))
-			before, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option)
+			assert.OK(t, setOption(s.FD, unix.SOL_SOCKET, option, first))
+			before, err := unix.GetsockoptInt(s.FD, unix.SOL_SOCKET, option)
 			assert.OK(t, err)
-			u.fitLargestDatagram()
-			if size, err := unix.GetsockoptInt(u.FD, unix.SOL_SOCKET, option); err != nil || size < max(before, MaxDatagram) {
+			s.fitLargestDatagram()
+			if size, err := unix.GetsockoptInt(s.FD, unix.SOL_SOCKET, option); err != nil || size < max(before, MaxDatagram) {
 				t.Errorf("a buffer of %d bytes became one of %d, with error %v", before, size, err)
 			}
 		}

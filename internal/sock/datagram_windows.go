@@ -16,13 +16,13 @@ var (
 
 // configure makes ICMP errors reach only connected sockets, as on Unix. By default Windows reports
 // them to all sockets, and package net turns them off for all.
-func (u *UDP) configure() {
+func (s *DatagramSocket) configure() {
 	var report uint32
-	if u.Connected {
+	if s.Connected {
 		report = 1
 	}
 	for _, code := range []uint32{windows.SIO_UDP_CONNRESET, windows.SIO_UDP_NETRESET} {
-		_ = ioctl(u.FD, code, &report)
+		_ = ioctl(s.FD, code, &report)
 	}
 }
 
@@ -62,15 +62,15 @@ func nextControl(messages []byte) (level, kind int, data, rest []byte) {
 }
 
 // receiveOne stores the sender in d.
-func receiveOne(u *UDP, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
+func receiveOne(s *DatagramSocket, p, control []byte, d *Datagram) (n int, messages []byte, err error) {
 	var name syscall.RawSockaddrAny
 	var moved uint32
 	data := wsaBuf(p)
 	message := windows.WSAMsg{Name: &name, Namelen: int32(unsafe.Sizeof(name)), Buffers: &data, BufferCount: 1, Control: wsaBuf(control)}
-	switch err := windows.WSARecvMsg(windows.Handle(u.FD), &message, &moved, nil, nil); {
+	switch err := windows.WSARecvMsg(windows.Handle(s.FD), &message, &moved, nil, nil); {
 	case errors.Is(err, windows.WSAEMSGSIZE): // p is full, and the rest is gone
 		moved = uint32(len(p))
-	case !u.Connected && (errors.Is(err, windows.WSAECONNRESET) || errors.Is(err, windows.WSAENETRESET)):
+	case !s.Connected && (errors.Is(err, windows.WSAECONNRESET) || errors.Is(err, windows.WSAENETRESET)):
 		return 0, nil, ErrAgain // from before configure; the socket stays ready if there is more
 	case err != nil:
 		return 0, nil, datagramError("wsarecvmsg", err)
@@ -85,14 +85,14 @@ type sendAddr struct {
 	name syscall.RawSockaddrAny
 }
 
-func (a *sendAddr) send(u *UDP, d *Datagram, messages []byte) error {
+func (a *sendAddr) send(s *DatagramSocket, d *Datagram, messages []byte) error {
 	var moved uint32
 	data := wsaBuf(d.Bytes)
 	message := windows.WSAMsg{Buffers: &data, BufferCount: 1, Control: wsaBuf(messages)}
-	if !u.Connected {
-		message.Name, message.Namelen = &a.name, int32((*rawSockaddr)(unsafe.Pointer(&a.name)).set(u, d.Peer))
+	if !s.Connected {
+		message.Name, message.Namelen = &a.name, int32((*rawSockaddr)(unsafe.Pointer(&a.name)).set(s, d.Peer))
 	}
-	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(u.FD), &message, 0, &moved, nil, nil))
+	return datagramError("wsasendmsg", windows.WSASendMsg(windows.Handle(s.FD), &message, 0, &moved, nil, nil))
 }
 
 func setOptionBytes(fd, level, option int, value []byte) error {

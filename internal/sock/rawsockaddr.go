@@ -17,11 +17,11 @@ type rawSockaddr struct {
 }
 
 // set stores a in the address family of u, and returns the length.
-func (n *rawSockaddr) set(u *UDP, a Addr) int {
+func (n *rawSockaddr) set(s *DatagramSocket, a Addr) int {
 	const length4, length6 = 16, 28
 	*n = rawSockaddr{}
 	binary.BigEndian.PutUint16(n.port[:], a.port)
-	if u.IPv6 {
+	if s.IPv6 {
 		n.family, n.ip6, n.zone = syscall.AF_INET6, a.ip, a.zone
 		return length6
 	}
