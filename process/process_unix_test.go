@@ -27,8 +27,11 @@ func checkNoChildren(t *testing.T) {
 	}
 }
 
-// echo returns the cheapest command that prints text, perhaps with a line ending.
-func echo(_ testing.TB, text string) *exec.Cmd { return exec.Command("/bin/echo", text) }
+// echo returns the cheapest command that prints text, perhaps with a line ending. With no environment it
+// loads no locale.
+func echo(_ testing.TB, text string) *exec.Cmd {
+	return &exec.Cmd{Path: "/bin/echo", Args: []string{"echo", text}, Env: []string{}}
+}
 
 func TestStopAsksFirst(t *testing.T) {
 	r := newRig(t)
