@@ -30,8 +30,8 @@ type Config struct {
 	// until the start has failed.
 	Started func(p *Process)
 
-	// Exited, if set, runs when the child has ended. Its output may be unread and the rest of its group
-	// running. To end that too, call Stop here.
+	// Exited, if set, runs when the child has ended, unless the loop closes first. Its output may be unread
+	// and the rest of its group running. To end that too, call Stop here.
 	Exited func(p *Process)
 
 	// Grace is how long Stop allows between SIGTERM and SIGKILL. The default is 5 s.
@@ -39,7 +39,8 @@ type Config struct {
 
 	// WaitDelay is how long after the child's exit its output streams wait for other processes that have
 	// inherited the pipes. Then each delivers what its pipe holds, however long its reader takes, and ends.
-	// So nothing that the child itself wrote is lost. The default is 1 s, and a negative value turns it off.
+	// So nothing that the child itself wrote is lost. The default is the Cmd's WaitDelay, or else 1 s. A negative
+	// value turns it off.
 	WaitDelay time.Duration
 
 	// NoGroup leaves the child in this process's group, and signals go to the child alone.

@@ -3,7 +3,6 @@ package process
 import (
 	"context"
 	"errors"
-	"os"
 	"sync"
 
 	"example.com/eddy"
@@ -24,8 +23,7 @@ func (p *Process) launch(ctx context.Context) error {
 		attempt.Do(func() {
 			defer p.closeChildEnds()
 			if !p.loopState.closing.Load() {
-				p.prepareCmd()
-				started, err = startGroup(p.cmd, p.config.NoGroup)
+				started, err = p.startCmd()
 			}
 		})
 		return struct{}{}, err
@@ -43,8 +41,11 @@ func (p *Process) launch(ctx context.Context) error {
 	})
 }
 
-func (p *Process) prepareCmd() {
+// startCmd runs off the loop.
+func (p *Process) startCmd() (*group, error) {
 	cmd := p.cmd
+	stdout, stderr := cmd.Stdout, cmd.Stderr
+	defer func() { cmd.Stdout, cmd.Stderr = stdout, stderr }() // the program may look for its writers there
 	if p.input != nil {
 		cmd.Stdin = p.input.childEnd
 	}
@@ -56,14 +57,8 @@ func (p *Process) prepareCmd() {
 	} else if p.config.MergeStderr {
 		cmd.Stderr = cmd.Stdout
 	}
-	if cmd.WaitDelay == 0 && (isCopied(cmd.Stdin) || isCopied(cmd.Stdout) || isCopied(cmd.Stderr)) {
+	if cmd.WaitDelay == 0 && isCopied(cmd.Stdin) {
 		cmd.WaitDelay = max(p.config.WaitDelay, 0)
 	}
-}
-
-// isCopied reports whether package exec serves a standard file of a Cmd with a goroutine.
-func isCopied[T comparable](file T) bool {
-	var none T
-	_, isFile := any(file).(*os.File)
-	return file != none && !isFile
+	return startGroup(cmd, p.config.NoGroup)
 }

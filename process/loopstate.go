@@ -11,8 +11,9 @@ import (
 	"example.com/eddy/internal/queue"
 )
 
-// closeWait bounds how long a closing loop waits for the children that it has killed. One may be stuck in
-// the kernel, or have become another user's. It is then reaped in the background.
+// closeWait bounds how long a closing loop waits for the children that it has killed, and for writes of
+// their output. A child may be stuck in the kernel, or have become another user's. It is then reaped in the
+// background.
 const closeWait = time.Second
 
 // A loopState is what the processes of one loop share.
@@ -46,13 +47,15 @@ func (l *loopState) close() {
 	}
 	deadline := time.Now().Add(closeWait)
 	for _, p := range slices.Backward(processes) {
-		if p.phase == exited {
+		for p.tasks.Len() > 0 {
+			task, _ := p.tasks.First()
 			select {
-			case <-p.reaped:
+			case <-task:
 			case <-time.After(time.Until(deadline)):
 			}
-			p.phase = gone
+			p.tasks.Delete(task)
 		}
+		p.phase = gone
 		defer p.advance() // so that a panic in one callback skips no other
 	}
 }

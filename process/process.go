@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/queue"
 	"example.com/eddy/stream"
 )
 
@@ -26,12 +27,11 @@ type Process struct {
 	release   func()      // of the hold on the loop
 	unwatch   func() bool // stops waiting for the end of the context
 
-	phase   phase
-	child   eddy.Child
-	group   *group // nil unless the child has been started
-	status  eddy.ChildStatus
-	reaped  chan struct{} // closed once Cmd.Wait has returned
-	waitErr error         // its result, which the loop may read only then
+	phase  phase
+	child  eddy.Child
+	group  *group // nil unless the child has been started
+	status eddy.ChildStatus
+	tasks  queue.Set[chan struct{}] // the calls of offLoop under way; each is closed when its work returns
 	stdio
 	stopping
 
@@ -67,11 +67,14 @@ const (
 //   - [eddy.ErrClosed]: closing the loop kills the group, and waits up to a second to reap its children
 //   - what [exec.Cmd.Wait] returns, such as an [*exec.ExitError], or an error with that text if a
 //     watcher of [eddy.AnyChild] reaped the child
-//   - the first error of an output stream, or [exec.ErrWaitDelay] if [Config.WaitDelay] cut one short
+//   - the first error of an output stream or writer, or [exec.ErrWaitDelay] if [Config.WaitDelay] cut one short
 //
-// A reader or writer in cmd that is not a file is served by a goroutine of package exec. Cmd.WaitDelay
-// bounds the wait for that, and defaults to the Config's. The context of [exec.CommandContext] also costs
-// a goroutine, and kills only the child, so prefer ctx.
+// A reader or writer in cmd that is not a file is called on another goroutine. A writer gets all that a
+// stream would, however slow it is. As in package exec, a Read or Write that never returns holds up the
+// result for ever, so give input that may stall to [Process.Stdin].
+//
+// Do not use [exec.Cmd.StdoutPipe] or StderrPipe: they are closed as the child exits, read or not. The
+// context of [exec.CommandContext] costs a goroutine, and kills only the child, so prefer ctx.
 //
 // Start panics if cmd has been started, or sets a standard file that config sets too.
 func Start(ctx context.Context, loop *eddy.Loop, cmd *exec.Cmd, config Config, done func(eddy.ChildStatus, error)) (*Process, error) {
@@ -84,6 +87,7 @@ func Start(ctx context.Context, loop *eddy.Loop, cmd *exec.Cmd, config Config, d
 	case config.conflictsWith(cmd):
 		misuse("Start", "only one of the Cmd and the Config may set each standard file")
 	}
+	config.WaitDelay = cmp.Or(config.WaitDelay, cmd.WaitDelay)
 	config, err := config.withDefaults()
 	if err != nil {
 		return nil, err
@@ -153,28 +157,38 @@ func (p *Process) childExited(status eddy.ChildStatus) {
 	p.notify(p.config.Exited)
 }
 
-// reap calls Cmd.Wait off the loop, because that also waits for the goroutines of package exec.
-func (p *Process) reap() {
-	p.phase, p.reaped = exited, make(chan struct{})
-	p.group.childExited = true
+// offLoop runs work on a goroutine, and then next on the loop unless that has closed. The result waits for it.
+func (p *Process) offLoop(work, next func()) {
+	task := make(chan struct{})
+	p.tasks.Add(task)
 	env.Of(p.loop()).Go(func() {
-		p.waitErr = p.cmd.Wait()
-		if p.cmd.ProcessState == nil {
-			_ = p.cmd.Process.Release() // a Wait that fails keeps the handle
-		}
-		close(p.reaped)
+		work()
+		close(task)
 		p.post(func() {
-			p.childReaped()
+			p.tasks.Delete(task)
+			next()
 			p.advance()
 		})
 	})
 }
 
-func (p *Process) childReaped() {
+// reap calls Cmd.Wait off the loop, because that also waits for the goroutines of package exec.
+func (p *Process) reap() {
+	p.phase, p.group.childExited = exited, true
+	var err error
+	p.offLoop(func() {
+		err = p.cmd.Wait()
+		if p.cmd.ProcessState == nil {
+			_ = p.cmd.Process.Release() // a Wait that fails keeps the handle
+		}
+	}, func() { p.childReaped(err) })
+}
+
+func (p *Process) childReaped(waitErr error) {
 	p.phase, p.group.childReaped = gone, true
 	switch {
-	case !errors.Is(p.waitErr, syscall.ECHILD):
-		p.exitErr = p.waitErr
+	case !errors.Is(waitErr, syscall.ECHILD):
+		p.exitErr = waitErr
 	case p.status.ExitCode != 0: // only the watcher has the status
 		p.exitErr = errors.New(p.status.String())
 	}
@@ -192,7 +206,7 @@ func (p *Process) advance() {
 	}
 	if p.openOutputs > 0 {
 		p.startWaitDelay()
-	} else if p.phase == gone {
+	} else if p.phase == gone && p.tasks.Len() == 0 {
 		p.finish()
 	}
 }

@@ -14,7 +14,7 @@ import (
 // sizes of all of a user's pipes against one limit, past which new ones are tiny.
 const maxLargePipes = 4
 
-// stdio is the pipes of a child. Those that the Config did not ask for are nil.
+// stdio is the pipes of a child. Those that it does not need are nil.
 type stdio struct {
 	input, output, errorOutput *pipe
 
@@ -33,18 +33,29 @@ func (s *stdio) pipes(yield func(*pipe) bool) {
 }
 
 func (p *Process) openPipes() (err error) {
-	open := func(h *stream.Handler, d stream.Direction) (opened *pipe, s *stream.Stream) {
+	open := func(h *stream.Handler, d stream.Direction, config stream.Config) (opened *pipe, s *stream.Stream) {
 		if h == nil || err != nil {
 			return nil, nil
 		}
-		if opened, err = openPipe(p.loop(), d, p.config.Stream); err != nil {
+		if opened, err = openPipe(p.loop(), d, config); err != nil {
 			return nil, nil
 		}
 		return opened, opened.stream
 	}
-	p.input, p.Stdin = open(p.config.Stdin, stream.Writing)
-	p.output, p.Stdout = open(p.config.Stdout, stream.Reading)
-	p.errorOutput, p.Stderr = open(p.config.Stderr, stream.Reading)
+	p.input, p.Stdin = open(p.config.Stdin, stream.Writing, p.config.Stream)
+	p.output, p.Stdout = open(p.config.Stdout, stream.Reading, p.config.Stream)
+	p.errorOutput, p.Stderr = open(p.config.Stderr, stream.Reading, p.config.Stream)
+
+	// A writer of the Cmd gets a stream too, which the program does not see.
+	if w := p.cmd.Stdout; isCopied(w) {
+		p.config.MergeStderr = p.config.MergeStderr || sameWriter(w, p.cmd.Stderr)
+		p.config.Stdout = p.copyTo(w)
+		p.output, _ = open(p.config.Stdout, stream.Reading, stream.Config{})
+	}
+	if w := p.cmd.Stderr; isCopied(w) && !p.config.MergeStderr {
+		p.config.Stderr = p.copyTo(w)
+		p.errorOutput, _ = open(p.config.Stderr, stream.Reading, stream.Config{})
+	}
 	if p.output != nil && p.loopState.processes.Len() < maxLargePipes {
 		enlargePipe(p.output.childEnd)
 	}
@@ -71,12 +82,12 @@ func (p *Process) connectPipes() {
 	if p.Stdin != nil {
 		p.Stdin.SetHandler(p.config.Stdin)
 	}
-	p.connectOutput(p.Stdout, p.config.Stdout)
-	p.connectOutput(p.Stderr, p.config.Stderr)
+	p.connectOutput(p.output, p.config.Stdout)
+	p.connectOutput(p.errorOutput, p.config.Stderr)
 }
 
-func (p *Process) connectOutput(s *stream.Stream, h *stream.Handler) {
-	if s == nil {
+func (p *Process) connectOutput(output *pipe, h *stream.Handler) {
+	if output == nil {
 		return
 	}
 	if h.Data == nil { // the stream would not read, and the child would wait for it
@@ -84,8 +95,8 @@ func (p *Process) connectOutput(s *stream.Stream, h *stream.Handler) {
 		discarding.Data = func(_ *stream.Stream, in stream.Input) { in.Discard(in.Len()) }
 		h = &discarding
 	}
-	s.SetHandler(h)
-	s.AfterClose(p.outputClosed)
+	output.stream.SetHandler(h)
+	output.stream.AfterClose(p.outputClosed)
 	p.openOutputs++
 }
 
