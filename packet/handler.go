@@ -31,6 +31,7 @@ type Handler struct {
 	// Closed runs exactly once, last, when the port is free again. The error is nil after Close,
 	// and eddy.ErrClosed if the loop closed first. It is an *UnsentError if output was lost. If the
 	// socket ends while its handler has no Closed, the first later handler with a Closed gets the call.
+	// See [Socket.File] for the one case in which lost input is an error.
 	Closed func(s *Socket, err error)
 }
 
@@ -72,6 +73,9 @@ func peerOf(d *sock.Datagram) Peer { return Peer{d.Peer.AddrPort(), d.Local.Addr
 func (s *Socket) reading() bool { return !s.paused && !s.closing && s.handler.Data != nil }
 
 func (s *Socket) mayDeliver() bool { return s.reading() && s.reads > 0 }
+
+// hasInputToDeliver reports whether Data is due datagrams that have left the system's buffer.
+func (s *Socket) hasInputToDeliver() bool { return s.reading() && len(s.batch)+s.undelivered.len() > 0 }
 
 // receive delivers one batch, and reports whether there may be another.
 func (s *Socket) receive() bool {

@@ -277,3 +277,58 @@ func TestAdoptSplitsTheRunsThatAreWaiting(t *testing.T) {
 	r.expect(record(s), "aa", "bb", "c")
 	assert.Equal(t, "UDP_GRO", r.option(s, unix.IPPROTO_UDP, unix.UDP_GRO), 0)
 }
+
+func TestCloseAfterFileAnswersWhatTheNextReaderCannotGet(t *testing.T) {
+	for _, inData := range []bool{false, true} {
+		r := newOffloadRig(t)
+		s, sender := r.coalescing("127.0.0.1:0", packet.Config{MaxRead: 7})
+		l, answers, want := record(s), record(sender), run(40, 10)
+		var next *net.UDPConn
+		handOver := func() {
+			f := assert.Must(s.File())
+			defer f.Close()
+			next = assert.Must(net.FileConn(f)).(*net.UDPConn)
+			s.Close()
+			s.Close()
+			r.send(s.LocalAddr(), "later")
+		}
+		l.after = func() {
+			last := len(l.texts) - 1
+			if inData && last == 0 {
+				handOver()
+			}
+			r.write(s, l.peers[last], l.texts[last])
+		}
+		s.Pause()
+		r.writeConnected(sender, want...)
+		r.spin()
+		s.Resume()
+		if !inData {
+			handOver()
+		}
+		r.until(func() bool { return len(l.closed) > 0 })
+		assert.MustEqual(t, "the datagrams that Data saw", len(l.texts), len(want))
+		r.expect(answers, want...)
+		r.read(next, "later")
+		assert.OK(t, next.Close())
+		assert.OK(t, r.closedWith(l))
+	}
+}
+
+func TestCloseAfterFileReportsWhatAPauseMakesItDrop(t *testing.T) {
+	for _, pauseFirst := range []bool{true, false} {
+		r := newOffloadRig(t)
+		s, sender := r.coalescing("127.0.0.1:0", packet.Config{})
+		l := record(s)
+		s.Pause()
+		r.writeConnected(sender, run(40, 10)...)
+		r.spin()
+		assert.OK(t, assert.Must(s.File()).Close())
+		if !pauseFirst {
+			s.Resume()
+		}
+		s.Close()
+		s.Pause()
+		r.expectError(r.closedWith(l), "40 received datagrams")
+	}
+}

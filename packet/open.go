@@ -89,9 +89,12 @@ func adopt(loop *eddy.Loop, conn net.Conn, config Config) (*Socket, error) {
 // to whichever holder reads it first. Closing a Unix socket no longer removes its name. On Windows the
 // error matches [errors.ErrUnsupported].
 //
-// On Linux, File turns UDP_GRO off. If that was on, this socket must first read all that has arrived,
-// and Close drops what Data has not seen. So to lose none, keep handling datagrams until the other
-// process is ready. File fails, and can be called again, if they arrive faster than it can read.
+// What this socket has already taken from the system cannot go to another holder. So from now on Close
+// takes effect only once Data has seen that, and until then writes still work. If the socket is paused or
+// has no Data, it closes at once, and Closed gets an error that counts the dropped datagrams.
+//
+// On Linux, File turns UDP_GRO off. If that was on, this socket must first take all that has arrived.
+// File fails, and can be called again, if datagrams arrive faster than it can read.
 func (s *Socket) File() (*os.File, error) {
 	s.assertOwner("Socket.File")
 	if s.closing {
@@ -102,7 +105,7 @@ func (s *Socket) File() (*os.File, error) {
 	}
 	f, err := s.shared.calls.Export(s.conn.FD, s.network())
 	if err == nil {
-		s.file = nil
+		s.file, s.exported = nil, true
 	}
 	return f, s.opError("file", err)
 }

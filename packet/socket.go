@@ -2,6 +2,7 @@ package packet
 
 import (
 	"cmp"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -42,6 +43,8 @@ type Socket struct {
 	blocked  bool // the system has no room for output
 	peerFull bool // and will not say when it has
 	drained  bool // Drained is due
+	exported bool // File has given the socket to another holder
+	closeDue bool // Close has been called, and begins once Data has seen what was already received
 	closing  bool // stays set when the socket has ended
 	ended    bool
 	reported bool // Closed has run
@@ -131,7 +134,7 @@ func (s *Socket) step(events eddy.Events) {
 	}
 	s.deliverHeld()
 	s.send()
-	for more := events&eddy.Read != 0; more && s.mayDeliver() && s.undelivered.len() == 0; {
+	for more := events&eddy.Read != 0; more && s.mayDeliver() && s.undelivered.len() == 0 && !s.closeDue; {
 		more = s.receive()
 		s.send()
 	}
@@ -151,6 +154,9 @@ func (s *Socket) finishStep() {
 	if s.ended {
 		return
 	}
+	if s.closeDue && !s.hasInputToDeliver() {
+		s.beginClose()
+	}
 	s.shared.reclaim(&s.output)
 	s.shared.reclaim(&s.undelivered)
 	var interest eddy.Events
@@ -162,7 +168,7 @@ func (s *Socket) finishStep() {
 	}
 	s.io.Modify(interest)
 	s.remote.publish()
-	switch held := s.undelivered != nil && s.reading(); {
+	switch held := s.hasInputToDeliver(); {
 	case held && s.reads > 0, s.drained, len(s.failures) > 0, s.closing && s.closeTimer == nil:
 		s.schedule()
 	case held:
@@ -193,18 +199,23 @@ func (s *Socket) retryAfter(delay time.Duration) {
 
 // Close sends what is queued, closes the socket, and calls Closed. It returns at once, and from then
 // on only Closed runs. It gives up after [Config.CloseTimeout] in which no output moved. Closing
-// again does nothing.
+// again does nothing. After [Socket.File], Data first gets what the socket has already received.
 //
 // Closing the loop closes its sockets too, the oldest first. Each sends what it can without
 // waiting, and then its Closed runs.
 func (s *Socket) Close() {
 	s.assertOwner("Socket.Close")
-	s.beginClose()
+	if s.closeDue || s.exported && s.hasInputToDeliver() {
+		s.closeDue = true
+		s.io.SetKeepLoopAlive(true)
+	} else {
+		s.beginClose()
+	}
 	s.schedule()
 }
 
 func (s *Socket) beginClose() {
-	s.closing = true
+	s.closing, s.closeDue = true, false
 	s.remote.seal()
 }
 
@@ -254,6 +265,9 @@ func (s *Socket) end(cause error) {
 	closeErr := s.closeDescriptor()
 	s.reportFailures()
 	s.err = cmp.Or(s.err, cause, closeErr)
+	if dropped := s.undelivered.len(); s.exported && dropped > 0 && s.err == nil {
+		s.err = fmt.Errorf("packet: closed with %d received datagrams that no holder of the socket will get", dropped)
+	}
 	if lost := s.unsent + s.output.len(); lost > 0 {
 		s.err = &UnsentError{lost, s.err}
 	}
