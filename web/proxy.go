@@ -23,9 +23,11 @@ const statusClientLeft = 499
 
 // ProxyConfig holds the settings of a reverse proxy. The zero value is the right one for most programs.
 type ProxyConfig struct {
-	// Client is the configuration of the client that each loop gets. Three defaults differ. MaxConns has no
+	// Client is the configuration of the client that each loop gets. Four defaults differ. MaxConns has no
 	// limit, so that long replies never hold up other requests: the server's own limit bounds them. MaxIdle is
-	// 1,024. Proxy is none. There must be no Jar, which would give one user's cookies to another.
+	// 1,024, a read takes up to 256 KiB, and Proxy is none.
+	//
+	// There must be no Jar, which would give one user's cookies to another.
 	Client ClientConfig
 
 	// Rewrite, if set, may change the method, the URL and the fields of each request before it goes upstream.
@@ -68,6 +70,7 @@ func ReverseProxy(upstream string, config ProxyConfig) (Handler, error) {
 	}
 	client := config.Client
 	client.MaxConns, client.MaxIdle = cmp.Or(client.MaxConns, math.MaxInt), cmp.Or(client.MaxIdle, 1024)
+	client.Dial.Stream.MaxRead = cmp.Or(client.Dial.Stream.MaxRead, 256<<10) // as much as can be passed on uncopied
 	if client.Proxy == nil {
 		client.Proxy = func(*url.URL) (*url.URL, error) { return nil, nil }
 	}
