@@ -2,7 +2,7 @@ package web
 
 import "example.com/eddy"
 
-const maxSpareCalls = 1024
+const maxSpareCalls = 256
 
 // A callSet is what the clients on one loop share.
 type callSet struct {
@@ -15,6 +15,7 @@ type callSet struct {
 
 	ready  []*call // that have work to do outside their stream's callbacks
 	runner eddy.Timer
+	fedIn  uint64 // the iteration in which runner was
 
 	scratch []byte   // for building what one call writes
 	names   []string // for sorting a request's fields
@@ -58,6 +59,13 @@ func (set *callSet) giveBack(x *call) {
 func (x *call) schedule() {
 	if set := x.set; !x.scheduled && !set.closed {
 		x.scheduled, set.ready = true, append(set.ready, x)
+		set.feed()
+	}
+}
+
+func (set *callSet) feed() {
+	if !set.runner.Pending() {
+		set.fedIn = set.loop.Iterations()
 		set.runner.Feed()
 	}
 }
@@ -65,12 +73,17 @@ func (x *call) schedule() {
 // runReady leaves the calls that are scheduled meanwhile to its next run, so that the loop can poll. It does the
 // same with those that a panic keeps it from.
 func (set *callSet) runReady() {
+	if set.fedIn != set.loop.Iterations() {
+		// Between two runs a server may have closed an idle connection. What the poll has found goes first.
+		set.feed()
+		return
+	}
 	taken := 0
 	defer func() {
 		left := copy(set.ready, set.ready[taken:])
 		clear(set.ready[left:])
 		if set.ready = set.ready[:left]; left > 0 {
-			set.runner.Feed()
+			set.feed()
 		}
 	}()
 	for due := len(set.ready); taken < due; {

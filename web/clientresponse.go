@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 
 	"example.com/eddy"
 	"example.com/eddy/web/internal/http1"
@@ -161,8 +162,20 @@ func (x *call) deliver(piece []byte) {
 	case len(piece) > x.client.config.MaxBody-len(x.content):
 		x.failTooLarge()
 	default:
-		x.content = append(x.content, piece...)
+		x.collect(piece)
 	}
+}
+
+// collect doubles the memory, where append would copy a large body five times over. A declared length only caps it.
+func (x *call) collect(piece []byte) {
+	if size := len(x.content) + len(piece); size > cap(x.content) {
+		room := min(2*size, x.client.config.MaxBody)
+		if length := x.response().ContentLength(); length >= 0 {
+			room = int(min(int64(room), length))
+		}
+		x.content = slices.Grow(x.content, room-len(x.content))
+	}
+	x.content = append(x.content, piece...)
 }
 
 func (x *call) failTooLarge() {

@@ -242,9 +242,9 @@ func (x *call) beginWait() {
 }
 
 func (x *call) setTimer(timing callTiming, delay time.Duration) {
-	switch {
-	case timing == x.timing:
-	case timing == timesNothing:
+	switch timing {
+	case x.timing:
+	case timesNothing:
 		x.timer.Stop()
 	default:
 		x.timer.ResetAt(x.set.loop.Now().Add(delay))

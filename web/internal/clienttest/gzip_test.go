@@ -3,6 +3,7 @@ package clienttest_test
 import (
 	"compress/gzip"
 	"fmt"
+	"io"
 	"strings"
 	"testing"
 
@@ -46,6 +47,14 @@ func TestBrokenGzipIsAnError(t *testing.T) {
 		res.wantError(err)
 		p.awaitEnd()
 	}
+}
+
+func TestWholeGzipInABrokenBodyIsAnError(t *testing.T) {
+	r := newRig(t, web.ClientConfig{})
+	res, p, packed := r.get(r.url), r.accept(), compress("ok")
+	p.answer(fmt.Sprintf("%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n", gzipHead, len(packed), packed))
+	p.Close()
+	res.wantError(io.ErrUnexpectedEOF)
 }
 
 func TestGzipIsDecodedAsItArrives(t *testing.T) {

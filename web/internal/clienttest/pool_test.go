@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +78,24 @@ func TestIdleConnectionIsDropped(t *testing.T) {
 			disturb(p)
 			p.awaitEnd()
 			r.settle()
+			res := r.do(web.ClientRequest{Method: "POST", URL: r.url})
+			r.accept().answer(okReply)
+			res.wantOK()
+		})
+	}
+}
+
+func TestConnectionThatWentStaleBetweenRunsIsNotUsed(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("needs a loopback that delivers before a call returns")
+	}
+	for name, age := range map[string]func(*peer){
+		"reset":   func(p *peer) { p.Abort(nil) },
+		"too old": func(p *peer) { p.rig.clock.Advance(minute) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, web.ClientConfig{})
+			age(r.warm())
 			res := r.do(web.ClientRequest{Method: "POST", URL: r.url})
 			r.accept().answer(okReply)
 			res.wantOK()

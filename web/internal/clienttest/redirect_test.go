@@ -89,7 +89,7 @@ func TestRedirectsThatAreNotFollowed(t *testing.T) {
 	p.answer(redirectTo(302, "/a"))
 	res.wantError(context.Canceled)
 
-	for location, err := range map[string]error{"http://me:secret@[": web.ErrMalformed, "http://me:secret@bücher.test": web.ErrInvalid} {
+	for location, err := range map[string]error{"http://me:secret@[": web.ErrMalformed, "http://me:secret@" + r.addr + "?a b": web.ErrInvalid} {
 		res = r.get(r.url)
 		r.accept().answer(redirectTo(302, location) + "close")
 		wantNoParts(t, res.wantError(err).err.Error(), "secret")

@@ -219,8 +219,8 @@ func TestHandlesNeverReachALaterRequest(t *testing.T) {
 
 	second := r.start(web.ClientRequest{URL: r.url}, -1)
 	second.OnHead(func(web.Response) {
-		shown := fmt.Sprint(kept.Status(), kept.Header().Clone(), header.Clone(), kept.Trailer().Clone(), kept.Body(), kept.URL(), kept.TLS())
-		assert.Equal(t, "what the old handles show", shown, "0 map[] map[] map[] []<nil>")
+		shown := fmt.Sprint(kept.Status(), kept.Header().Clone(), header.Clone(), kept.Trailer().Clone(), len(kept.Body()), len(kept.URL()), kept.TLS())
+		assert.Equal(t, "what the old handles show", shown, "0 map[] map[] map[] 0 0 <nil>")
 	})
 	for _, call := range []web.Call{old, {}} {
 		_, err := call.Write([]byte("x"))

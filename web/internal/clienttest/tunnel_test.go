@@ -79,8 +79,8 @@ func TestTunnelThatFails(t *testing.T) {
 		p.awaitEnd()
 	}
 
-	res, p := r.get("https://site.test"), r.accept()
-	p.head()
+	res, p := r.get("https://[::1]"), r.accept()
+	p.expect("CONNECT [::1]:443 ")
 	p.Close()
 	res.wantError(io.ErrUnexpectedEOF)
 
@@ -99,6 +99,9 @@ func TestTunnelThatFails(t *testing.T) {
 
 	r.useProxy("socks5://" + r.addr)
 	r.get(r.url).wantError(errors.ErrUnsupported)
+
+	r.configure(web.ClientConfig{Proxy: func(*url.URL) (*url.URL, error) { return nil, os.ErrPermission }})
+	r.get(r.url).wantError(os.ErrPermission)
 }
 
 func TestCertificateIsVerified(t *testing.T) {
