@@ -17,6 +17,6 @@ static void require(int ok, const char *what) {
 static int serve(int ops, long (*take)(void)) {
   setlinebuf(stdout);
   puts("ready");
-  while (getchar() == '\n') printf("%d %ld 0 0\n", ops, take());
+  while (getchar() == '\n') printf("%d %ld 0 0 0\n", ops, take());
   return 0;
 }
