@@ -1,7 +1,6 @@
 package web_test
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -124,21 +124,22 @@ func TestFilesPaths(t *testing.T) {
 
 func TestFilesUnderAPrefixOrByName(t *testing.T) {
 	root := filesRoot(t, map[string]string{"index.html": "top", "f": "f", "d/index.html": "d"})
-	for _, config := range []web.FilesConfig{
-		{Prefix: "/.s/"}, {Prefix: "/.s"},
-		{Name: func(r web.Request) string { return strings.TrimPrefix(strings.TrimPrefix(r.Path(), "/.s"), "/") }},
+	var router web.Router
+	byName := web.Files(root, web.FilesConfig{Name: func(r web.Request) string { return r.PathValue("name") }})
+	router.Handle("/.s/{name...}", byName)
+	router.Handle("/.s", byName)
+	for _, handler := range []web.Handler{
+		web.Files(root, web.FilesConfig{Prefix: "/.s/"}), web.Files(root, web.FilesConfig{Prefix: "/.s"}), router.Serve,
 	} {
-		v := filesVisit(t, root, config)
+		v := newSite(t, handler, web.Config{}).dial("")
 		filesGet(v, "/.s/", 200, "top")
 		filesGet(v, "/.s/f", 200, "f")
 		filesGet(v, "/.s/d/", 200, "d")
-		filesGet(v, "/.s/../outside.txt", 404, "")
+		filesGet(v, "/.s/%2e%2e/outside.txt", 404, "")
 		assert.Equal(t, "Location", filesGet(v, "/.s", 301, "").Header.Get("Location"), "./.s/")
 		assert.Equal(t, "Location", filesGet(v, "/.s/d", 301, "").Header.Get("Location"), "./d/")
-		if config.Name == nil {
-			filesGet(v, "/f", 404, "")
-			filesGet(v, "/.sf", 404, "")
-		}
+		filesGet(v, "/f", 404, "")
+		filesGet(v, "/.sf", 404, "")
 	}
 }
 
@@ -288,7 +289,9 @@ func TestFilesAreClosedWhenTheLoopClosesFirst(t *testing.T) {
 			for !asked {
 				assert.OK(t, c.loop.RunNoWait())
 			}
-			_ = bytes.Repeat([]byte{1}, i*i*500) // a varying delay
+			for range i * 10 {
+				runtime.Gosched()
+			}
 			assert.OK(t, c.loop.Close())
 			assert.Equal(t, "requests that have ended", len(*c.outcomes), 1)
 		})

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/stream"
 )
 
 // Mount returns a Handler that runs h, a handler of package net/http, on a goroutine for each request. That
@@ -40,13 +41,25 @@ func Mount(h http.Handler) Handler {
 			return
 		}
 		m := &mountWriter{remote: w.Remote(), req: req, cancel: w.x.cancel, length: -1}
-		m.ctx = mountContext{req.Context(), server, r.LocalAddr()}
+		m.ctx = mountContext{req.Context(), server, localAddr(w.x.conn.s)}
 		*req = *req.WithContext(&m.ctx)
 		if req.ContentLength != 0 {
 			m.body = newMountBody(m)
 		}
 		env.Of(r.Loop()).Go(m.serve)
 	}
+}
+
+// A savedAddr is a connection's own address, for which the kernel is then asked only once.
+type savedAddr struct{ net.Addr }
+
+func localAddr(s *stream.Stream) net.Addr {
+	saved := stream.Value[savedAddr](s)
+	if saved == nil {
+		saved = &savedAddr{s.LocalAddr()}
+		stream.SetValue(s, saved)
+	}
+	return saved.Addr
 }
 
 var errBadURL = &causeError{"the target is not a valid URL", ErrMalformed}
@@ -70,6 +83,7 @@ func (c *mountContext) Value(key any) any {
 }
 
 func (m *mountWriter) serve() {
+	growStack(0)
 	returned := false
 	defer func() {
 		value := recover()
@@ -93,6 +107,16 @@ func (m *mountWriter) serve() {
 	}()
 	m.ctx.server.Handler.ServeHTTP(m, m.req)
 	returned = true
+}
+
+// growStack gives a new goroutine the stack that even a small handler needs, in one step and while there
+// are no frames to copy.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	frame[i] = 1
+	return frame[i/2]
 }
 
 func (m *mountWriter) reportPanic(p *eddy.PanicError) {

@@ -285,6 +285,9 @@ func TestMountControlsAsNetHTTP(t *testing.T) {
 		{name: "hijack with input", send: request("PUT /", "Content-Length: 3") + "ab\n", handler: mountEcho(""), want: "hijacked", talk: func(v *visitor) {
 			assert.Equal(v.t, "echo", string(assert.Must(io.ReadAll(v.in))), "ab\n")
 		}},
+		{name: "hijack inside a body", send: request("PUT /", "Content-Length: 9") + "ab\n", handler: mountEcho(""), want: "hijacked", talk: func(v *visitor) {
+			assert.Equal(v.t, "echo", string(assert.Must(io.ReadAll(v.in))), "ab\n")
+		}},
 		{name: "full duplex", send: request("PUT /", "Content-Length: 2") + "a", want: "<nil>", handler: func(w mountW, r mountR) {
 			mountNote(r, http.NewResponseController(w).EnableFullDuplex())
 			for range 2 {
@@ -401,6 +404,24 @@ func TestMountKeepsAMiddlewaresFields(t *testing.T) {
 	}, web.Config{})
 	assert.Equal(t, "type", fmt.Sprint(s.dial(request("GET /")).expect(200, "x").Header["Content-Type"]), "[a/b]")
 	assert.Equal(t, "type", fmt.Sprint(s.dial(request("GET /?c/d")).expect(200, "x").Header["Content-Type"]), "[c/d]")
+}
+
+func TestMountUnderARouter(t *testing.T) {
+	mounted := web.Mount(http.HandlerFunc(func(w mountW, r mountR) {
+		_, err := io.ReadAll(r.Body)
+		fmt.Fprint(w, r.PathValue("id"), " ", err)
+	}))
+	var router web.Router
+	router.Handle("GET /items/{id}", mounted)
+	router.Handle("PUT /items/{id}", func(_ web.Writer, r web.Request) {
+		r.Collect(func(w web.Writer, r web.Request, _ []byte) { mounted(w, r) })
+	})
+	v := newSite(t, router.Serve, web.Config{}).dial(request("GET /items/7") + request("PUT /items/8", "Content-Length: 1") + "a")
+	v.expect(200, "7 <nil>")
+	v.expect(200, "8 web: a middleware has taken the body")
+	v.send(request("GET http://a%41/items/9"))
+	response, _ := v.reply()
+	assert.Equal(t, "status for a target that package net/url refuses", response.StatusCode, 400)
 }
 
 func TestMountAcceptsCONNECTWithoutFraming(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"example.com/eddy/buffer"
 )
 
-// A mountBody is the body of a mounted handler's request. It asks the loop for that at the first Read, so a
-// client gets 100 Continue only then, and a handler that hijacks finds the bytes still in the stream.
+// A mountBody is the body of a mounted handler's request. Unless that has come whole with its head, it asks the
+// loop for it at the first Read, so a client gets 100 Continue only then.
 type mountBody struct {
 	m *mountWriter
 
@@ -39,7 +39,12 @@ func newMountBody(m *mountWriter) *mountBody {
 			req.Trailer[name] = nil
 		}
 	}
-	Request(m.remote.w).OnEnd(b.ended)
+	r := Request(m.remote.w)
+	r.OnEnd(b.ended)
+	if req.ContentLength > 0 && req.ContentLength <= int64(r.x.conn.s.Input().Len()) && !r.x.head.Continue {
+		b.asked = true
+		b.ask(r)
+	}
 	return b
 }
 
@@ -81,6 +86,13 @@ func (b *mountBody) take(p []byte) (int, error) {
 	}
 	b.trailer = nil
 	return n, b.err
+}
+
+func (b *mountBody) takeAll() []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	unread, _ := io.ReadAll(&b.unread) // it holds no file range, and so cannot fail
+	return unread
 }
 
 func (b *mountBody) resume() {

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	"example.com/eddy/buffer"
@@ -22,8 +24,10 @@ const (
 	// Content-Length.
 	maxHeld = 2048
 
-	copyPiece = 32 << 10
+	sniffLength = 512 // all that [http.DetectContentType] looks at
 )
+
+var copyBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
 // A mountWriter is the [http.ResponseWriter] of a mounted handler, and belongs to its goroutine.
 type mountWriter struct {
@@ -80,8 +84,11 @@ func mountWrite[T http1.Text](m *mountWriter, p T) (int, error) {
 		m.held = append(m.held, p...)
 		return len(p), nil
 	}
-	first := min(len(p), maxHeld-len(m.held)) // so that there is enough to tell the type
-	m.held = append(m.held, p[:first]...)
+	first := 0
+	if !m.posted && m.head.sniffs {
+		first = max(sniffLength-len(m.held), 0)
+		m.held = append(m.held, p[:first]...)
+	}
 	if err := m.FlushError(); err != nil {
 		return 0, err
 	}
@@ -196,9 +203,9 @@ func (m *mountWriter) ReadFrom(src io.Reader) (int64, error) {
 			return m.sendFile(part, file, offset)
 		}
 	}
-	var scratch buffer.Buffer
-	defer scratch.Reset()
-	return io.CopyBuffer(struct{ io.Writer }{m}, src, scratch.Reserve(copyPiece))
+	scratch, _ := copyBuffers.Get().(*[32 << 10]byte)
+	defer copyBuffers.Put(scratch)
+	return io.CopyBuffer(struct{ io.Writer }{m}, src, scratch[:])
 }
 
 // fileWith returns the regular file that holds all of part, if there is one.
@@ -278,7 +285,18 @@ func (m *mountWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	m.err = http.ErrHijacked
-	return conn, bufio.NewReadWriter(bufio.NewReader(conn), bufio.NewWriter(conn)), nil
+	return conn, bufio.NewReadWriter(m.hijackedInput(conn), bufio.NewWriter(conn)), nil
+}
+
+// hijackedInput returns a reader in which what the handler has not read of the body is buffered.
+func (m *mountWriter) hijackedInput(conn net.Conn) *bufio.Reader {
+	if m.body == nil {
+		return bufio.NewReader(conn)
+	}
+	unread := m.body.takeAll()
+	in := bufio.NewReaderSize(io.MultiReader(bytes.NewReader(unread), conn), len(unread)+4096)
+	_, _ = in.Peek(len(unread))
+	return in
 }
 
 func (m *mountWriter) SetReadDeadline(t time.Time) error {
