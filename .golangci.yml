@@ -19,6 +19,9 @@ linters:
         - (example.com/eddy/web.Writer).End
         - (example.com/eddy/web.Call).Write
         - (example.com/eddy/web.Call).End
+        - (*example.com/eddy/web.Remote).Send
+        - (*example.com/eddy/web.Remote).Text
+        - (*example.com/eddy/web.Remote).End
         - (*example.com/eddy/buffer.Buffer).Write
         - (*example.com/eddy/buffer.Buffer).WriteString
         - (*example.com/eddy/buffer.Buffer).WriteByte

@@ -25,7 +25,13 @@ func serveOnce(handler web.Handler, target, body string) {
 	}
 	go func() {
 		defer srv.BeginShutdown(time.Second, nil)
-		response, err := http.Post("http://"+srv.Addr().String()+target, "application/x-www-form-urlencoded", strings.NewReader(body))
+		ask := http.Get
+		if body != "" {
+			ask = func(url string) (*http.Response, error) {
+				return http.Post(url, "application/x-www-form-urlencoded", strings.NewReader(body))
+			}
+		}
+		response, err := ask("http://" + srv.Addr().String() + target)
 		if err != nil {
 			panic(err)
 		}

@@ -44,7 +44,7 @@ func filesPut(t *testing.T, dir, name, content string) {
 // filesNoise returns bytes in which a misplaced piece shows.
 func filesNoise(n int) string {
 	p := make([]byte, n)
-	rand.NewChaCha8([32]byte{}).Read(p)
+	assert.Must(rand.NewChaCha8([32]byte{}).Read(p))
 	return string(p)
 }
 
@@ -87,7 +87,7 @@ func TestFilesTypesAndMethods(t *testing.T) {
 	files := web.Files(filesRoot(t, map[string]string{"a.png": "x", "b": "<html>"}), web.FilesConfig{})
 	v := newSite(t, func(w web.Writer, r web.Request) {
 		if r.RawQuery() != "" {
-			w.AddHeader("Content-Type", r.RawQuery())
+			assert.OK(t, w.AddHeader("Content-Type", r.RawQuery()))
 		}
 		files(w, r)
 	}, web.Config{}).dial("")

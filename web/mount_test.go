@@ -83,13 +83,13 @@ func (c mountCase) transcript(t *testing.T, serve func(http.Handler) net.Addr) s
 	}))
 	conn := assert.Must(net.Dial("tcp", addr.String())).(*net.TCPConn)
 	defer conn.Close()
-	conn.SetDeadline(time.Now().Add(patience))
+	assert.OK(t, conn.SetDeadline(time.Now().Add(patience)))
 	v := &visitor{conn, t, bufio.NewReader(conn)}
 	v.send(cmp.Or(c.send, request("GET /")))
 	if c.talk != nil {
 		c.talk(v)
 	} else if mountDescribe(&seen, v, strings.HasPrefix(c.send, "HEAD")) {
-		io.WriteString(v, request("GET /next"))
+		fmt.Fprint(v, request("GET /next"))
 		next, err := http.ReadResponse(v.in, nil)
 		fmt.Fprintln(&seen, "persists:", err == nil && next.StatusCode == 200)
 	}
@@ -179,14 +179,14 @@ func TestMountRepliesAsNetHTTP(t *testing.T) {
 		}},
 		{name: "trailers", want: "trailer map[A:[1 2] B:[] C:[3]]", handler: func(w mountW, _ mountR) {
 			w.Header().Set("Trailer", "a, B")
-			io.WriteString(w, "body")
+			assert.Must(io.WriteString(w, "body"))
 			w.Header()["A"] = []string{"1", "2"}
 			w.Header().Set(http.TrailerPrefix+"C", "3")
 			w.Header().Set("D", "4")
 		}},
 		{name: "undeclared trailer", handler: mountReply([]string{http.TrailerPrefix + "A", "1"}, 200, "a"), want: "trailer map[A:[1]]"},
 		{name: "abort", want: "no reply; timed out: false", handler: func(w mountW, _ mountR) {
-			io.WriteString(w, "held")
+			fmt.Fprint(w, "held")
 			panic(http.ErrAbortHandler)
 		}},
 		{name: "abort midway", want: "unexpected EOF", handler: func(w mountW, r mountR) {
@@ -217,7 +217,7 @@ func TestMountRequestsAsNetHTTP(t *testing.T) {
 			r.Body.Close()
 			mountReadAll(w, r)
 		}},
-		{name: "cut body", send: request("PUT /", "Content-Length: 3") + "ab", handler: mountReadAll, want: "unexpected EOF", talk: func(v *visitor) { v.CloseWrite() }},
+		{name: "cut body", send: request("PUT /", "Content-Length: 3") + "ab", handler: mountReadAll, want: "unexpected EOF", talk: func(v *visitor) { assert.OK(t, v.CloseWrite()) }},
 		{name: "continue", send: request("PUT /", expect, "Content-Length: 1"), handler: mountReadAll, want: "\n1 ", talk: func(v *visitor) {
 			v.expect(100, "")
 			v.send("x")
@@ -253,13 +253,13 @@ func mountEcho(text string) http.HandlerFunc {
 			panic(err)
 		}
 		defer conn.Close()
-		io.WriteString(conn, text)
+		fmt.Fprint(conn, text)
 		line, _ := rw.ReadString('\n')
 		_, err = w.Write([]byte("x"))
 		if r.Context().Value(mountNotes{}) != nil {
 			mountNote(r, err, r.Context().Err())
 		}
-		rw.WriteString(line)
+		fmt.Fprint(rw, line)
 		rw.Flush()
 	}
 }
@@ -291,7 +291,7 @@ func TestMountControlsAsNetHTTP(t *testing.T) {
 		{name: "full duplex", send: request("PUT /", "Content-Length: 2") + "a", want: "<nil>", handler: func(w mountW, r mountR) {
 			mountNote(r, http.NewResponseController(w).EnableFullDuplex())
 			for range 2 {
-				io.CopyN(w, r.Body, 1)
+				assert.Must(io.CopyN(w, r.Body, 1))
 				w.(http.Flusher).Flush()
 			}
 		}, talk: func(v *visitor) {
@@ -301,17 +301,17 @@ func TestMountControlsAsNetHTTP(t *testing.T) {
 			assert.Equal(v.t, "rest", string(assert.Must(io.ReadAll(body))), "b")
 		}},
 		{name: "read deadline", send: request("PUT /", "Content-Length: 2"), want: "true context canceled", handler: func(w mountW, r mountR) {
-			http.NewResponseController(w).SetReadDeadline(soon())
+			assert.OK(t, http.NewResponseController(w).SetReadDeadline(soon()))
 			_, err := io.ReadAll(r.Body)
 			mountNote(r, errors.Is(err, os.ErrDeadlineExceeded), r.Context().Err())
 		}, talk: func(v *visitor) { assert.Equal(v.t, "closes", v.expect(200, "").Close, true) }},
 		{name: "write deadline", want: "true context canceled", talk: func(*visitor) {}, handler: func(w mountW, r mountR) {
-			http.NewResponseController(w).SetWriteDeadline(soon())
+			assert.OK(t, http.NewResponseController(w).SetWriteDeadline(soon()))
 			_, err := w.Write(make([]byte, 64<<20))
 			mountNote(r, errors.Is(err, os.ErrDeadlineExceeded), r.Context().Err())
 		}},
 		{name: "past write deadline", want: "no reply; timed out: false", handler: func(w mountW, _ mountR) {
-			http.NewResponseController(w).SetWriteDeadline(time.Unix(1, 0))
+			assert.OK(t, http.NewResponseController(w).SetWriteDeadline(time.Unix(1, 0)))
 		}},
 		{name: "removed deadlines", send: request("PUT /", "Content-Length: 1") + "a", want: "\n1 ", handler: func(w mountW, r mountR) {
 			for _, t := range []time.Time{time.Now().Add(time.Hour), {}} {
@@ -326,7 +326,7 @@ func TestMountRunsTheStandardHandlers(t *testing.T) {
 	root := filesRoot(t, map[string]string{"short.txt": "short", "long": filesNoise(2 << 20)})
 	mux := http.NewServeMux()
 	mux.Handle("GET /files/", http.StripPrefix("/files", http.FileServer(http.Dir(root.Name()))))
-	mux.HandleFunc("GET /users/{id}", func(w mountW, r mountR) { io.WriteString(w, r.PathValue("id")) })
+	mux.HandleFunc("GET /users/{id}", func(w mountW, r mountR) { fmt.Fprint(w, r.PathValue("id")) })
 	proxy := func(upstream http.HandlerFunc) http.HandlerFunc {
 		return func(w mountW, r mountR) {
 			s := mountReference(t, upstream)
@@ -347,11 +347,11 @@ func TestMountRunsTheStandardHandlers(t *testing.T) {
 		{name: "proxy", send: request("PUT /", "Content-Length: 300000") + filesNoise(300_000), want: "trailer map[N:[300000]]", handler: proxy(func(w mountW, r mountR) {
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("Trailer", "N")
-			w.Write(body)
+			assert.Must(w.Write(body))
 			w.Header().Set("N", fmt.Sprint(len(body)))
 		})},
 		{name: "proxy of a cut reply", want: "unexpected EOF", handler: proxy(func(w mountW, _ mountR) {
-			io.WriteString(w, "a")
+			fmt.Fprint(w, "a")
 			w.(http.Flusher).Flush()
 			panic(http.ErrAbortHandler)
 		})},
@@ -396,10 +396,10 @@ func TestMountKeepsAMiddlewaresFields(t *testing.T) {
 		if r.URL.RawQuery != "" {
 			w.Header().Set("Content-Type", r.URL.RawQuery)
 		}
-		io.WriteString(w, "x")
+		fmt.Fprint(w, "x")
 	}))
 	s := newSite(t, func(w web.Writer, r web.Request) {
-		w.AddHeader("Content-Type", "a/b")
+		assert.OK(t, w.AddHeader("Content-Type", "a/b"))
 		mounted(w, r)
 	}, web.Config{})
 	assert.Equal(t, "type", fmt.Sprint(s.dial(request("GET /")).expect(200, "x").Header["Content-Type"]), "[a/b]")

@@ -23,7 +23,6 @@ func ExampleRemote_Text() {
 // A goroutine writes at the pace of the client.
 func ExampleRemote_Write() {
 	serveOnce(func(w web.Writer, _ web.Request) {
-		w.SetHeader("Content-Type", "text/csv")
 		remote := w.Remote()
 		go func() {
 			defer remote.Abort(nil) // unless it has ended

@@ -56,7 +56,7 @@ func TestRemoteCallsThatTheEndOvertakesDoNothing(t *testing.T) {
 		if r.Path() == "/1" {
 			first = w
 			assert.Equal(t, "handle", w.Remote(), w.Remote())
-			assert.OK(t, w.Remote().Do(func(w web.Writer, r web.Request) {
+			assert.OK(t, w.Remote().Do(func(w web.Writer, _ web.Request) {
 				assert.ErrorIs(t, w.Text(200, "late"), web.ErrEnded)
 				first = web.Writer{}
 			}))
@@ -74,7 +74,7 @@ func TestRemoteRefusesABadReplyAtOnce(t *testing.T) {
 	assert.ErrorIs(t, r.Text(99, ""), web.ErrInvalid)
 	assert.ErrorIs(t, r.Send(200, "a\r\nb", nil), web.ErrInvalid)
 	assert.ErrorIs(t, r.Text(204, "x"), http.ErrBodyNotAllowed)
-	io.WriteString(r, "body")
+	fmt.Fprint(r, "body")
 	assert.Equal(t, "Text after Write fails", r.Text(200, "x") != nil, true)
 	assert.OK(t, r.End())
 	r.Abort(nil)
@@ -85,14 +85,14 @@ func TestRemoteCallsKeepTheirOrder(t *testing.T) {
 	s, next := remoteSite(t, web.Config{})
 	v, r := s.dial(request("GET /path")), next()
 	assert.OK(t, r.Do(func(w web.Writer, r web.Request) {
-		w.AddHeader("Path", r.Path())
+		assert.OK(t, w.AddHeader("Path", r.Path()))
 		w.Start(202, -1)
 	}))
 	var want strings.Builder
 	for i := range 500 {
 		fmt.Fprint(io.MultiWriter(r, &want), i, ",")
 		if i%3 == 0 {
-			r.Do(func(w web.Writer, _ web.Request) { w.WriteString("do,") })
+			assert.OK(t, r.Do(func(w web.Writer, _ web.Request) { w.WriteString("do,") }))
 			want.WriteString("do,")
 		}
 	}
@@ -105,8 +105,8 @@ func TestRemoteWritesDoNotInterleave(t *testing.T) {
 	v, r := s.dial(request("GET /")), next()
 	a, b := strings.Repeat("a", 1<<20), strings.Repeat("b", 1<<20)
 	var writers sync.WaitGroup
-	writers.Go(func() { io.WriteString(r, a) })
-	writers.Go(func() { io.WriteString(r, b) })
+	writers.Go(func() { fmt.Fprint(r, a) })
+	writers.Go(func() { fmt.Fprint(r, b) })
 	go func() {
 		writers.Wait()
 		r.End()
@@ -139,11 +139,11 @@ func TestRemoteAbortsAReplyThatGoesWrong(t *testing.T) {
 	cause := errors.New("no luck")
 	for want, act := range map[error]func(*web.Remote){
 		cause:                 func(r *web.Remote) { r.Abort(cause) },
-		http.ErrContentLength: func(r *web.Remote) { io.WriteString(r, "too long") },
+		http.ErrContentLength: func(r *web.Remote) { fmt.Fprint(r, "too long") },
 	} {
 		s, next := remoteSite(t, web.Config{})
 		v, r := s.dial(request("GET /")), next()
-		r.Do(func(w web.Writer, _ web.Request) { w.Start(200, 2) })
+		assert.OK(t, r.Do(func(w web.Writer, _ web.Request) { w.Start(200, 2) }))
 		act(r)
 		_, err := io.ReadAll(assert.Must(http.ReadResponse(v.in, nil)).Body)
 		assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
@@ -157,7 +157,7 @@ func TestRemotePanicEndsOnlyItsConnection(t *testing.T) {
 	s, next := remoteSite(t, web.Config{OnPanic: func(p *eddy.PanicError) { panics <- p }})
 	v, r := s.dial(request("GET /")), next()
 	other, otherRemote := s.dial(request("GET /")), next()
-	r.Do(func(web.Writer, web.Request) { panic("oops") })
+	assert.OK(t, r.Do(func(web.Writer, web.Request) { panic("oops") }))
 	v.expect(500, "the handler failed\n")
 	assert.Equal(t, "panic", await(t, panics).Value, "oops")
 	otherRemote.Text(200, "fine")

@@ -22,6 +22,6 @@ func ExampleRouter() {
 	router.Handle("POST /users/{name}/notes", private(func(w web.Writer, r web.Request) {
 		w.Text(http.StatusCreated, "a note for "+r.PathValue("name"))
 	}))
-	serveOnce(router.Serve, "/users/Ada%20L/notes", "")
+	serveOnce(router.Serve, "/users/Ada%20L/notes", "text")
 	// Output: 201 Created a note for Ada L <nil>
 }
