@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 
@@ -22,7 +23,7 @@ type FilesConfig struct {
 	Prefix string
 
 	// DotFiles allows files and directories whose names begin with a dot, such as .git. By default they
-	// get 404.
+	// get 404, and so on Windows do names like GIT~1, which may stand for them.
 	DotFiles bool
 
 	// Pool opens the files. While it is full, requests get 503. By default the handler has its own, in
@@ -75,8 +76,8 @@ type fileName struct {
 	index bool   // the request's path has named its directory
 }
 
-// fileFor accepts only one spelling of each path, so that no other gets past a route or a middleware that
-// guards it.
+// fileFor refuses a path that is not clean. Cleaning it here could lead past a route or a middleware that
+// guards the clean one.
 func (c *FilesConfig) fileFor(r Request) (name fileName, ok bool) {
 	path := c.Name(r)
 	if !strings.HasPrefix(path, "/") {
@@ -86,7 +87,7 @@ func (c *FilesConfig) fileFor(r Request) (name fileName, ok bool) {
 	switch {
 	case !ok, path != "" && path[0] != '/', strings.Contains(path, `\`), hasEscapedSlash(r.head().RawPath):
 		return name, false
-	case !c.DotFiles && strings.Contains(path, "/."), path == "/.":
+	case !c.DotFiles && mayNameDotFile(path), path == "/.":
 		return name, false
 	case path == "" || path == "/" && !endsInSlash(r):
 		return fileName{path: "."}, true
@@ -96,6 +97,18 @@ func (c *FilesConfig) fileFor(r Request) (name fileName, ok bool) {
 	var err error
 	name.path, err = filepath.Localize(path[1:])
 	return name, err == nil
+}
+
+// mayNameDotFile allows for the short names of Windows, where GIT~1 is .git.
+func mayNameDotFile(path string) bool {
+	if runtime.GOOS == "windows" {
+		for _, rest := range strings.Split(path, "~")[1:] {
+			if rest != "" && '0' <= rest[0] && rest[0] <= '9' {
+				return true
+			}
+		}
+	}
+	return strings.Contains(path, "/.")
 }
 
 func hasEscapedSlash(p []byte) bool {

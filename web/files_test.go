@@ -101,11 +101,11 @@ func TestFilesTypesAndMethods(t *testing.T) {
 func TestFilesPaths(t *testing.T) {
 	root := filesRoot(t, map[string]string{
 		"index.html": "top", "a b.txt": "a", "d/index.html": "d", "d/f": "f", "bare/f": "", ".env": "dot", "d/.git/f": "dot",
-		"odd/index.html/f": "", "%2e": "once",
+		"odd/index.html/f": "", "%2e": "once", "a~1": "short", "a~b~": "tilde",
 	})
 	for _, dotFiles := range []bool{false, true} {
 		v := filesVisit(t, root, web.FilesConfig{DotFiles: dotFiles})
-		for target, body := range map[string]string{"/": "top", "/a%20b.txt?q": "a", "/d/": "d", "/d/f": "f", "/%252e": "once", "http://test/d/f": "f"} {
+		for target, body := range map[string]string{"/": "top", "/a%20b.txt?q": "a", "/d/": "d", "/d/f": "f", "/%252e": "once", "/a~b~": "tilde", "http://test/d/f": "f"} {
 			filesGet(v, target, 200, body)
 		}
 		for _, target := range []string{
@@ -118,6 +118,7 @@ func TestFilesPaths(t *testing.T) {
 		for _, target := range []string{"/.env", "/%2Eenv", "/d/.git/f"} {
 			filesGet(v, target, map[bool]int{false: 404, true: 200}[dotFiles], "dot")
 		}
+		filesGet(v, "/a~1", map[bool]int{false: 404, true: 200}[dotFiles || runtime.GOOS != "windows"], "short")
 		assert.Equal(t, "Location", filesGet(v, "/%64?a=b", 301, "").Header.Get("Location"), "./%64/?a=b")
 	}
 }
