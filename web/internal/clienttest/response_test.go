@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 	"example.com/eddy/web"
@@ -107,6 +108,9 @@ func TestUnframedBodyNeedsAnOrderlyEnd(t *testing.T) {
 		"no close notice": {true, func(lower, _ *stream.Stream) { lower.CloseWrite() }, tlsstream.ErrTruncated},
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "reset" && streamtest.UnderWine {
+				t.Skip("Wine shows a reset as an end of file")
+			}
 			r := newRig(t, web.ClientConfig{})
 			res := r.get(map[bool]string{false: "http://", true: "https://"}[c.secure] + r.addr)
 			p := r.accept()
