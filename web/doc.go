@@ -1,11 +1,13 @@
 // Package web is an HTTP/1.1 server and client on an event loop.
 //
-// A server gives each request to a [Handler], which replies at once or later. [Listen] makes one.
+// A server gives each request to a [Handler], which replies at once or later. [Listen] makes one. [Router],
+// [Files], [Mount] and [ReverseProxy] make handlers. A [Client] makes requests.
 //
 // # Goroutines
 //
 // Handlers and callbacks run on the loop of their connection, never inside a call that the program makes,
-// and must not block. [Writer], [Request] and [Header] belong to that loop.
+// and must not block. [Writer], [Request] and [Header] belong to that loop. Other goroutines reply through a
+// [Remote].
 //
 // # Who owns the bytes
 //

@@ -99,7 +99,7 @@ func expectReset(t *testing.T, conn net.Conn) {
 }
 
 func TestCarriesHalfCloses(t *testing.T) {
-	bothWays(t, func(t *testing.T, r rig, from, to *net.TCPConn) {
+	bothWays(t, func(t *testing.T, _ rig, from, to *net.TCPConn) {
 		pass(t, from, to, "question")
 		assert.OK(t, from.CloseWrite())
 		expectEOF(t, to)
