@@ -108,7 +108,7 @@ func TestReservedOutputWaitsBehindADeferredReply(t *testing.T) {
 		assert.OK(t, a.Commit(6))
 		copy(assert.Must(a.Reserve(100)), " third")
 		assert.OK(t, a.Commit(6))
-		reply.WriteString("first ")
+		assert.Must(reply.WriteString("first "))
 		reply.Close()
 		b.AwaitText("first second third")
 	})

@@ -44,10 +44,9 @@ func TestControlThatPanicsOrAbortsEndsTheDialAndLeaksNothing(t *testing.T) {
 	r := newFastRig(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}})
 	address := greeter(r, "tcp").Addr().String()
 	var e *streamtest.End
-	for _, act := range []func(){func() { panic("in Control") }, func() { e.Abort(nil) }} {
+	for _, act := range []func() error{func() error { panic("in Control") }, func() error { e.Abort(nil); return nil }} {
 		e = beginDial(t.Context(), r, "tcp", address, stream.DialConfig{Control: new(func(string, string, syscall.RawConn) error {
-			act()
-			return nil
+			return act()
 		})})
 		e.WriteString("waiting")
 		e.Await("closed")

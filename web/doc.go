@@ -20,5 +20,6 @@
 // # Text stays text
 //
 // A name, a value, a target or a status that would break the message, as a line break would, fails the call with
-// [ErrInvalid]. None of it is sent, and nothing is repaired.
+// [ErrInvalid]. None of it is sent, and nothing is repaired, except under [Mount], which does as package
+// net/http does.
 package web

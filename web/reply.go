@@ -64,7 +64,8 @@ func (x *exchange) removeFields(name string) {
 }
 
 func (sh *shard) statusLine(status int) []byte {
-	line := append(sh.scratch[:0], "HTTP/1.1 "...)
+	line := sh.scratch[:0]
+	line = append(line, "HTTP/1.1 "...)
 	line = append(line, byte('0'+status/100), byte('0'+status/10%10), byte('0'+status%10), ' ')
 	return append(append(line, http.StatusText(status)...), "\r\n"...)
 }
