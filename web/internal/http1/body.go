@@ -125,7 +125,7 @@ func (d *decoder) tookData(n int64) {
 }
 
 func (b *Body) scanTrailer(p []byte, limits Limits) (int, error) {
-	line, n, err := b.Trailers.scanLine(p, limits.Bytes, 431)
+	line, n, err := b.Trailers.scanLine(p, limits.Bytes, trailerSection)
 	switch {
 	case line == nil:
 	case b.Trailers.bareLF:

@@ -78,9 +78,18 @@ var (
 	errName    = malformed("a field name that is not a token, or is not followed at once by a colon")
 )
 
+// A section is the part of a message that a line belongs to.
+type section uint8
+
+const (
+	requestLineSection section = iota
+	headSection
+	trailerSection
+)
+
 // scanLine takes the next line, or as much of it as p holds. It returns the line once that is whole, and
-// otherwise nil. Past the limit it fails with the given status.
-func (f *Fields) scanLine(p []byte, limit, status int) (line []byte, n int, err error) {
+// otherwise nil.
+func (f *Fields) scanLine(p []byte, limit int, in section) (line []byte, n int, err error) {
 	room := p[:min(len(p), limit-f.size)]
 	if !f.afterCR {
 		n = indexControl(room)
@@ -94,7 +103,7 @@ func (f *Fields) scanLine(p []byte, limit, status int) (line []byte, n int, err 
 	case n == len(p):
 		return nil, n, nil
 	case n == len(room):
-		return nil, n, tooLarge(status, limit)
+		return nil, n, tooLarge(in, limit)
 	case room[n] == '\n':
 		if f.text == nil {
 			f.text = make([]byte, 0, 512)
@@ -108,10 +117,14 @@ func (f *Fields) scanLine(p []byte, limit, status int) (line []byte, n int, err 
 	return nil, n, errControl
 }
 
-func tooLarge(status, limit int) error {
-	what := "the head or the trailers are"
-	if status == 414 {
-		what = "the request line is"
+func tooLarge(in section, limit int) error {
+	status, what := 431, "the head is"
+	switch in {
+	case requestLineSection:
+		status, what = 414, "the request line is"
+	case trailerSection:
+		what = "the trailers are"
+	default:
 	}
 	return &Error{status, fmt.Sprintf("%s longer than the limit of %d bytes", what, limit), ErrHeadTooLarge}
 }

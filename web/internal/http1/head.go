@@ -65,11 +65,11 @@ func (h *Head) ParseResponse(p []byte, limits Limits) (n int, done bool, err err
 
 func (h *Head) parse(p []byte, limits Limits, request bool) (n int, done bool, err error) {
 	for n < len(p) && err == nil && !done {
-		status := http.StatusRequestHeaderFieldsTooLarge
+		in := headSection
 		if request && !h.hasStart {
-			status = http.StatusRequestURITooLong
+			in = requestLineSection
 		}
-		line, took, scanErr := h.scanLine(p[n:], limits.Bytes, status)
+		line, took, scanErr := h.scanLine(p[n:], limits.Bytes, in)
 		switch n += took; {
 		case line == nil:
 			err = scanErr

@@ -238,9 +238,9 @@ func TestEachLimitJustUnderJustOverAndAtTenTimes(t *testing.T) {
 		cause         string
 		build         func(n int) string
 	}{
-		"request head":    {requests, 32 << 10, 431, "32768 bytes", fill(get+"A: ", "\r\n\r\n")},
-		"response head":   {responses, 32 << 10, 431, "32768 bytes", fill("HTTP/1.1 200 ", "\r\n\r\n")},
-		"trailers":        {requests, 32 << 10, 431, "32768 bytes", func(n int) string { return last + fill("A: ", "\r\n\r\n")(n) }},
+		"request head":    {requests, 32 << 10, 431, "the head is longer than the limit of 32768 bytes", fill(get+"A: ", "\r\n\r\n")},
+		"response head":   {responses, 32 << 10, 431, "the head is longer than the limit of 32768 bytes", fill("HTTP/1.1 200 ", "\r\n\r\n")},
+		"trailers":        {requests, 32 << 10, 431, "the trailers are longer than the limit of 32768 bytes", func(n int) string { return last + fill("A: ", "\r\n\r\n")(n) }},
 		"request fields":  {requests, 100, 431, "limit of 100", fields("GET / HTTP/1.0\r\n")},
 		"response fields": {responses, 100, 431, "limit of 100", fields(ok)},
 		"trailer fields":  {requests, 100, 431, "limit of 100", fields(last)},
