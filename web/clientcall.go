@@ -111,6 +111,7 @@ func (r Response) call() *call {
 func (r Response) Status() int { return r.call().head.Status }
 
 // Header returns the fields of the head. If the body is decoded, Content-Encoding and Content-Length are left out.
+// So are faulty framing fields, which are accepted in a response that can have no body.
 func (r Response) Header() Header { return headerOf(&r.call().head.Fields) }
 
 // Trailer returns the fields that follow a chunked body. It is empty until the body has ended.

@@ -28,12 +28,13 @@ type clientConn struct {
 	s    *stream.Stream // nil until it is dialled
 	x    *call          // nil while it is idle
 
-	connected bool
-	tunneling bool // the proxy has yet to answer CONNECT
-	used      bool // it has carried a whole request and its response
-	atEOF     bool
-	err       error // of a stream that has closed
-	idleUntil eddy.Instant
+	connected  bool
+	tunneling  bool // the proxy has yet to answer CONNECT
+	used       bool // it has carried a whole request and its response
+	badFraming bool // a head has had faulty framing fields, so what follows its response cannot be trusted
+	atEOF      bool
+	err        error // of a stream that has closed
+	idleUntil  eddy.Instant
 
 	// What the stream is set to.
 	timeouts stream.Timeouts

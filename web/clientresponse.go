@@ -29,9 +29,18 @@ func (x *call) parseHead(onInterim func(Response)) (more bool) {
 		}
 		return false
 	}
+	x.head.RequestMethod = x.method
+	if c.tunneling {
+		x.head.RequestMethod = http.MethodConnect
+	}
 	n, done, err := x.head.ParseResponse(input.Front(), x.client.limits)
 	input.Discard(n)
 	x.heard = true
+	if x.head.BadFraming {
+		c.badFraming = true
+		x.head.Remove("Content-Length")
+		x.head.Remove("Transfer-Encoding")
+	}
 	switch status := x.head.Status; {
 	case err != nil:
 		x.fail(err)
@@ -70,7 +79,7 @@ func (x *call) readHead() bool {
 		return more
 	}
 	head := &x.head
-	if x.method == http.MethodHead || !hasBody(head.Status) {
+	if head.EndsWithHead() {
 		x.body.Reset(0)
 	} else {
 		x.body.Reset(head.Length)
@@ -195,7 +204,7 @@ func (x *call) leaveConn() {
 	case !x.body.Done() || !x.sentAll || x.cutShort || c.s.Buffered() > 0:
 		c.abort()
 		c.pool.vacate()
-	case x.head.Close || x.saysClose || !c.isQuiet():
+	case x.head.Close || x.saysClose || c.badFraming || !c.isQuiet():
 		c.close()
 		c.pool.vacate()
 	default:

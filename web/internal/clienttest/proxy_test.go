@@ -368,3 +368,13 @@ func TestProxyHoldsLittleForASlowReader(t *testing.T) {
 	g.until("the end", func() bool { return len(g.outcomes) > 0 })
 	assert.OK(t, g.outcomes[0].Err)
 }
+
+func TestProxyPassesNoContradictoryFramingOn(t *testing.T) {
+	const contradiction = "Content-Length: 2\r\nContent-Length: 3\r\nTransfer-Encoding: gzip\r\n\r\n"
+	g := newGateway(t, "", web.ProxyConfig{})
+	client := g.visit(getRoot + "HEAD" + getRoot[len("GET"):])
+	g.accept().answer("HTTP/1.1 304\r\n" + date + contradiction)
+	client.expect("HTTP/1.1 304 Not Modified\r\n" + date + "\r\n")
+	g.accept().answer(okHead + date + contradiction)
+	client.expect(okHead + date + "Transfer-Encoding: chunked\r\n\r\n")
+}

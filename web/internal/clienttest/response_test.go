@@ -35,6 +35,10 @@ func TestResponsesWholeAndByteByByte(t *testing.T) {
 		"HEAD, unframed":    {method: "HEAD", reply: okHead + "\r\n", status: 200, reused: true},
 		"204":               {reply: "HTTP/1.1 204\r\nTransfer-Encoding: chunked\r\n\r\n", status: 204, reused: true},
 		"304":               {reply: "HTTP/1.1 304\r\nContent-Length: 5\r\nContent-Encoding: gzip\r\n\r\n", status: 304, reused: true},
+		"HEAD, two lengths": {method: "HEAD", reply: okHead + "Content-Length: 2\r\nContent-Length: 3\r\n\r\n", status: 200},
+		"204, two framings": {reply: "HTTP/1.1 204\r\nContent-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n", status: 204},
+		"304, other coding": {reply: "HTTP/1.1 304\r\nTransfer-Encoding: gzip\r\n\r\n", status: 304},
+		"103, bad length":   {reply: "HTTP/1.1 103\r\nContent-Length: -1\r\n\r\n" + okReply, status: 200, body: "ok"},
 		"close":             {reply: sized(okHead+"Connection: a, Close\r\n", "ok"), status: 200, body: "ok"},
 		"1.0":               {reply: sized("HTTP/1.0 200 OK\r\n", "ok"), status: 200, body: "ok"},
 		"1.0, keep-alive":   {reply: sized("HTTP/1.0 200 OK\r\nConnection: keep-alive\r\n", "ok"), status: 200, body: "ok", reused: true},
@@ -72,6 +76,7 @@ func TestResponsesWholeAndByteByByte(t *testing.T) {
 					assert.Equal(t, "the status", res.wantError(c.err).status, c.status)
 				} else {
 					res.want(c.status, c.body)
+					assert.Equal(t, "contradictory framing is shown", len(res.header["Content-Length"]) > 0 && res.header["Transfer-Encoding"] != nil, false)
 				}
 				if c.reused {
 					res = r.get(r.url)

@@ -135,3 +135,14 @@ func TestProxyComesFromTheEnvironment(t *testing.T) {
 	cmd.Env = append(cmd.Environ(), "HTTP_PROXY="+proxy.URL, "http_proxy="+proxy.URL, "NO_PROXY=", "no_proxy=", "REQUEST_METHOD=")
 	assert.Equal(t, "the output", string(assert.Must(cmd.Output())), "http://site.test/a<nil>")
 }
+
+func TestTunnelWithContradictoryFramingIsUsedOnce(t *testing.T) {
+	r := newRig(t, web.ClientConfig{})
+	r.useProxy(r.url)
+	res, p := r.get("https://site.test"), r.accept()
+	p.answer(okHead + "Content-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n")
+	p = p.startTLS()
+	p.answer(okReply)
+	res.wantOK()
+	p.awaitEnd()
+}

@@ -214,5 +214,6 @@ func FuzzRequests(f *testing.F) {
 }
 
 func FuzzResponses(f *testing.F) {
-	responses.fuzz(f, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\nrest", "HTTP/1.1 304\r\nContent-Length: 5\r\nContent-Length: 5\r\n\r\n")
+	responses.fuzz(f, "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.0 200 OK\r\n\r\nrest", "HTTP/1.1 304\r\nContent-Length: 5\r\nContent-Length: 5\r\n\r\n",
+		"HTTP/1.1 204\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n")
 }

@@ -15,7 +15,8 @@ const (
 type Head struct {
 	Fields
 	Summary
-	checkedHost string // see isHostField
+	RequestMethod string // for the caller to set before it parses a response
+	checkedHost   string // see isHostField
 }
 
 // A Summary is what a head means. It is complete once the head is.
@@ -38,7 +39,8 @@ type Summary struct {
 	Continue bool   // the client waits for 100 Continue before it sends the body
 
 	// Of a response.
-	Status int
+	Status     int
+	BadFraming bool // its framing fields are faulty, but it can have no body
 }
 
 // Reset empties h, for the next message.
@@ -57,8 +59,8 @@ func (h *Head) ParseRequest(p []byte, limits Limits) (n int, done bool, err erro
 	return h.parse(p, limits, true)
 }
 
-// ParseResponse is like ParseRequest. It also accepts folded lines, several lengths that are equal, and a
-// status line without a reason.
+// ParseResponse is like ParseRequest. It also accepts folded lines, several lengths that are equal, a status
+// line without a reason, and any framing fields in a response that can have no body.
 func (h *Head) ParseResponse(p []byte, limits Limits) (n int, done bool, err error) {
 	return h.parse(p, limits, false)
 }
@@ -168,7 +170,11 @@ func (h *Head) summarize(request bool) error {
 	// A proxy in front may have read bare LFs differently, and so disagree on where the next request begins.
 	h.Close = h.Close || h.HTTP10 && !known.keepAlive || request && h.bareLF
 	h.Upgrade = known.upgradeListed && known.upgrade && !h.HTTP10
-	if err := h.chooseFraming(&known, request); err != nil || !request {
+	switch err := h.chooseFraming(&known, request); {
+	case err != nil && !request && h.EndsWithHead():
+		h.Length, h.BadFraming = UntilEOF, true
+		return nil
+	case err != nil || !request:
 		return err
 	}
 	if err := h.parseTarget(&known); err != nil {
@@ -179,6 +185,12 @@ func (h *Head) summarize(request bool) error {
 	}
 	h.Continue = known.expects && !h.HTTP10 && h.Length != 0
 	return nil
+}
+
+// EndsWithHead reports whether a response has no body, whatever its fields: RFC 9112, 6.3.
+func (h *Head) EndsWithHead() bool {
+	return h.Status < http.StatusOK || h.Status == http.StatusNoContent || h.Status == http.StatusNotModified ||
+		h.RequestMethod == http.MethodHead || h.RequestMethod == http.MethodConnect && h.Status < http.StatusMultipleChoices
 }
 
 func (h *Head) note(known *knownFields, i int) {
