@@ -96,6 +96,11 @@ func (set *callSet) runReady() {
 // close ends the calls that are left when the loop closes.
 func (set *callSet) close() {
 	set.closed = true
+	defer func() {
+		if len(set.active) > 0 { // a callback has panicked, and the loop will not call close again
+			set.close()
+		}
+	}()
 	for len(set.active) > 0 {
 		x := set.active[0]
 		x.handle().Cancel(eddy.ErrClosed)

@@ -265,3 +265,16 @@ func TestPanicEndsOnlyItsRequest(t *testing.T) {
 	r.until("the panics", func() bool { return panics == 4 })
 	r.get(r.url).want(http.StatusOK, "ok")
 }
+
+func TestPanicWhileTheLoopClosesLeavesNoRequestUnended(t *testing.T) {
+	r := newRigOn(t, eddy.Config{OnPanic: func(*eddy.PanicError) {}}, web.ClientConfig{})
+	ends := 0
+	for range 3 {
+		r.Get(context.Background(), r.url, func(web.Response, error) {
+			ends++
+			panic("in done")
+		})
+	}
+	assert.OK(t, r.loop.Close())
+	assert.Equal(t, "requests that have ended", ends, 3)
+}
