@@ -45,6 +45,8 @@ type ClientConfig struct {
 	MaxHead, MaxFields int
 
 	// MaxBody is the longest body that is collected, after decoding: see [ErrBodyTooLarge]. The default is 32 MiB.
+	// One over 64 KiB also fails, with [stream.ErrMemoryLimit], if the bodies that its loop's clients are collecting
+	// would pass the MaxLoopMemory in Dial.
 	MaxBody int
 
 	// MaxConns is how many connections to one origin may be open, MaxIdle how many of those may be unused, and

@@ -17,6 +17,8 @@ type callSet struct {
 	runner eddy.Timer
 	fedIn  uint64 // the iteration in which runner was
 
+	collected int // memory of the bodies that are being collected
+
 	scratch []byte   // for building what one call writes
 	names   []string // for sorting a request's fields
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 
 	"example.com/eddy"
 	"example.com/eddy/web/internal/http1"
@@ -182,7 +181,13 @@ func (x *call) collect(piece []byte) {
 		if length := x.response().ContentLength(); length >= 0 {
 			room = int(min(int64(room), length))
 		}
-		x.content = slices.Grow(x.content, room-len(x.content))
+		if size > maxWaiting && room-x.reserved > x.conn.s.Config().MaxLoopMemory-x.set.collected {
+			x.fail(errNoMemory)
+			return
+		}
+		x.content = append(make([]byte, 0, room), x.content...)
+		x.set.collected += room - x.reserved
+		x.reserved = room
 	}
 	x.content = append(x.content, piece...)
 }

@@ -74,6 +74,7 @@ type attempt struct {
 	decoder     *gzipDecoder
 	content     []byte // collected so far
 	contentLent bool   // by the stream
+	reserved    int    // its part of callSet.collected
 }
 
 type callStage uint8
@@ -320,6 +321,7 @@ func (x *call) recycle() {
 	if x.stopWatcher != nil {
 		x.stopWatcher()
 	}
+	x.set.collected -= x.reserved
 	x.timer.Stop()
 	x.head.Reset()
 	x.body.Reset(0)

@@ -1,6 +1,7 @@
 package clienttest_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -223,4 +224,57 @@ func TestIdleTimeout(t *testing.T) {
 	r.pass(time.Millisecond)
 	p.awaitEnd()
 	r.warm()
+}
+
+func TestCollectedBodiesAreLimitedTogether(t *testing.T) {
+	eachScheme(t, func(t *testing.T, secure bool) {
+		var config web.ClientConfig
+		config.Dial.Stream.MaxLoopMemory = 4 << 20
+		r := newRig(t, config)
+		// begin has all of a body sent but its last byte.
+		begin := func(size int) (*result, *peer) {
+			res, p := r.get(map[bool]string{false: "http://", true: "https://"}[secure]+r.addr), r.accept()
+			if secure {
+				p = p.startTLS()
+			}
+			p.answer(fmt.Sprintf("%sConnection: close\r\nContent-Length: %d\r\n\r\n", okHead, size))
+			for left := size - 1; left > 0 && res.ends == 0; left -= 256 << 10 {
+				p.Write(make([]byte, min(left, 256<<10)))
+				r.settle()
+			}
+			return res, p
+		}
+		finish := func(res *result, p *peer) {
+			p.WriteString("a")
+			assert.OK(t, res.await().err)
+		}
+		for range 2 {
+			cancelled, _ := begin(2 << 20)
+			whole, p := begin(2 << 20)
+			refused, _ := begin(256 << 10)
+			refused.wantError(stream.ErrMemoryLimit)
+			finish(begin(64 << 10))
+			finish(whole, p)
+			cancelled.Cancel(nil)
+			cancelled.wantError(context.Canceled)
+		}
+	})
+}
+
+func TestHeadTimeoutFollowsABodyOfAnySize(t *testing.T) {
+	eachScheme(t, func(t *testing.T, secure bool) {
+		r := newRig(t, web.ClientConfig{})
+		for _, size := range []int{1, 2 << 10, 1 << 20} {
+			body := strings.Repeat("a", size)
+			url := map[bool]string{false: "http://", true: "https://"}[secure] + r.addr
+			res, p := r.do(web.ClientRequest{Method: "POST", URL: url, Body: []byte(body)}), r.accept()
+			if secure {
+				p = p.startTLS()
+			}
+			p.head()
+			p.expect(body)
+			r.pass(minute)
+			res.wantError(web.ErrHeadTimeout)
+		}
+	})
 }
