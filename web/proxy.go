@@ -55,6 +55,8 @@ type reverseProxy struct {
 // each message is framed anew. X-Forwarded-For, X-Forwarded-Host and X-Forwarded-Proto are set, and the client's
 // own are dropped with Forwarded and X-Real-IP, since it could forge them.
 //
+// A shutdown of the server ends the event streams that answer a GET at once.
+//
 // If the upstream fails the reply is 502, or 504 for a timeout, or is aborted if it has started. If the client
 // leaves, even by a half-close, the request is cancelled upstream and ends with status 499. CONNECT is refused, and
 // so is a path with a ".." segment if upstream has a path to stay within.
@@ -207,11 +209,21 @@ func (f *forwarding) passFields(resp Response) {
 
 func (f *forwarding) passHead(resp Response) {
 	f.passFields(resp)
+	if resp.Status() >= http.StatusBadRequest && !f.r.Ended() && !f.r.x.body.Done() {
+		f.r.x.closes = true // the rest may be too much to skip, and after the head the client cannot be told
+	}
 	if err := f.w.Start(resp.Status(), resp.ContentLength()); err != nil {
 		f.call.Cancel(err)
-	} else if resp.ContentLength() < 0 && bytes.HasPrefix(resp.Header().Peek("Content-Type"), []byte("text/event-stream")) {
-		f.r.OnShutdown(func() { f.w.End() }) // it has no end to wait for, and its client will ask again
+	} else if f.isSubscription(resp) {
+		f.r.OnShutdown(func() { f.w.End() })
 	}
+}
+
+// isSubscription reports whether a reply has no end to wait for, and its client will ask again. Events that answer
+// a POST are one result, which must not look whole if it is cut.
+func (f *forwarding) isSubscription(resp Response) bool {
+	return f.r.Method() == http.MethodGet && resp.ContentLength() < 0 &&
+		bytes.HasPrefix(resp.Header().Peek("Content-Type"), []byte("text/event-stream"))
 }
 
 func (f *forwarding) passReplyBody(piece []byte) {
@@ -252,7 +264,7 @@ func (f *forwarding) passUpgrade(resp Response) {
 func (f *forwarding) failed(err error) {
 	started := f.w.Started()
 	if !errors.Is(err, eddy.ErrClosed) {
-		f.proxy.config.OnError(f.w, f.r, err)
+		f.tell(err)
 	}
 	switch {
 	case started:
@@ -263,4 +275,16 @@ func (f *forwarding) failed(err error) {
 	default:
 		f.w.Text(http.StatusBadGateway, "the upstream server has failed\n")
 	}
+}
+
+// tell calls OnError. That runs in a callback of the client, so the server would not learn of its panic.
+func (f *forwarding) tell(err error) {
+	returned := false
+	defer func() {
+		if !returned {
+			f.w.Abort(eddy.ErrPanicked)
+		}
+	}()
+	f.proxy.config.OnError(f.w, f.r, err)
+	returned = true
 }

@@ -378,3 +378,36 @@ func TestProxyPassesNoContradictoryFramingOn(t *testing.T) {
 	g.accept().answer(okHead + date + contradiction)
 	client.expect(okHead + date + "Transfer-Encoding: chunked\r\n\r\n")
 }
+
+func TestProxyLetsTheEventsThatAnswerAPOSTFinishAtShutdown(t *testing.T) {
+	g := newGateway(t, "", web.ProxyConfig{})
+	res, server := g.do(web.ClientRequest{Method: "POST", URL: g.front}), g.accept()
+	server.answer(okHead + "Content-Type: text/event-stream\r\n\r\ndata: a\n\n")
+	res.wantPending()
+	g.srv.BeginShutdown(time.Hour, nil)
+	res.wantPending()
+	server.WriteString("data: b\n\n")
+	server.Close()
+	res.want(200, "data: a\n\ndata: b\n\n")
+}
+
+func TestProxyAnswersThoughOnErrorPanics(t *testing.T) {
+	panics := 0
+	r := newRigOn(t, eddy.Config{OnPanic: func(*eddy.PanicError) { panics++ }}, web.ClientConfig{})
+	g := r.gatewayTo(r.url, web.ProxyConfig{OnError: func(web.Writer, web.Request, error) { panic("in OnError") }}, web.Config{})
+	res := g.get(g.front)
+	g.accept().answer("nonsense\r\n")
+	r.until("the panic", func() bool { return panics == 1 })
+	assert.Equal(t, "the status", res.await().status, 500)
+}
+
+// The server closes a connection that has much of a body left, which would lose the client's next request.
+func TestProxySaysCloseWithARefusalDuringAnUpload(t *testing.T) {
+	g := newGateway(t, "", web.ProxyConfig{})
+	for request, closes := range map[string]bool{postChunked + "1\r\na\r\n": true, postChunked + "0\r\n\r\n": false} {
+		client := g.visit(request)
+		g.accept().answer(sized("HTTP/1.1 413\r\nConnection: close\r\n", "no"))
+		assert.Equal(t, "it says close", strings.Contains(client.head(), "Connection: close"), closes)
+		client.expect("no")
+	}
+}
