@@ -1,7 +1,6 @@
 package web
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -54,13 +53,7 @@ func addHeader[N, V http1.Text](w Writer, name N, value V, replace bool) error {
 }
 
 func (x *exchange) removeFields(name string) {
-	kept := x.fields[:0]
-	for line := range bytes.Lines(x.fields) {
-		if !http1.EqualFold(line[:bytes.IndexByte(line, ':')], name) {
-			kept = append(kept, line...)
-		}
-	}
-	x.fields = kept
+	x.fields = appendLinesExcept(x.fields[:0], x.fields, name)
 }
 
 func (sh *shard) statusLine(status int) []byte {
