@@ -113,7 +113,7 @@ func TestDialPassesOverRefusingAndDeadAddresses(t *testing.T) {
 	port := portOf(fullListener(r.Rig, "tcp", "127.0.0.3:0").Addr())
 	alive, err := stream.Listen(r.Loop, "tcp", "127.0.0.4:"+port, stream.ListenConfig{})
 	assert.OK(t, err)
-	resolver := nameServer{addresses: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}}.resolver(t)
+	resolver := streamtest.NameServer{Addresses: []string{"127.0.0.2", "127.0.0.3", "127.0.0.4"}}.Resolver(t)
 	e := beginDial(t.Context(), r.Rig, "tcp", "eddy.test.:"+port, stream.DialConfig{Resolver: resolver})
 	r.Until("the attempt at the dead address", func() bool { return e.Untried() == 1 })
 	r.pass(250*time.Millisecond - 1)

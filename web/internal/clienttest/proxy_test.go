@@ -411,3 +411,18 @@ func TestProxySaysCloseWithARefusalDuringAnUpload(t *testing.T) {
 		client.expect("no")
 	}
 }
+
+func TestProxyOpensAConnectionForEachRequestAndKeeps1024(t *testing.T) {
+	const maxIdle = 1024
+	g := newGateway(t, "", web.ProxyConfig{})
+	for range maxIdle + 1 {
+		g.visit(getRoot)
+		g.accept().head()
+	}
+	for _, server := range g.peers {
+		server.WriteString(okReply)
+	}
+	g.until("the surplus to close", func() bool { return len(g.outcomes) > maxIdle && g.open() <= maxIdle })
+	g.settle()
+	assert.Equal(t, "idle connections", g.open(), maxIdle)
+}
