@@ -26,6 +26,9 @@ const (
 	// of thousands of tiny replies.
 	maxCopiedFile = 16 << 10
 
+	// maxFileRange is the most that is queued at once, since the length of a stream's output must fit an int.
+	maxFileRange = 32 << 20
+
 	// filesPerJob weighs the cost of a job against how many files one slow open holds up.
 	filesPerJob = 16
 )
@@ -57,7 +60,7 @@ type servedFile struct {
 	etag, lastModified, contentType string
 	content                         buffer.Buffer // of a short file
 	file                            *os.File      // of a long one
-	ranges                          atomic.Int32  // that are queued; the job holds the file until it is -1
+	holds                           atomic.Int32  // on file by replies and queued ranges; the job has one more, so it is closed at -1
 }
 
 func newFileOpener(loop *eddy.Loop, root *os.Root, pool *eddy.Pool) *fileOpener {
@@ -126,8 +129,9 @@ func (o *fileOpener) submit(files []*servedFile) {
 
 // open runs on the pool.
 func (f *servedFile) open(root *os.Root) error {
-	// Without these flags, opening a FIFO would wait for a writer, and a terminal could become the process's.
-	file, err := root.OpenFile(f.name.path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	// Without O_NONBLOCK and O_NOCTTY, opening a FIFO would wait for a writer, and a terminal could
+	// become the process's.
+	file, err := root.OpenFile(f.name.path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY|openLargeFile, 0)
 	if err != nil {
 		return err
 	}
@@ -168,9 +172,9 @@ func readPart(b *buffer.Buffer, file *os.File, offset int64, n int) error {
 	return b.Commit(n)
 }
 
-// release gives up the hold of the job, or of a range. Any goroutine may call it.
+// release gives up the hold of the job, a reply or a range. Any goroutine may call it.
 func (f *servedFile) release() {
-	if f.ranges.Add(-1) < 0 && f.file != nil {
+	if f.holds.Add(-1) < 0 && f.file != nil {
 		f.file.Close()
 	}
 }

@@ -3,6 +3,7 @@ package web
 import (
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 
@@ -77,29 +78,55 @@ func (f *servedFile) reply(w Writer) {
 	if !w.x.hasType {
 		_ = w.AddHeader("Content-Type", f.contentType)
 	}
-	err := w.Start(part.status, part.length)
-	if err == nil && Request(w).Method() != http.MethodHead {
-		err = f.writePart(w, part.offset, part.length)
+	switch err := w.Start(part.status, part.length); {
+	case err != nil || Request(w).Method() == http.MethodHead:
+		endOrAbort(w, err)
+	case part.length <= maxCopiedFile:
+		endOrAbort(w, f.copyPart(w, part))
+	default:
+		f.sendRanges(w, part)
 	}
-	endOrAbort(w, err)
 }
 
-func (f *servedFile) writePart(w Writer, offset, length int64) (err error) {
+func (f *servedFile) copyPart(w Writer, part filePart) error {
 	if f.file == nil {
-		_, err = w.Write(f.content.Front()[offset:][:length])
+		_, err := w.Write(f.content.Front()[part.offset:][:part.length])
 		return err
 	}
 	var b buffer.Buffer
 	defer b.Reset()
-	if length <= maxCopiedFile {
-		err = readPart(&b, f.file, offset, int(length))
-	} else {
-		f.ranges.Add(1)
-		part := buffer.NewFileRange(f.file, offset, length, f.release)
-		defer part.Release()
-		err = b.AppendFile(part)
+	if err := readPart(&b, f.file, part.offset, int(part.length)); err != nil {
+		return err
 	}
-	if err != nil {
+	return w.WriteBuffer(&b)
+}
+
+// sendRanges queues one range after another as the reply has room, and ends it.
+func (f *servedFile) sendRanges(w Writer, part filePart) {
+	f.holds.Add(1)
+	Request(w).OnEnd(func(Outcome) { f.release() })
+	send := func() {
+		for !w.Full() {
+			n := min(part.length, maxFileRange)
+			f.holds.Add(1)
+			err := writeFileRange(w, f.file, part.offset, n, f.release)
+			part.offset, part.length = part.offset+n, part.length-n
+			if err != nil || part.length == 0 {
+				endOrAbort(w, err)
+			}
+		}
+	}
+	w.OnDrained(send)
+	send()
+}
+
+// writeFileRange has release called once file is no longer needed, even if it fails.
+func writeFileRange(w Writer, file *os.File, offset, length int64, release func()) error {
+	fileRange := buffer.NewFileRange(file, offset, length, release)
+	defer fileRange.Release()
+	var b buffer.Buffer
+	defer b.Reset()
+	if err := b.AppendFile(fileRange); err != nil {
 		return err
 	}
 	return w.WriteBuffer(&b)

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/eddy/buffer"
 	"example.com/eddy/stream/netconn"
 	"example.com/eddy/web/internal/http1"
 )
@@ -196,7 +195,7 @@ func (m *mountWriter) finish() {
 	})
 }
 
-// ReadFrom sends a long part of a file as a range, which is how [http.FileServer] gets sendfile.
+// ReadFrom sends a long part of a file as ranges, which is how [http.FileServer] gets sendfile.
 func (m *mountWriter) ReadFrom(src io.Reader) (int64, error) {
 	if part, ok := src.(*io.LimitedReader); ok && part.N > maxInFlight && m.length >= 0 && m.req.TLS == nil {
 		if file, offset, ok := fileWith(part); ok {
@@ -221,23 +220,31 @@ func fileWith(part *io.LimitedReader) (file *os.File, offset int64, ok bool) {
 	return file, offset, err == nil && part.N <= info.Size()-offset
 }
 
-// sendFile waits until the range has been sent, since the handler may then close or change its file.
-func (m *mountWriter) sendFile(part *io.LimitedReader, file *os.File, offset int64) (int64, error) {
-	r, n, released := m.remote, part.N, false
-	if err := cmp.Or(m.FlushError(), m.admit(n)); err != nil {
+func (m *mountWriter) sendFile(part *io.LimitedReader, file *os.File, offset int64) (sent int64, err error) {
+	if err := cmp.Or(m.FlushError(), m.admit(part.N)); err != nil {
 		return 0, err
 	}
+	for part.N > 0 {
+		n := min(part.N, maxFileRange)
+		if err := m.sendRange(file, offset+sent, n); err != nil {
+			return sent, err
+		}
+		sent, part.N = sent+n, part.N-n
+	}
+	_, err = file.Seek(sent, io.SeekCurrent)
+	return sent, err
+}
+
+// sendRange waits until the range has been sent, since the handler may then close or change its file.
+func (m *mountWriter) sendRange(file *os.File, offset, n int64) error {
+	r, released := m.remote, false
 	err := m.call(func(w Writer) error {
-		fileRange := buffer.NewFileRange(file, offset, n, func() {
+		return writeFileRange(w, file, offset, n, func() {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			released = true
 			r.room.Broadcast()
 		})
-		defer fileRange.Release()
-		var b buffer.Buffer
-		defer b.Reset()
-		return cmp.Or(b.AppendFile(fileRange), w.WriteBuffer(&b))
 	})
 	if err == nil {
 		err = m.await(func() bool { return released })
@@ -250,12 +257,7 @@ func (m *mountWriter) sendFile(part *io.LimitedReader, file *os.File, offset int
 			return w.x.conn.s.Err()
 		})
 	}
-	if m.failIf(err) != nil {
-		return 0, err
-	}
-	part.N = 0
-	_, err = file.Seek(n, io.SeekCurrent)
-	return n, err
+	return m.failIf(err)
 }
 
 func (m *mountWriter) Hijack() (net.Conn, *bufio.ReadWriter, error) {

@@ -1,0 +1,5 @@
+//go:build !linux
+
+package web
+
+const openLargeFile = 0
