@@ -23,7 +23,8 @@ type FilesConfig struct {
 	Prefix string
 
 	// DotFiles allows files and directories whose names begin with a dot, such as .git. By default they
-	// get 404, and so on Windows do names like GIT~1, which may stand for them.
+	// get 404, and so on Windows do names like GIT~1, which may stand for them. A symbolic link counts by its
+	// own name, and not by its target's.
 	DotFiles bool
 
 	// Pool opens the files. While it is full, requests get 503. By default the handler has its own, in
@@ -37,11 +38,12 @@ type FilesConfig struct {
 //
 // A reply has an ETag, a Last-Modified and the Content-Type of the file's extension, unless a type was added
 // before the handler ran. Preconditions and a single range work as in [http.ServeContent]; a request for
-// several ranges gets the whole file.
+// several ranges gets the whole file. An error or a redirect drops any Cache-Control, Expires and
+// Content-Encoding that were added.
 //
 // Nothing is cached: a file is opened, off the loop, after the request for it has arrived. Up to 16 KiB are
-// read there too. A longer file is sent as a [example.com/eddy/buffer.FileRange], and aborts its reply if it
-// shrinks meanwhile.
+// read there too. A longer file is sent by [example.com/eddy/buffer.FileRange], for which the loop may wait
+// on the disk, and aborts its reply if it shrinks meanwhile.
 func Files(root *os.Root, config FilesConfig) Handler {
 	if root == nil {
 		misuse("Files", "the root must not be nil")
@@ -163,5 +165,11 @@ func redirectToSlash(w Writer, r Request) {
 	sendStatus(w, http.StatusMovedPermanently)
 }
 
-// sendStatus sends a reply that says no more than its status.
-func sendStatus(w Writer, status int) { _ = w.Text(status, http.StatusText(status)+"\n") }
+// sendStatus sends a reply that says no more than its status. It drops the fields that a middleware meant for
+// the file, or a cache would keep a passing 503 for as long as it keeps the file.
+func sendStatus(w Writer, status int) {
+	for _, name := range [...]string{"Cache-Control", "Expires", "Content-Encoding"} {
+		w.x.removeFields(name)
+	}
+	_ = w.Text(status, http.StatusText(status)+"\n")
+}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -305,4 +306,79 @@ func TestFilesFailOnceTheRootIsClosed(t *testing.T) {
 	root.Close()
 	s.dial(request("GET /f")).expect(500, "the handler failed\n")
 	assert.ErrorIs(t, s.outcome().Err, os.ErrClosed)
+}
+
+func TestFilesDropAMiddlewaresFieldsForTheFileFromErrors(t *testing.T) {
+	files := web.Files(filesRoot(t, map[string]string{"f": "f"}), web.FilesConfig{})
+	v := newSite(t, func(w web.Writer, r web.Request) {
+		for _, name := range []string{"Cache-Control", "Expires", "Content-Encoding", "Vary"} {
+			assert.OK(t, w.AddHeader(name, "x"))
+		}
+		files(w, r)
+	}, web.Config{}).dial("")
+	kept := func(r *http.Response) string {
+		return fmt.Sprint(r.Header["Cache-Control"], r.Header["Expires"], r.Header["Content-Encoding"], r.Header["Vary"])
+	}
+	assert.Equal(t, "200", kept(filesGet(v, "/f", 200, "f")), "[x] [x] [x] [x]")
+	assert.Equal(t, "304", kept(filesGet(v, "/f", 304, "", "If-None-Match: *")), "[x] [x] [x] [x]")
+	assert.Equal(t, "404", kept(filesGet(v, "/none", 404, "")), "[] [] [] [x]")
+	assert.Equal(t, "416", kept(filesGet(v, "/f", 416, "", "Range: bytes=1-")), "[] [] [] [x]")
+}
+
+// The file is emptied between its open and its reply. A short one has been read by then.
+func TestFilesThatShrinkGiveNoWrongBytes(t *testing.T) {
+	for size, want := range map[int]string{100: "xx <nil>", 100_000: " unexpected EOF"} {
+		root := filesRoot(t, map[string]string{"f": strings.Repeat("x", size)})
+		pool := assert.Must(eddy.NewPool(eddy.PoolConfig{Workers: 1}))
+		files := web.Files(root, web.FilesConfig{Pool: pool})
+		s := newSite(t, func(w web.Writer, r web.Request) {
+			files(w, r)
+			var afterSubmit eddy.Timer
+			afterSubmit.Init(r.Loop(), func() {
+				emptied := make(chan error)
+				empty := func(context.Context) (struct{}, error) {
+					emptied <- os.Truncate(filepath.Join(root.Name(), "f"), 0)
+					return struct{}{}, nil
+				}
+				assert.OK(t, eddy.Submit(t.Context(), r.Loop(), pool, empty, func(struct{}, error) {}))
+				assert.OK(t, <-emptied)
+			})
+			afterSubmit.Feed()
+		}, web.Config{})
+		response := assert.Must(http.ReadResponse(s.dial(request("GET /f", "Range: bytes=1-2")).in, nil))
+		body, err := io.ReadAll(response.Body)
+		assert.Equal(t, "body and error", fmt.Sprintf("%s %v", body, err), want)
+	}
+}
+
+// A short file may also shrink between the look at its size and its read.
+func TestFilesThatKeepChangingAreWholeOrFail(t *testing.T) {
+	const content = "0123456789"
+	root := filesRoot(t, map[string]string{"f": content})
+	file := assert.Must(root.OpenFile("f", os.O_WRONLY, 0))
+	defer file.Close()
+	s := newSite(t, web.Files(root, web.FilesConfig{}), web.Config{})
+	ctx, stop := context.WithCancel(t.Context())
+	var changer sync.WaitGroup
+	defer changer.Wait()
+	defer stop()
+	changer.Go(func() {
+		for ctx.Err() == nil {
+			assert.OK(t, file.Truncate(5))
+			assert.Must(file.WriteAt([]byte(content[5:]), 5))
+			runtime.Gosched()
+		}
+	})
+	v := s.dial("")
+	for range 200 {
+		v.send(request("GET /f"))
+		switch response, body := v.reply(); {
+		case response.StatusCode == 500:
+			assert.ErrorIs(t, s.outcome().Err, io.EOF)
+			return
+		case body != content && body != content[:5]:
+			t.Fatalf("got %d and %q", response.StatusCode, body)
+		}
+		s.outcome()
+	}
 }
