@@ -24,6 +24,11 @@ import (
 //   - A panic goes to [Config.OnPanic], and the client gets 500 if the reply has not begun. With
 //     [http.ErrAbortHandler] there is neither.
 //   - The body can always be read while the reply is written.
+//   - Writes to a reply to HEAD fail once the client has left.
+//   - The handler's Transfer-Encoding is not sent: any value just asks for chunks.
+//   - A control byte in a field's value becomes a space.
+//   - OPTIONS * reaches the handler.
+//   - A read deadline applies only to the body, and [http.MaxBytesReader] does not close the connection.
 //   - The value for [http.ServerContextKey] is a server that is not running.
 func Mount(h http.Handler) Handler {
 	if h == nil {
@@ -41,6 +46,7 @@ func Mount(h http.Handler) Handler {
 			return
 		}
 		m := &mountWriter{remote: w.Remote(), req: req, cancel: w.x.cancel, length: -1}
+		m.remote.mounted = true
 		m.ctx = mountContext{req.Context(), server, localAddr(w.x.conn.s)}
 		*req = *req.WithContext(&m.ctx)
 		if req.ContentLength != 0 {

@@ -506,3 +506,38 @@ func TestMountKeepsNoGoroutineBetweenRequests(t *testing.T) {
 	}
 	assert.Eventually(t, "the goroutines end", func() bool { return runtime.NumGoroutine() <= before })
 }
+
+func TestMountStopsAProducerForHEADWhenTheClientLeaves(t *testing.T) {
+	failed := make(chan error, 1)
+	v := newSite(t, web.Mount(http.HandlerFunc(func(w mountW, _ mountR) { failed <- remoteFlood(t, w) })), web.Config{}).dial(request("HEAD /"))
+	assert.Must(http.ReadResponse(v.in, &http.Request{Method: "HEAD"}))
+	v.Close()
+	assert.ErrorIs(t, await(t, failed), web.ErrEnded)
+}
+
+func TestMountAnnouncesTheCloseAfterALongUnreadBody(t *testing.T) {
+	v := newSite(t, web.Mount(http.NotFoundHandler()), web.Config{}).dial(request("PUT /", "Content-Length: 900000"))
+	assert.Equal(t, "closes", v.expect(404, "404 page not found\n").Close, true)
+}
+
+// Nothing else keeps this loop alive, since the server has read all that the client will send.
+func TestMountKeepsItsLoopAlive(t *testing.T) {
+	eddytest.CheckLeaks(t)
+	loop := assert.Must(eddy.New(eddy.Config{}))
+	defer loop.Close()
+	var srv *stream.Server
+	srv = assert.Must(web.Listen(loop, "tcp", "127.0.0.1:0", web.Mount(http.HandlerFunc(func(w mountW, r mountR) {
+		assert.OK(t, srv.CloseListener())
+		<-srv.ListenerClosed()
+		<-r.Context().Done()
+		for range 10 {
+			assert.OK(t, loop.Remote().Call(t.Context(), func() {}))
+		}
+		fmt.Fprint(w, "late")
+	})), web.Config{}))
+	v := (&site{Server: srv, t: t}).dial(request("GET /"))
+	assert.OK(t, v.CloseWrite())
+	assert.OK(t, loop.Run(t.Context()))
+	assert.OK(t, loop.Close())
+	v.expect(200, "late")
+}

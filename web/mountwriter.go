@@ -183,6 +183,9 @@ func (m *mountWriter) finish() {
 		w := m.remote.w
 		var err error
 		if !m.posted {
+			if !w.Started() && w.x.body.Left() > maxSkipped {
+				w.x.closes = true // so that the head says so
+			}
 			err = m.head.start(w)
 		}
 		if err == nil {

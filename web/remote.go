@@ -24,8 +24,9 @@ const maxInFlight = 128 << 10
 // that error. After the end of the request, or a call that ends it, calls fail with an error that matches
 // [ErrEnded] and whatever has gone wrong. They never reach another request.
 type Remote struct {
-	w     Writer // for the loop alone
-	shard *shard
+	w       Writer // for the loop alone
+	mounted bool   // as in package net/http, writes to HEAD succeed, though only until the client leaves
+	shard   *shard
 
 	writer sync.Mutex // keeps the pieces of one Write together
 
@@ -104,6 +105,7 @@ func (r *Remote) Do(fn func(w Writer, r Request)) error {
 
 // Write is like [Writer.Write], but waits while the reply is [Writer.Full], and so does not belong on a loop.
 // It takes over [Writer.OnDrained]. A client that stops reading makes it fail after [Config.WriteTimeout].
+// A reply to HEAD ends after the first write, so later ones fail with [ErrEnded].
 func (r *Remote) Write(p []byte) (n int, err error) {
 	if r.shard != nil {
 		r.shard.loop.AssertNotOwner("web.Remote.Write")
@@ -218,7 +220,9 @@ func (r *Remote) writeOut(b *buffer.Buffer) {
 }
 
 func (r *Remote) updateRoom(written int) {
-	full := Request(r.w).Ended() || !r.w.x.dropsBody && r.w.Full() // writes to HEAD succeed, as in net/http
+	x := r.w.x
+	dropsWrites := r.mounted && !Request(r.w).Ended() && x.dropsBody && !x.clientLeft
+	full := !dropsWrites && r.w.Full()
 	if full {
 		r.w.OnDrained(func() { r.updateRoom(0) })
 	}

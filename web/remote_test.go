@@ -171,3 +171,22 @@ func TestRemoteFailsOnceTheLoopHasClosed(t *testing.T) {
 	assert.OK(t, c.loop.Close())
 	remoteExpectEnded(t, r, eddy.ErrClosed)
 }
+
+// remoteFlood writes until that fails, or the test ends.
+func remoteFlood(t *testing.T, w io.Writer) (err error) {
+	for piece := make([]byte, 4096); err == nil && t.Context().Err() == nil; {
+		_, err = w.Write(piece)
+	}
+	return err
+}
+
+func TestRemoteStopsAProducerForHEAD(t *testing.T) {
+	s, next := remoteSite(t, web.Config{})
+	v, r, failed := s.dial(request("HEAD /")+request("GET /")), next(), make(chan error, 1)
+	go func() { failed <- remoteFlood(t, r) }()
+	assert.ErrorIs(t, await(t, failed), web.ErrEnded)
+	assert.OK(t, s.outcome().Err)
+	assert.OK(t, next().Text(200, "next"))
+	assert.Must(http.ReadResponse(v.in, &http.Request{Method: "HEAD"}))
+	v.expect(200, "next")
+}
