@@ -2,15 +2,14 @@ package web
 
 import (
 	"cmp"
+	"container/list"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"os"
-	"slices"
 	"time"
 
 	"example.com/eddy"
@@ -53,6 +52,10 @@ type ClientConfig struct {
 	// MaxWaiting how many requests may wait for one. The defaults are 256, 64 and 4,096.
 	MaxConns, MaxIdle, MaxWaiting int
 
+	// MaxIdleTotal is how many connections to all origins may be unused. Past it, those of the origin that was
+	// used longest ago are closed. The default is 1,024, or MaxIdle if that is more.
+	MaxIdleTotal int
+
 	// ConnTimeout is how long a request waits for a connection: in the queue, and for the dial, the tunnel and
 	// the handshake. The default is 60 s.
 	ConnTimeout time.Duration
@@ -74,7 +77,7 @@ type ClientConfig struct {
 }
 
 func (c ClientConfig) withDefaults() (ClientConfig, error) {
-	if min(c.MaxHead, c.MaxFields, c.MaxBody, c.MaxConns, c.MaxIdle, c.MaxWaiting) < 0 ||
+	if min(c.MaxHead, c.MaxFields, c.MaxBody, c.MaxConns, c.MaxIdle, c.MaxWaiting, c.MaxIdleTotal) < 0 ||
 		min(c.ConnTimeout, c.HeadTimeout, c.BodyTimeout, c.WriteTimeout, c.IdleTimeout) < 0 {
 		return c, errors.New("web: the fields of ClientConfig must not be negative")
 	}
@@ -84,6 +87,7 @@ func (c ClientConfig) withDefaults() (ClientConfig, error) {
 	}
 	c.MaxHead, c.MaxFields, c.MaxBody = cmp.Or(c.MaxHead, 256<<10), cmp.Or(c.MaxFields, 1000), cmp.Or(c.MaxBody, 32<<20)
 	c.MaxConns, c.MaxIdle, c.MaxWaiting = cmp.Or(c.MaxConns, 256), cmp.Or(c.MaxIdle, 64), cmp.Or(c.MaxWaiting, 4096)
+	c.MaxIdleTotal = cmp.Or(c.MaxIdleTotal, max(1024, c.MaxIdle))
 	for _, timeout := range []*time.Duration{&c.ConnTimeout, &c.HeadTimeout, &c.BodyTimeout, &c.WriteTimeout} {
 		*timeout = cmp.Or(*timeout, time.Minute)
 	}
@@ -100,6 +104,8 @@ type Client struct {
 	config ClientConfig
 	limits http1.Limits
 	pools  map[poolKey]*connPool // those with a connection
+	byUse  list.List             // of the same, the one that was used last at the back
+	idle   int                   // connections
 }
 
 // NewClient returns a client on loop. For a group of loops, keep one for each in an [eddy.Local].
@@ -112,7 +118,7 @@ func NewClient(loop *eddy.Loop, config ClientConfig) (*Client, error) {
 }
 
 func newClient(loop *eddy.Loop, config ClientConfig) *Client {
-	return &Client{callSets.Get(loop), config, http1.Limits{Bytes: config.MaxHead, Fields: config.MaxFields}, map[poolKey]*connPool{}}
+	return &Client{calls: callSets.Get(loop), config: config, limits: http1.Limits{Bytes: config.MaxHead, Fields: config.MaxFields}, pools: map[poolKey]*connPool{}}
 }
 
 // A ClientRequest is what a client is to send. It is copied, so the caller may change or reuse it at once.
@@ -172,9 +178,5 @@ func (c *Client) Start(ctx context.Context, req ClientRequest, length int64, don
 // CloseIdleConnections closes the connections that no request is using.
 func (c *Client) CloseIdleConnections() {
 	c.calls.loop.AssertOwner("Client.CloseIdleConnections")
-	for _, key := range slices.SortedFunc(maps.Keys(c.pools), poolKey.compare) {
-		for p := c.pools[key]; len(p.idle) > 0; {
-			p.dropIdle(p.idle[0])
-		}
-	}
+	c.trimIdle(0)
 }

@@ -29,10 +29,6 @@ func (o origin) key() poolKey {
 	return poolKey{o.scheme(), strings.ToLower(host), cmp.Or(port, "80")}
 }
 
-func (k poolKey) compare(other poolKey) int {
-	return cmp.Or(cmp.Compare(k.scheme, other.scheme), cmp.Compare(k.host, other.host), cmp.Compare(k.port, other.port))
-}
-
 // A connPool is a client's connections to one origin. Calls wait only while it is at its limit and none is idle.
 type connPool struct {
 	client *Client
@@ -44,6 +40,7 @@ type connPool struct {
 	idle    []*clientConn // the newest last
 	waiting list.List     // of *call
 	trimmer eddy.Timer
+	place   *list.Element // in Client.byUse
 }
 
 func (c *Client) poolFor(o origin) (*connPool, error) {
@@ -85,9 +82,11 @@ func (x *call) findConn() {
 	case len(p.idle) > 0:
 		newest := len(p.idle) - 1
 		x.attach(p.idle[newest])
-		p.idle = slices.Delete(p.idle, newest, newest+1)
+		p.removeIdle(newest)
 	case p.open < config.MaxConns:
-		p.open, x.client.pools[p.key] = p.open+1, p
+		if p.open++; p.open == 1 {
+			x.client.pools[p.key], p.place = p, x.client.byUse.PushBack(p)
+		}
 		x.attach(&clientConn{pool: p})
 	case p.waiting.Len() < config.MaxWaiting:
 		x.stage, x.pool, x.queued = callQueued, p, p.waiting.PushBack(x)
@@ -125,7 +124,9 @@ func (p *connPool) reuse(c *clientConn) {
 	}
 	c.idleUntil, p.idle = p.trimmer.Loop().Now().Add(config.IdleTimeout), append(p.idle, c)
 	p.trimmer.StartAt(c.idleUntil)
-	if len(p.idle) > config.MaxIdle {
+	p.client.idle++
+	p.client.byUse.MoveToBack(p.place)
+	if len(p.idle) > config.MaxIdle || p.client.idle > config.MaxIdleTotal {
 		p.trimmer.Feed() // not at once: the callbacks of this iteration often make as many new requests
 	}
 }
@@ -139,18 +140,35 @@ func (p *connPool) vacate() {
 	if p.open--; p.open == 0 {
 		p.trimmer.Stop()
 		delete(p.client.pools, p.key)
+		p.client.byUse.Remove(p.place)
+	}
+}
+
+func (p *connPool) removeIdle(at int) {
+	p.idle = slices.Delete(p.idle, at, at+1)
+	p.client.idle--
+}
+
+// trimIdle closes idle connections until no more than limit are left.
+func (c *Client) trimIdle(limit int) {
+	for c.idle > limit {
+		if p := c.byUse.Front().Value.(*connPool); len(p.idle) > 0 {
+			p.dropIdle(p.idle[0])
+		} else {
+			c.byUse.MoveToBack(p.place) // all of its connections are in use
+		}
 	}
 }
 
 func (p *connPool) dropIdle(c *clientConn) {
-	at := slices.Index(p.idle, c)
-	p.idle = slices.Delete(p.idle, at, at+1)
+	p.removeIdle(slices.Index(p.idle, c))
 	c.close()
 	p.vacate()
 }
 
 // trim closes the idle connections that are too many or too old.
 func (p *connPool) trim() {
+	defer p.client.trimIdle(p.client.config.MaxIdleTotal)
 	for len(p.idle) > 0 {
 		oldest := p.idle[0]
 		if len(p.idle) <= p.client.config.MaxIdle && oldest.idleUntil > p.trimmer.Loop().Now() {

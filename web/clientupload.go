@@ -165,7 +165,8 @@ func (x *call) sendBody(out []byte) {
 	}
 	switch {
 	case err != nil:
-		x.cutShort = true // the stream still delivers what the server has sent, and then its error
+		x.cutShort = true              // the stream still delivers what the server has sent, and then its error
+		x.spent = x.spent || x.streams // writes are refused from now on, so a retry would lack them
 	case goesOn:
 		x.sentAll = !x.writing || x.written == x.length
 	}

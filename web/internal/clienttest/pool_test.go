@@ -294,3 +294,27 @@ func TestCancelFromEachCallback(t *testing.T) {
 		p.awaitEnd()
 	}
 }
+
+func TestIdleConnectionsOfAllOriginsHaveALimit(t *testing.T) {
+	r := newRig(t, web.ClientConfig{MaxIdleTotal: 2})
+	var servers []*script
+	var peers []*peer
+	for i := range 3 {
+		if i == 2 { // the first origin is now the more recent
+			res := r.get(servers[0].url)
+			peers[0].answer(okReply)
+			res.wantOK()
+		}
+		servers = append(servers, r.listen())
+		res := r.get(servers[i].url)
+		peers = append(peers, servers[i].accept())
+		peers[i].answer(okReply)
+		res.wantOK()
+	}
+	peers[1].awaitEnd()
+	for _, i := range []int{0, 2} {
+		res := r.get(servers[i].url)
+		peers[i].answer(okReply)
+		res.wantOK()
+	}
+}
