@@ -17,8 +17,10 @@ type Fields struct {
 	text   []byte // the lines, without their ends
 	fields []field
 	resets uint64
+	scanState
+}
 
-	// While it is parsed.
+type scanState struct {
 	size      int  // of the input so far
 	lineStart int  // in text
 	afterCR   bool // the input has ended between a CR and its LF
@@ -63,11 +65,11 @@ func (f *Fields) Size() int { return f.size }
 
 // Reset empties f, for the next message.
 func (f *Fields) Reset() {
-	text, fields := f.text[:0], f.fields[:0]
-	if cap(text) > keptBytes {
-		text, fields = nil, nil
+	f.text, f.fields = f.text[:0], f.fields[:0]
+	if cap(f.text) > keptBytes {
+		f.text, f.fields = nil, nil
 	}
-	*f = Fields{text: text, fields: fields, resets: f.resets + 1}
+	f.resets, f.scanState = f.resets+1, scanState{}
 }
 
 var (

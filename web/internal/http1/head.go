@@ -198,9 +198,13 @@ func (h *Head) note(known *knownFields, i int) {
 	case EqualFold(name, "Host"):
 		known.hosts, known.host = known.hosts+1, value
 	case EqualFold(name, "Connection"):
-		h.Close = h.Close || HasToken(value, "close")
-		known.keepAlive = known.keepAlive || h.HTTP10 && HasToken(value, "keep-alive")
-		known.upgradeListed = known.upgradeListed || HasToken(value, "upgrade")
+		for len(value) > 0 {
+			var option []byte
+			option, value = cutItem(value)
+			h.Close = h.Close || EqualFold(option, "close")
+			known.keepAlive = known.keepAlive || h.HTTP10 && EqualFold(option, "keep-alive")
+			known.upgradeListed = known.upgradeListed || EqualFold(option, "upgrade")
+		}
 	case EqualFold(name, "Content-Length"):
 		length, ok := parseDecimal(value)
 		known.badLength = known.badLength || !ok || known.lengths > 0 && length != h.Length

@@ -66,10 +66,10 @@ func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 // both finds the end of a line and checks it.
 func indexControl(p []byte) (i int) {
 	const ones = math.MaxUint64 / 0xff
-	for len(p)-i >= 8 {
+	for last := len(p) - 8; i <= last; {
 		// Subtracting sets the top bit of a byte that is below a space, or that was DEL before the XOR. A
 		// borrow can also set it in later bytes, so only the first counts.
-		word := binary.LittleEndian.Uint64(p[i:])
+		word := binary.LittleEndian.Uint64(p[i : i+8 : i+8])
 		found := ((word - ones*' ') | ((word ^ ones*0x7f) - ones)) &^ word & (ones * 0x80)
 		if found == 0 {
 			i += 8
@@ -101,12 +101,21 @@ func EqualFold[T Text](a T, b string) bool {
 
 // HasToken reports whether a list that is separated by commas has token, in any case.
 func HasToken(list []byte, token string) bool {
-	for item := range bytes.SplitSeq(list, []byte(",")) {
-		if EqualFold(trim(item), token) {
+	for len(list) > 0 {
+		var item []byte
+		if item, list = cutItem(list); EqualFold(item, token) {
 			return true
 		}
 	}
 	return false
+}
+
+// cutItem returns the first item of a list, without outer spaces.
+func cutItem(list []byte) (item, rest []byte) {
+	if comma := bytes.IndexByte(list, ','); comma >= 0 {
+		return trim(list[:comma]), list[comma+1:]
+	}
+	return trim(list), nil
 }
 
 func trim(p []byte) []byte {
