@@ -117,6 +117,7 @@ func (c *Config) setWriteMarks(low, high int) {
 type settings struct {
 	Config
 	loopState   *loopState
+	stacked     *settings    // for the streams on top of those that share these
 	owner       *Stream      // the one that may change it, if any
 	shard       *serverShard // of the server that the stream belongs to, if any
 	accepted    bool         // by that server, and not stacked on or relayed to a stream that was
@@ -136,11 +137,19 @@ func newSettings(call string, loop *eddy.Loop, config Config) (*settings, error)
 	return &settings{Config: config, loopState: l}, nil
 }
 
+// forStacked returns the settings of a stream on top of one that has these.
+func (set *settings) forStacked() *settings {
+	if set.stacked == nil || set.owner != nil {
+		set.stacked = &settings{Config: set.Config, loopState: set.loopState, shard: set.shard}
+	}
+	return set.stacked
+}
+
 // ownSettings returns the stream's settings, for it to change.
 func (s *Stream) ownSettings() *settings {
 	if s.settings.owner != s {
 		own := *s.settings
-		s.settings, own.owner = &own, s
+		s.settings, own.owner, own.stacked = &own, s, nil
 	}
 	return s.settings
 }

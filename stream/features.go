@@ -20,9 +20,9 @@ type extension struct {
 	err          error // the first
 	unsent       int
 	unref        bool    // of the lowest layer: the stream does not keep the loop alive
+	cutOff       bool    // by a deadline
 	hold         *func() // releases the loop; see updateHold
 
-	cutOff          bool // by a deadline
 	dialer          *dialer
 	rates           *rates
 	outflow, inflow *flow // of relays
@@ -126,7 +126,9 @@ func (s *Stream) onNewHandler(old *Handler) {
 // onStacked follows the making of s on top of lower.
 func (s *Stream) onStacked(lower *Stream) {
 	s.inheritTimeouts(lower)
-	s.joinServerOf(lower)
+	if shard := s.settings.shard; shard != nil {
+		shard.join(s)
+	}
 }
 
 // beforeDefaultClose comes at end of file, each time that the close is considered.

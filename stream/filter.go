@@ -60,18 +60,17 @@ const (
 // The timeouts of lower move to the new stream, where they also run during the handshake, until
 // [Stream.SetTimeouts] replaces them.
 func Stack(lower *Stream, f Filter) (*Stream, error) {
-	set, err := newSettings("Stack", lower.Loop(), lower.settings.Config)
+	lower.assertOwner("Stack")
 	lower.beforeWrite()
 	switch {
-	case err != nil:
-		return nil, err
+	case lower.loopState().closed:
+		return nil, eddy.ErrClosed
 	case !lower.isWritable(), lower.input == eofReported && f.Handshake != nil:
 		return nil, errClosed
 	case lower.above() != nil:
 		misuse("Stack", "the stream has a filter on it already")
 	}
-	s := newStream(set)
-	set.owner = s
+	s := newStream(lower.settings.forStacked())
 	s.SetPriority(lower.io.Priority())
 	for _, d := range directions {
 		if lower.waits(d, waitProgram) {

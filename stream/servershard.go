@@ -123,9 +123,14 @@ func (shard *serverShard) remove(s *Stream) {
 func (s *Stream) joinServerOf(member *Stream) {
 	if shard := member.settings.shard; shard != nil && s.settings.shard == nil && s.phase != reported && member.phase != reported {
 		s.ownSettings().shard = shard
-		shard.server.streams.add()
-		shard.applyShutdown(s)
+		shard.join(s)
 	}
+}
+
+// join counts a stream that the server has not accepted itself.
+func (shard *serverShard) join(s *Stream) {
+	shard.server.streams.add()
+	shard.applyShutdown(s)
 }
 
 func (s *Stream) countForServer(d Direction, n int) {

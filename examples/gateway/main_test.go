@@ -96,7 +96,7 @@ func TestClientsShareAConnectionUpstream(t *testing.T) {
 }
 
 func TestBodiesStreamBothWays(t *testing.T) {
-	c := start(t).dial()
+	c := start(t, "-loops", "0").dial()
 	resp := c.ask("POST /echo HTTP/1.1\r\nHost: site\r\nContent-Length: 8\r\n\r\none\n", 200)
 	wantNext(t, resp, "one")
 	fmt.Fprint(c, "two\n")

@@ -415,6 +415,9 @@ func TestProxySaysCloseWithARefusalDuringAnUpload(t *testing.T) {
 func TestProxyOpensAConnectionForEachRequestAndKeeps1024(t *testing.T) {
 	const maxIdle = 1024
 	g := newGateway(t, "", web.ProxyConfig{})
+	if g.loop.Backend().Name == "select" {
+		t.Skip("select cannot watch so many descriptors")
+	}
 	for range maxIdle + 1 {
 		g.visit(getRoot)
 		g.accept().head()
