@@ -186,14 +186,14 @@ func TestLargestHolderEndsAtTheLoopsMemoryLimit(t *testing.T) {
 		hog, hogsPeer := r.Connect(kind, config)
 		a, b := r.Connect(kind, config)
 		hog.Hoard()
-		hogsPeer.Produce(streamtest.Noise(3<<20), nil)
-		hog.AwaitInput(3 << 20)
+		hogsPeer.Produce(streamtest.Noise(5<<19), nil) // with room for what blocks waste and the sender holds
+		hog.AwaitInput(5 << 19)
 		a.Pause(stream.Writing)
-		_, err := a.Write(streamtest.Noise(3 << 19))
+		_, err := a.Write(streamtest.Noise(2 << 20))
 		assert.OK(t, err)
 		hog.AwaitClosed(stream.ErrMemoryLimit)
 		a.Resume(stream.Writing)
-		b.AwaitBytes(streamtest.Noise(3 << 19))
+		b.AwaitBytes(streamtest.Noise(2 << 20))
 
 		_, err = a.Write(streamtest.Noise(5 << 20))
 		assert.ErrorIs(t, err, stream.ErrMemoryLimit)

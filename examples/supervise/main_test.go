@@ -90,6 +90,7 @@ func (s *session) line() string {
 	if !s.output.Scan() {
 		s.t.Fatal("the output has ended")
 	}
+	s.t.Log(s.output.Text())
 	return s.output.Text()
 }
 
