@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -165,7 +166,18 @@ func retry(step func() error) (err error) {
 }
 
 func rename(from, to string) error { return retry(func() error { return os.Rename(from, to) }) }
-func remove(path string) error     { return retry(func() error { return os.Remove(path) }) }
+
+// remove waits until the file has gone. On Windows that is when the last program stops looking at it, and
+// under Wine a file that is written meanwhile goes too.
+func remove(path string) error {
+	return retry(func() error {
+		err := os.Remove(path)
+		if _, statErr := os.Stat(path); errors.Is(statErr, fs.ErrNotExist) {
+			return nil
+		}
+		return errors.Join(err, errors.New("the file is still there"))
+	})
+}
 
 var waysToSave = map[string]func(path, text string) error{
 	"truncate and write": write,

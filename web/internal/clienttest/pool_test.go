@@ -213,6 +213,8 @@ func TestFailedDialFreesItsPlace(t *testing.T) {
 }
 
 // stages bring a request to each point at which it can wait. They return the far end of its connection, if any.
+//
+//nolint:unparam // the table sets their type
 var stages = map[string]func(r *rig, do func(web.ClientRequest) *result) (*result, *peer){
 	"new": func(r *rig, do func(web.ClientRequest) *result) (*result, *peer) {
 		return do(web.ClientRequest{URL: r.url}), nil
