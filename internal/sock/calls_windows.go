@@ -171,7 +171,7 @@ func (*system) Accept(listener int) (int, Addr, error) {
 		_ = windows.SetHandleInformation(socket, windows.HANDLE_FLAG_INHERIT, 0)
 		sa, _ := raw.Sockaddr()
 		return int(fd), addrOfSockaddr(sa), nil
-	case errors.Is(err, windows.WSAECONNRESET):
+	case errors.Is(err, windows.WSAECONNRESET), errors.Is(err, windows.WSAENOTCONN): // the second is Wine's
 		err = syscall.ECONNABORTED
 	}
 	return 0, Addr{}, callError("accept", err)
