@@ -22,6 +22,9 @@ linters:
         - (*example.com/eddy/web.Remote).Send
         - (*example.com/eddy/web.Remote).Text
         - (*example.com/eddy/web.Remote).End
+        - (*example.com/eddy/websocket.Conn).Send
+        - (*example.com/eddy/websocket.Conn).Close
+        - example.com/eddy/websocket.Upgrade
         - (*example.com/eddy/buffer.Buffer).Write
         - (*example.com/eddy/buffer.Buffer).WriteString
         - (*example.com/eddy/buffer.Buffer).WriteByte

@@ -2,19 +2,31 @@ package stream
 
 // A storedValue is an element of a stream's list of values, which has one for each type at most.
 type storedValue struct {
-	pointer any // a *T
+	pointer any // a *T, or nil in an element that is free
 	next    *storedValue
 }
 
 // SetValue gives the stream its value of type T, so that a shared [Handler] can find the state of each
 // connection. The type is the key, so use one of your own: each protocol on a stream then has its own value.
+// Nil removes the value.
 func SetValue[T any](s *Stream, value *T) {
 	s.assertOwner("SetValue")
 	if stored, _ := findValue[T](s); stored != nil {
-		stored.pointer = value
-	} else {
-		s.values = &storedValue{value, s.values}
+		stored.pointer = nil
 	}
+	if value != nil {
+		s.freeValue().pointer = value
+	}
+}
+
+func (s *Stream) freeValue() *storedValue {
+	for stored := s.values; stored != nil; stored = stored.next {
+		if stored.pointer == nil {
+			return stored
+		}
+	}
+	s.values = &storedValue{next: s.values}
+	return s.values
 }
 
 // Value returns the stream's value of type T, also after it has closed, or nil if it has none. The layers

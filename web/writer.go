@@ -47,6 +47,8 @@ func (w Writer) check(latest stage) error {
 //
 // A Date takes the place of the library's. A Connection that lists close is sent as just that, and ends the
 // connection after this reply.
+//
+//go:noinline // or the compiler, which cannot see into a generic function of another package, moves value to the heap
 func (w Writer) AddHeader(name, value string) error { return addHeader(w, name, value, false) }
 
 // SetHeader is like AddHeader, but first removes the fields of that name.

@@ -35,7 +35,7 @@ func TestHello(t *testing.T) {
 func TestAnythingElseIsNotFound(t *testing.T) {
 	t.Parallel()
 	s := start(t, "http")
-	for _, request := range []string{"GET /", "GET /hello/", "GET /hello/x", "GET /Hello", "POST /hello", "GET /echo", "GET /files/main.go"} {
+	for _, request := range []string{"POST /", "GET /index.html", "GET /hello/", "GET /hello/x", "GET /Hello", "POST /hello", "GET /echo", "GET /files/main.go"} {
 		method, path, _ := strings.Cut(request, " ")
 		assert.Equal(t, request, s.send(method, path, nil).StatusCode, http.StatusNotFound)
 	}

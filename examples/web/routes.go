@@ -6,13 +6,17 @@ import (
 	"time"
 
 	"example.com/eddy/web"
+	"example.com/eddy/websocket"
 )
 
-func routes() *web.Router {
+func routes(sockets websocket.Config) *web.Router {
 	var router web.Router
+	router.Handle("GET /{$}", chatPage)
 	router.Handle("GET /hello", hello)
 	router.Handle("POST /echo", echo)
 	router.Handle("GET /events", events)
+	router.Handle("/ws", upgradeTo(&echoSocket, sockets))
+	router.Handle("/room", upgradeTo(newRoom(), sockets))
 	router.Handle("/", notFound) // without which a known path with another method would get 405
 	return &router
 }
