@@ -3,6 +3,7 @@
 //	go run -C bench .             every workload; rewrites the results in docs
 //	go run -C bench . echo-64 kv  the workloads whose names begin so; only prints
 //	go run -C bench . http        all those of HTTP
+//	go run -C bench . ws          all those of WebSocket
 //	go run -C bench . -list
 //
 // One run of a workload can differ from the next by 40%. So all contenders stay alive and take short

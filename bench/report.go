@@ -91,7 +91,9 @@ func costTable(outcomes []outcome, k kind) string {
 }
 
 // showsCPU reports whether the subject's processor time is that of the timed work alone.
-func (o outcome) showsCPU() bool { return o.load != "" && (o.kind == speed || o.kind == clientSpeed) }
+func (o outcome) showsCPU() bool {
+	return o.load != "" && (o.kind == speed || o.kind == clientSpeed || o.kind == fanOut)
+}
 
 func (o outcome) summary(s series) string {
 	switch {
@@ -102,7 +104,11 @@ func (o outcome) summary(s series) string {
 	case o.kind == computing:
 		return fmt.Sprintf("%s/s, median %s, p99 %s", amount(s.median(rate)), duration(s.median(p50)), duration(s.median(p99)))
 	}
-	return fmt.Sprintf("%s/s, %s CPU", amount(s.median(rate)), duration(s.median(cpuPerOp)))
+	text := fmt.Sprintf("%s/s, %s CPU", amount(s.median(rate)), duration(s.median(cpuPerOp)))
+	if o.kind == fanOut {
+		text += ", the last after " + duration(s.median(p50))
+	}
+	return text
 }
 
 // details is the outcome for the terminal.

@@ -28,6 +28,7 @@ const (
 	everyCore               // speed, with no pinning
 	computing               // speed, of servers that also compute all the time, and so are stopped between turns
 	clientSpeed             // speed, of clients, whose load is a server
+	fanOut                  // speed, in deliveries, with the delay until the last member has a message
 	allocating              // allocations for each operation
 	memoryUsed              // resident bytes for each operation
 )
@@ -70,7 +71,7 @@ func (w workload) shrunk() workload {
 }
 
 func workloads() []workload {
-	return slices.Concat(echoWorkloads(), programWorkloads(), httpWorkloads(), loopWorkloads(), memoryWorkloads())
+	return slices.Concat(echoWorkloads(), programWorkloads(), httpWorkloads(), webSocketWorkloads(), loopWorkloads(), memoryWorkloads())
 }
 
 func echoWorkloads() []workload {

@@ -169,8 +169,9 @@ func (ws *workspace) describe() string {
 	congestion, _ := os.ReadFile("/proc/sys/net/ipv4/tcp_congestion_control")
 	peers := output("dpkg-query", "-W", "-f", "${Package} ${source:Upstream-Version}, ", "libev-dev", "libevent-dev", "libuv1-dev", "redis-server", "haproxy", "nginx-light") + " " +
 		output("go", "list", "-m", "github.com/panjf2000/gnet/v2", "github.com/lesismal/nbio", "github.com/cloudwego/netpoll",
-			"github.com/valyala/fasthttp", "github.com/fasthttp/router")
-	peers = regexp.MustCompile(`1?-dev|-light|github.com/\w+/|/v2`).ReplaceAllString(strings.ReplaceAll(peers, "\n", ", "), "")
+			"github.com/valyala/fasthttp", "github.com/fasthttp/router", "github.com/lxzan/gws", "github.com/gorilla/websocket")
+	peers = strings.NewReplacer("\n", ", ", "github.com/gorilla/", "gorilla/").Replace(peers)
+	peers = regexp.MustCompile(`1?-dev|-light|github.com/\w+/|/v2`).ReplaceAllString(peers, "")
 	return fmt.Sprintf("Measured on %s with %d cores (%s), Linux %s (congestion control: %s) and %s.\nPeers: %s.",
 		time.Now().Format(time.DateOnly), runtime.NumCPU(), cpu, kernel, strings.TrimSpace(string(congestion)), runtime.Version(), peers)
 }

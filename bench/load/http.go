@@ -133,9 +133,7 @@ func (l *httpLoad) takeTurn() turn.Result {
 			}
 		}
 	}
-	result := w.result()
-	result.Ops *= l.depth
-	return result
+	return w.result().Times(l.depth)
 }
 
 // hold opens a connection, which stays idle after one request.

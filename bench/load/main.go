@@ -11,6 +11,9 @@
 //	load allocations PORT CONNS PAGE
 //	load gateway PORT CONNS PAGE UPSTREAM_PORT
 //	load hold-http PORT CONNS
+//	load ws PORT CONNS SIZE binary|ascii|unicode BATCH
+//	load hold-ws|hold-ws-deflate PORT CONNS
+//	load room PORT MEMBERS SIZE BURST
 //	load origin PORT CONNS
 //
 // The last is a server, for a client that is measured.
@@ -36,13 +39,13 @@ func main() {
 				dialEcho(port, false)
 			}
 		}
-		pingPong(turn.Arg(3), turn.Arg(4), func() (*end, *end) {
+		pingPong(turn.Arg(3), plainMessages(turn.Arg(4)), 1, func() (*end, *end) {
 			e := dialEcho(port, mode == "tls")
 			return e, e
 		})
 	case "proxy":
 		upstream := listen(turn.Arg(5))
-		pingPong(turn.Arg(3), turn.Arg(4), func() (*end, *end) { return dialThrough(port, upstream) })
+		pingPong(turn.Arg(3), plainMessages(turn.Arg(4)), 1, func() (*end, *end) { return dialThrough(port, upstream) })
 	case "churn":
 		churn(port, turn.Arg(3))
 	case "udp":
@@ -64,6 +67,16 @@ func main() {
 	case "hold-http":
 		l := newHTTPLoad(newPage("hello"), 1)
 		turn.Hold(turn.Arg(3), func() { l.hold(port) })
+	case "ws":
+		pingPong(turn.Arg(3), framedMessages(os.Args[5], turn.Arg(4), turn.Arg(6)), turn.Arg(6), func() (*end, *end) {
+			e := dialWebSocket(port, "/ws", false)
+			e.blocking = false
+			return e, e
+		})
+	case "hold-ws", "hold-ws-deflate":
+		turn.Hold(turn.Arg(3), holdWebSocket(port, mode == "hold-ws-deflate"))
+	case "room":
+		turn.Serve(joinRoom(port, turn.Arg(3), turn.Arg(4), turn.Arg(5)).takeTurn)
 	case "origin":
 		newOrigin(port, newPage("hello")).paceClient(turn.Arg(3))
 	default:

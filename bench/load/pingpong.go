@@ -18,50 +18,62 @@ func newPattern(size int) []byte {
 	return pattern
 }
 
+// A message is what is sent, and what must arrive for it.
+type message struct{ sent, want []byte }
+
+func plainMessages(size int) []message {
+	messages, pattern := make([]message, windows), newPattern(size)
+	for i := range messages {
+		messages[i] = message{pattern[i:][:size], pattern[i:][:size]}
+	}
+	return messages
+}
+
 // An exchange has one message under way. For an echo its two ends are the same. Through a proxy they
 // differ, and the message is sent back once it has arrived whole.
 type exchange struct {
 	near, from, to *end
-	window         int
-	message        []byte
+	index          int
+	message        message
 	sent, got      int
 	began          time.Duration
 }
 
-func (c *exchange) push() { c.sent += c.from.send(c.message[c.sent:]) }
+func (c *exchange) push() { c.sent += c.from.send(c.message.sent[c.sent:]) }
 
 // pull reads what has arrived, and reports whether the round trip is over.
 func (c *exchange) pull(room []byte) bool {
 	n := c.to.receive(room)
-	if c.got+n > c.sent || !bytes.Equal(room[:n], c.message[c.got:c.got+n]) {
+	if c.got+n > c.sent || !bytes.HasPrefix(c.message.want[c.got:], room[:n]) {
 		log.Fatal("wrong bytes came back")
 	}
 	c.got += n
-	if c.got == len(c.message) {
+	if c.got == len(c.message.want) {
 		c.from, c.to, c.sent, c.got = c.to, c.from, 0, 0
 		if c.from == c.near {
 			return true
 		}
 	}
-	if c.sent < len(c.message) {
+	if c.sent < len(c.message.sent) {
 		c.push()
 	}
 	return false
 }
 
-func pingPong(conns, size int, dial func() (near, far *end)) {
-	exchanges, ready, pattern, room := make([]exchange, conns), newReadySet(), newPattern(size), make([]byte, 256<<10)
+// pingPong counts each round trip as batch operations.
+func pingPong(conns int, messages []message, batch int, dial func() (near, far *end)) {
+	exchanges, ready, room := make([]exchange, conns), newReadySet(), make([]byte, 256<<10)
 	for i := range exchanges {
 		near, far := dial()
-		exchanges[i] = exchange{near: near, from: near, to: far, window: i * 31}
+		exchanges[i] = exchange{near: near, from: near, to: far, index: i * 31}
 		ready.add(near.fd, i)
 		if far != near {
 			ready.add(far.fd, i)
 		}
 	}
 	begin := func(c *exchange, now time.Duration) {
-		c.window = (c.window + 1) % windows
-		c.message, c.began = pattern[c.window:][:size], now
+		c.index = (c.index + 1) % len(messages)
+		c.message, c.began = messages[c.index], now
 		c.push()
 	}
 	var w stopwatch
@@ -83,6 +95,6 @@ func pingPong(conns, size int, dial func() (near, far *end)) {
 				}
 			}
 		}
-		return w.result()
+		return w.result().Times(batch)
 	})
 }

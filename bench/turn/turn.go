@@ -24,6 +24,12 @@ type Result struct {
 	Allocations int // by the server; zero if not measured
 }
 
+// Times returns r with each of its operations counted as n.
+func (r Result) Times(n int) Result {
+	r.Ops *= n
+	return r
+}
+
 // Serve takes turns until standard input ends.
 func Serve(take func() Result) {
 	fmt.Println("ready")

@@ -1,6 +1,7 @@
-// Command webpeers runs an HTTP server or client of a Go peer, written as that peer's examples are.
+// Command webpeers runs an HTTP or WebSocket server, or an HTTP client, of a Go peer, written as that peer's examples are.
 //
 //	webpeers fasthttp|fasthttp-router|net-http PORT
+//	webpeers gws|gws-deflate|gws-room|gorilla|gorilla-deflate PORT
 //	webpeers fasthttp-client|net-http-client PORT CONNS
 package main
 
@@ -25,6 +26,12 @@ func main() {
 		serveFasthttp(addr, fasthttpRouter())
 	case "net-http":
 		turn.Check(http.ListenAndServe(addr, site.Handler()))
+	case "gws", "gws-deflate":
+		serveGws(addr, gwsEcho{}, os.Args[1] == "gws-deflate")
+	case "gws-room":
+		serveGws(addr, &gwsRoom{}, false)
+	case "gorilla", "gorilla-deflate":
+		serveGorilla(addr, os.Args[1] == "gorilla-deflate")
 	case "fasthttp-client":
 		askWithFasthttp(addr, turn.Arg(3))
 	case "net-http-client":
