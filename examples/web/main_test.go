@@ -104,6 +104,8 @@ func TestFiles(t *testing.T) {
 func TestBadCommandLinesAreRefusedInOneLine(t *testing.T) {
 	t.Parallel()
 	proctest.Refuses(t, 2, "-loops must not be negative", "-loops", "-1")
+	proctest.Refuses(t, 2, "-max-message must be from 1", "-max-message", "0")
+	proctest.Refuses(t, 2, "-max-message must be from 1", "-max-message", "536870913")
 	proctest.Refuses(t, 2, "go together", "-cert", "cert.pem")
 	proctest.Refuses(t, 1, "missing.pem", "-cert", "missing.pem", "-key", "missing.pem")
 	proctest.Refuses(t, 1, "-dir: ", "-dir", "missing")

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/websocket"
 )
 
 func TestSIGTERMDrainsAndExitsWithZero(t *testing.T) {
@@ -28,6 +29,21 @@ func TestSIGTERMDrainsAndExitsWithZero(t *testing.T) {
 		busy.send("3\r\ntwo\r\n0\r\n\r\n")
 		wantReply(t, echoed, http.StatusOK, "two")
 		busy.wantEOF()
+		assert.Equal(t, "the exit status", s.ExitCode(), 0)
+		assert.Equal(t, "standard error", s.Stderr(), "")
+	}, "-loops", "2")
+}
+
+func TestSIGTERMClosesSocketsWithGoingAway(t *testing.T) {
+	eachScheme(t, func(t *testing.T, s server) {
+		sockets := []*socket{s.open("/ws"), s.open("/ws"), s.open("/room")}
+		for _, c := range sockets {
+			c.send(text("hello")).want(text("hello"))
+		}
+		assert.OK(t, s.Signal(syscall.SIGTERM))
+		for _, c := range sockets {
+			c.wantClose(websocket.GoingAway)
+		}
 		assert.Equal(t, "the exit status", s.ExitCode(), 0)
 		assert.Equal(t, "standard error", s.Stderr(), "")
 	}, "-loops", "2")

@@ -11,6 +11,14 @@ import (
 	"example.com/eddy/internal/testing/streamtest"
 )
 
+// needSlowTools keeps programs that take seconds to start out of an ordinary run.
+func needSlowTools(t *testing.T, names string) {
+	t.Helper()
+	if os.Getenv("EDDY_TEST_TOOLS") != "1" {
+		t.Skipf("set EDDY_TEST_TOOLS=1 to test with %s", names)
+	}
+}
+
 // tool runs a program to its end, and returns its standard output and standard error.
 func tool(t *testing.T, input []byte, name string, args ...string) (out, log string) {
 	t.Helper()
