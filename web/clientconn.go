@@ -13,7 +13,7 @@ import (
 	"example.com/eddy/web/internal/http1"
 )
 
-// A TunnelError says that a proxy has refused to connect to an https server.
+// A TunnelError says that a proxy has refused to connect to a server, as it is asked to for https and for an upgrade.
 type TunnelError struct {
 	Status int // of the proxy's response
 }
@@ -128,7 +128,7 @@ func (c *clientConn) dial() error {
 			return err
 		}
 	}
-	if c.tunneling = p.proxy != nil && p.server.Scheme == "https"; c.tunneling {
+	if c.tunneling = p.proxy != nil && p.key.tunnel; c.tunneling {
 		head := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n", p.server.Host)
 		c.s.Write(append(p.appendProxyAuth(head), "\r\n"...))
 	}
@@ -187,8 +187,10 @@ func (c *clientConn) enterTunnel() {
 	x.attempt, c.tunneling = attempt{}, false
 	if status/100 != 2 {
 		x.fail(&TunnelError{status})
-	} else if err := c.startTLS(c.pool.server); err != nil {
-		x.fail(err)
+	} else if c.pool.server.Scheme == "https" {
+		if err := c.startTLS(c.pool.server); err != nil {
+			x.fail(err)
+		}
 	}
 }
 

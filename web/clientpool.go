@@ -16,7 +16,10 @@ import (
 
 // A poolKey is the same for all the spellings of an origin. A client has one configuration for TLS, and the
 // proxy follows from the origin, so the key needs neither.
-type poolKey struct{ scheme, host, port string }
+type poolKey struct {
+	scheme, host, port string
+	tunnel             bool // a proxy is asked to connect, and not to forward
+}
 
 func (o origin) key() poolKey {
 	host, port := o.authority, ""
@@ -26,7 +29,7 @@ func (o origin) key() poolKey {
 	if port == "" && o.secure {
 		port = "443"
 	}
-	return poolKey{o.scheme(), strings.ToLower(host), cmp.Or(port, "80")}
+	return poolKey{o.scheme(), strings.ToLower(host), cmp.Or(port, "80"), o.secure}
 }
 
 // A connPool is a client's connections to one origin. Calls wait only while it is at its limit and none is idle.
@@ -43,8 +46,18 @@ type connPool struct {
 	place   *list.Element // in Client.byUse
 }
 
-func (c *Client) poolFor(o origin) (*connPool, error) {
-	key := o.key()
+// findPool tunnels an upgrade, whose fields a proxy would drop (RFC 9110, 7.6.1).
+func (x *call) findPool() (*connPool, error) {
+	key := x.origin.key()
+	p, err := x.client.poolFor(x.origin, key)
+	if err == nil && p.proxy != nil && !key.tunnel && x.upgrade != "" {
+		key.tunnel = true
+		return x.client.poolFor(x.origin, key)
+	}
+	return p, err
+}
+
+func (c *Client) poolFor(o origin, key poolKey) (*connPool, error) {
 	if p := c.pools[key]; p != nil {
 		return p, nil
 	}
@@ -73,7 +86,7 @@ func withPort(u *url.URL) *url.URL {
 }
 
 func (x *call) findConn() {
-	p, err := x.client.poolFor(x.origin)
+	p, err := x.findPool()
 	config := &x.client.config
 	switch {
 	case x.stage == callEnded: // by the function that names the proxy

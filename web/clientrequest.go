@@ -200,7 +200,7 @@ func (x *call) sendHead() {
 
 func (x *call) appendHead(head []byte) []byte {
 	p := x.conn.pool
-	viaProxy := p.proxy != nil && !x.origin.secure
+	viaProxy := p.proxy != nil && !p.key.tunnel
 	head = append(append(head, x.method...), ' ')
 	if viaProxy {
 		head = append(append(head, "http://"...), x.origin.authority...)
@@ -213,7 +213,7 @@ func (x *call) appendHead(head []byte) []byte {
 	case viaProxy && p.proxy.User != nil:
 		head = p.appendProxyAuth(head)
 		fallthrough
-	case p.proxy != nil && x.origin.secure:
+	case p.proxy != nil && p.key.tunnel:
 		head = appendLinesExcept(head, x.fields, "Proxy-Authorization")
 	default:
 		head = append(head, x.fields...)

@@ -65,6 +65,23 @@ func TestProxyGetsTheAbsoluteFormOrATunnel(t *testing.T) {
 	})
 }
 
+func TestUpgradeGoesThroughATunnel(t *testing.T) {
+	r := newRig(t, web.ClientConfig{})
+	r.useProxy("http://me:secret@" + r.addr)
+	res, forwarding := r.get("http://site.test/a"), r.accept()
+	forwarding.answer(okReply)
+	res.wantOK()
+
+	res = r.do(web.ClientRequest{URL: "http://site.test/a", Header: fields("Connection", "upgrade", "Upgrade", "chat", "Proxy-Authorization", "mine")})
+	tunnel := r.accept()
+	head := tunnel.answer("HTTP/1.1 200\r\n\r\n")
+	assert.Equal(t, "the request for a tunnel", head, "CONNECT site.test:80 HTTP/1.1\r\nHost: site.test:80\r\n"+proxyAuth+"\r\n")
+	head = tunnel.answer(okReply)
+	wantParts(t, head, "GET /a HTTP/1.1\r\n", "Upgrade: chat")
+	wantNoParts(t, head, "Proxy-")
+	res.wantOK()
+}
+
 func TestTunnelThatFails(t *testing.T) {
 	r := newRig(t, web.ClientConfig{})
 	r.useProxy("http://me:secret@" + r.addr)
