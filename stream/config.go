@@ -118,10 +118,12 @@ type settings struct {
 	Config
 	loopState   *loopState
 	stacked     *settings    // for the streams on top of those that share these
+	variant     *settings    // for those of them that have changed their marks alike, as on an upgrade
 	owner       *Stream      // the one that may change it, if any
 	shard       *serverShard // of the server that the stream belongs to, if any
-	accepted    bool         // by that server, and not stacked on or relayed to a stream that was
-	wasBlocking bool         // before Adopt opened the descriptor again; Detach restores that
+	isVariant   bool
+	accepted    bool // by that server, and not stacked on or relayed to a stream that was
+	wasBlocking bool // before Adopt opened the descriptor again; Detach restores that
 }
 
 func newSettings(call string, loop *eddy.Loop, config Config) (*settings, error) {
@@ -149,9 +151,24 @@ func (set *settings) forStacked() *settings {
 func (s *Stream) ownSettings() *settings {
 	if s.settings.owner != s {
 		own := *s.settings
-		s.settings, own.owner, own.stacked = &own, s, nil
+		s.settings, own.owner, own.stacked, own.variant = &own, s, nil, nil
 	}
 	return s.settings
+}
+
+// setConfig copies the settings for this stream alone only at its second change.
+func (s *Stream) setConfig(config Config) {
+	switch set := s.settings; {
+	case config == set.Config:
+	case set.owner != nil || set.isVariant:
+		s.ownSettings().Config = config
+	case set.variant != nil && set.variant.Config == config:
+		s.settings = set.variant
+	default:
+		variant := *set
+		variant.Config, variant.isVariant, variant.stacked, variant.variant = config, true, nil, nil
+		s.settings, set.variant = &variant, &variant
+	}
 }
 
 // Config returns the stream's marks and limits, with the defaults filled in.
@@ -164,8 +181,9 @@ func (s *Stream) Config() Config {
 // default: for high, no mark.
 func (s *Stream) SetReadMarks(low, high int) {
 	s.checkMarks("Stream.SetReadMarks", low, high)
-	withheld := s.unread() < s.settings.ReadLow
-	s.ownSettings().setReadMarks(low, high)
+	config, withheld := s.settings.Config, s.unread() < s.settings.ReadLow
+	config.setReadMarks(low, high)
+	s.setConfig(config)
 	if withheld {
 		s.redeliver()
 	}
@@ -176,7 +194,9 @@ func (s *Stream) SetReadMarks(low, high int) {
 // the default: for high, 256 KiB.
 func (s *Stream) SetWriteMarks(low, high int) {
 	s.checkMarks("Stream.SetWriteMarks", low, high)
-	s.ownSettings().setWriteMarks(low, high)
+	config := s.settings.Config
+	config.setWriteMarks(low, high)
+	s.setConfig(config)
 	s.unstage() // so that the new marks apply to it
 	s.repliesSent(0)
 	s.schedule()

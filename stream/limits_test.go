@@ -285,3 +285,17 @@ func TestReferencesAreReleasedOnceSentOrDropped(t *testing.T) {
 		assert.Equal(t, "the releases after an abort", released, 400)
 	})
 }
+
+func TestChangedMarksBelongToOneStream(t *testing.T) {
+	r := newRig(t)
+	a, b := r.Connect(streamtest.Pair, stream.Config{})
+	c, untouched := r.Connect(streamtest.Pair, stream.Config{})
+	for _, e := range []*streamtest.End{a, b, c} {
+		e.SetReadMarks(0, 100)
+	}
+	b.SetReadMarks(0, 200)
+	c.SetWriteMarks(0, 300)
+	for e, want := range map[*streamtest.End][2]int{a: {100, 256 << 10}, b: {200, 256 << 10}, c: {100, 300}, untouched: {0, 256 << 10}} {
+		assert.Equal(t, "the high marks", [2]int{e.Config().ReadHigh, e.Config().WriteHigh}, want)
+	}
+}

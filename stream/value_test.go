@@ -32,6 +32,18 @@ func TestStreamHasOneValueOfEachType(t *testing.T) {
 	})
 }
 
+func TestNilValueRemovesOnlyItsOwnType(t *testing.T) {
+	lower, _ := streamtest.Pair.Connect(t, newRig(t).Loop, stream.Config{})
+	upper := assert.Must(stream.Stack(lower, transparent()))
+	low, who := new(visits), new(name)
+	stream.SetValue(lower, low)
+	stream.SetValue(upper, new(visits))
+	stream.SetValue[visits](upper, nil)
+	stream.SetValue(upper, who)
+	assert.Equal(t, "the value, now from below", stream.Value[visits](upper), low)
+	assert.Equal(t, "the value that was set next", stream.Value[name](upper), who)
+}
+
 func TestLayersSeeEachOthersValues(t *testing.T) {
 	lower, _ := streamtest.Pair.Connect(t, newRig(t).Loop, stream.Config{})
 	middle := assert.Must(stream.Stack(lower, transparent()))
