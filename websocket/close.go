@@ -89,7 +89,7 @@ func (c *Conn) sendClose(code Code, reason string) {
 	if c.phase != open {
 		return
 	}
-	c.phase, c.pinged = closeSent, false
+	c.phase, c.ping = closeSent, noPing
 	payload, _ := wire.ClosePayload(uint16(code), reason)
 	if r := c.extension().remote; r != nil {
 		r.sendClose(payload)

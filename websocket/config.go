@@ -24,7 +24,8 @@ type Config struct {
 	Skip       bool
 
 	// PingAfter is the silence after which the peer is pinged, and PongTimeout the further silence that ends the
-	// connection with [ErrPongTimeout]. Any input counts, and neither runs while reading is paused. The defaults are
+	// connection with [ErrPongTimeout]. Any input counts, and neither runs while reading is paused. While the ping
+	// waits behind other output, it is enough that the peer takes some of that in each PongTimeout. The defaults are
 	// 30 s. A negative PingAfter turns both off.
 	PingAfter, PongTimeout time.Duration
 

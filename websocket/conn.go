@@ -16,8 +16,8 @@ type Conn struct {
 	ext      *extension
 
 	phase     phase
+	ping      pingState
 	opened    bool // Open has had its turn
-	pinged    bool // and nothing has come since
 	paused    bool // by the program
 	yielding  bool // reading is paused until the loop has polled
 	dismissed bool // the program has closed it, and wants no more messages

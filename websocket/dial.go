@@ -111,10 +111,13 @@ func (d *dialer) answered(resp web.Response, err error) {
 	d.refusal.Stop()
 	d.client.CloseIdleConnections()
 	var c *Conn
-	if status := resp.Status(); status != 0 && status != http.StatusSwitchingProtocols {
+	switch status := resp.Status(); {
+	case status != 0 && status != http.StatusSwitchingProtocols:
 		err = badHandshake(fmt.Sprintf("the server answered %d, not 101", status))
-	} else if err == nil {
+	case err == nil:
 		c, err = d.connect(resp)
+	case status != 0:
+		err = fmt.Errorf("%w: %w", ErrHandshake, err)
 	}
 	d.done(c, resp, err)
 }
@@ -130,9 +133,9 @@ func (d *dialer) connect(resp web.Response) (*Conn, error) {
 	case string(onlyValue(header, acceptField)) != d.accept:
 		return nil, badHandshake("the response's accept value does not match the key")
 	case len(subprotocols) > 1 || len(subprotocols) == 1 && !slices.Contains(d.subprotocols, subprotocols[0]):
-		return nil, badHandshake("the server chose a subprotocol that was not offered")
+		return nil, badHandshake(fmt.Sprintf("the server chose a subprotocol that was not offered: %.200q", strings.Join(subprotocols, ", ")))
 	case len(extensions) > 1 || len(extensions) == 1 && (!d.deflate || !wire.IsDeflateAnswer([]byte(extensions[0]))):
-		return nil, badHandshake("the server chose an extension, or parameters of one, that were not offered")
+		return nil, badHandshake(fmt.Sprintf("the server chose an extension, or terms of one, that were not offered: %.200q", strings.Join(extensions, ", ")))
 	}
 	s, err := resp.Hijack()
 	if err != nil {

@@ -37,7 +37,7 @@ func (c *Conn) updatePause() {
 
 // receive handles the stream's input.
 func (c *Conn) receive() {
-	if c.pinged {
+	if c.ping != noPing {
 		c.awaitInput()
 	}
 	l := c.loopState()
@@ -135,24 +135,4 @@ func (c *Conn) dropPartial() {
 		c.loopState().partial -= c.ext.reader.Memory()
 		c.ext.reader.Reset()
 	}
-}
-
-// awaitInput starts the wait that ends in a ping.
-func (c *Conn) awaitInput() {
-	c.pinged = false
-	c.s.SetTimeouts(stream.Timeouts{Read: c.settings.Value().pingAfter})
-}
-
-func (c *Conn) timedOut(d stream.Direction) {
-	switch {
-	case c.phase != open:
-		c.closeTimedOut(d)
-	case c.pinged:
-		c.Abort(ErrPongTimeout)
-	default:
-		c.pinged = true
-		c.sendControl(wire.Ping, nil)
-		c.s.SetTimeouts(stream.Timeouts{Read: c.settings.Value().pongTimeout})
-	}
-	c.updatePause() // the timeout has paused the stream
 }

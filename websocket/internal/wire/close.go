@@ -26,7 +26,12 @@ type Error struct {
 	Reason string
 }
 
-func (e *Error) Error() string { return e.Unwrap().Error() + ": " + e.Reason }
+func (e *Error) Error() string {
+	if e.Code == tooLarge {
+		return ErrTooLarge.Error()
+	}
+	return ErrProtocol.Error() + ": " + e.Reason
+}
 
 func (e *Error) Unwrap() error {
 	if e.Code == tooLarge {
