@@ -73,7 +73,7 @@ func TestCloseFollowsTheOutputAndWaitsForThePeers(t *testing.T) {
 		l := s.connect(newRig(t))
 		assert.OK(t, l.Send(websocket.Binary, streamtest.Noise(3<<20)))
 		l.Pause()
-		assert.OK(t, errors.Join(l.Conn.Close(4000, "mine"), l.Conn.Close(4001, "again")))
+		assert.OK(t, errors.Join(l.Close(4000, "mine"), l.Close(4001, "again")))
 		assert.ErrorIs(t, l.Send(websocket.Text, nil), net.ErrClosed)
 		assert.Equal(t, "whether it takes no more", l.Full(), true)
 		l.expect(data(noise(3<<20)), closing(4000, "mine"))
@@ -96,7 +96,7 @@ func TestCloseInACallbackStopsTheMessagesBehindIt(t *testing.T) {
 
 func TestInvalidCloseDoesNothing(t *testing.T) {
 	l := newSite(t).connect(websocket.Config{}).echo()
-	for _, closeWith := range []func(websocket.Code, string) error{l.Conn.Close, l.Conn.Remote().Close} {
+	for _, closeWith := range []func(websocket.Code, string) error{l.Close, l.Remote().Close} {
 		for _, code := range []websocket.Code{0, 999, 1004, 1005, 1006, 1015, 2999, 5000} {
 			assert.ErrorIs(t, closeWith(code, "why"), websocket.ErrInvalid)
 		}
@@ -110,7 +110,7 @@ func TestInvalidCloseDoesNothing(t *testing.T) {
 func TestWaitForThePeersCloseIsBounded(t *testing.T) {
 	s := newSite(t)
 	l := s.connect(websocket.Config{})
-	assert.OK(t, l.Conn.Close(1000, ""))
+	assert.OK(t, l.Close(1000, ""))
 	l.expect(closing(1000, ""))
 	for range 4 {
 		s.pass(time.Second)
@@ -137,7 +137,7 @@ func TestCloseWaitsForASlowReaderButNotForAStalledOne(t *testing.T) {
 	for _, l := range []*link{slow, stalled} {
 		l.peer.SetReadMarks(0, 100_000)
 		l.peer.Hoard()
-		assert.OK(t, errors.Join(l.Send(websocket.Binary, streamtest.Noise(2<<20)), l.Conn.Close(1000, "")))
+		assert.OK(t, errors.Join(l.Send(websocket.Binary, streamtest.Noise(2<<20)), l.Close(1000, "")))
 	}
 	for slow.Buffered() > 0 {
 		s.pass(20 * time.Second)

@@ -31,7 +31,7 @@ func (o order) check(t *testing.T, message string) {
 func TestAcceptedMessagesOfGoroutinesGoWholeAndBeforeTheClose(t *testing.T) {
 	inBothRoles(t, func(t *testing.T, s setup) {
 		l := s.connect(newRig(t))
-		remote := l.Conn.Remote()
+		remote := l.Remote()
 		var senders sync.WaitGroup
 		var accepted [4]int
 		for sender := range accepted {
@@ -69,7 +69,7 @@ func TestCallsOnARemoteTakeEffectInOrder(t *testing.T) {
 	var topic websocket.Topic
 	l := newSite(t).connect(websocket.Config{})
 	l.Subscribe(&topic)
-	remote := l.Conn.Remote()
+	remote := l.Remote()
 	assert.OK(t, remote.Send(websocket.Text, []byte("one")))
 	assert.OK(t, remote.Do(func(c *websocket.Conn) { c.Send(websocket.Text, []byte("two")) }))
 	assert.OK(t, remote.Send(websocket.Text, []byte("three")))
@@ -90,7 +90,7 @@ func TestSendContextWaitsForRoom(t *testing.T) {
 	s := newSite(t)
 	l := s.connect(websocket.Config{})
 	l.peer.Pause(stream.Reading)
-	remote := l.Conn.Remote()
+	remote := l.Remote()
 	assert.OK(t, remote.Send(websocket.Binary, streamtest.Noise(1<<20)))
 	s.pass(0)
 

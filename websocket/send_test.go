@@ -45,7 +45,7 @@ func TestInvalidMessageIsNotSent(t *testing.T) {
 	l := newSite(t).connect(websocket.Config{})
 	var topic websocket.Topic
 	l.Subscribe(&topic)
-	for _, send := range []func(websocket.Kind, []byte) error{l.Send, l.Conn.Remote().Send, topic.Publish} {
+	for _, send := range []func(websocket.Kind, []byte) error{l.Send, l.Remote().Send, topic.Publish} {
 		assert.ErrorIs(t, send(websocket.Text, []byte("\xff")), websocket.ErrInvalid)
 		assert.ErrorIs(t, send(opClose, nil), websocket.ErrInvalid)
 		assert.ErrorIs(t, send(0, nil), websocket.ErrInvalid)
@@ -101,7 +101,7 @@ func eachSender(t *testing.T, config websocket.Config, test func(*link, func(web
 	})
 	t.Run("Remote", func(t *testing.T) {
 		l := newSite(t).connect(config)
-		test(l, l.Conn.Remote().Send)
+		test(l, l.Remote().Send)
 	})
 }
 

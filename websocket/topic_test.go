@@ -65,7 +65,7 @@ func TestTopicsAgreeWithAModel(t *testing.T) {
 			assert.MustEqual(t, fmt.Sprint("whether all came in order, with seed ", seed), string(m.peer.Got) == string(m.want), true)
 		}
 		closeAndCheck := func(m *member) {
-			assert.OK(t, m.Conn.Close(1000, ""))
+			assert.OK(t, m.Close(1000, ""))
 			m.want = append(m.want, closing(1000, "").encode(false)...)
 			check(m)
 		}

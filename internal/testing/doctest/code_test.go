@@ -19,7 +19,7 @@ import (
 var implied = []string{
 	"bytes", "cmp", "context", "crypto/subtle", "crypto/tls", "errors", "fmt", "io", "log", "math/rand/v2", "net", "net/http", "os", "os/exec", "testing", "time",
 	module, module + "/buffer", module + "/eddytest", module + "/packet", module + "/process", module + "/stream",
-	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream", module + "/web",
+	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream", module + "/web", module + "/websocket",
 }
 
 func TestGoBlocksCompileAndPassVet(t *testing.T) {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"compress/flate"
+	"errors"
 	"io"
 	"sync"
 )
@@ -139,7 +140,7 @@ func (f *inflater) inflateToFinalBlock(out *Block, limit int) *Error {
 		switch {
 		case len(out.Bytes) > limit:
 			return errTooLarge
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return errCorrupt
