@@ -72,7 +72,7 @@ func ReverseProxy(upstream string, config ProxyConfig) (Handler, error) {
 	}
 	client := config.Client
 	client.MaxConns, client.MaxIdle = cmp.Or(client.MaxConns, math.MaxInt), cmp.Or(client.MaxIdle, 1024)
-	client.Dial.Stream.MaxRead = cmp.Or(client.Dial.Stream.MaxRead, 256<<10) // as much as can be passed on uncopied
+	client.Dial.Stream.MaxRead = cmp.Or(client.Dial.Stream.MaxRead, largeRead)
 	if client.Proxy == nil {
 		client.Proxy = func(*url.URL) (*url.URL, error) { return nil, nil }
 	}

@@ -12,8 +12,14 @@ import (
 	"example.com/eddy/web/internal/http1"
 )
 
-// maxWaiting is how much input may wait behind a request that is not finished.
-const maxWaiting = 64 << 10
+const (
+	// maxWaiting is how much input may wait behind a request that is not finished.
+	maxWaiting = 64 << 10
+
+	// largeRead is the default MaxRead of streams that carry bulk. A long message that comes in one read is handled
+	// while it is in the processor's cache, and needs no memory of its own. It is also the most that can be passed on uncopied.
+	largeRead = 256 << 10
+)
 
 // A Handler answers a request. It runs on the connection's loop once the head is in, and must not block.
 // If it returns without ending the reply, the request stays open for a later callback to finish.
@@ -52,7 +58,7 @@ type Config struct {
 	OnPanic func(*eddy.PanicError)
 
 	// Server is the configuration of the listener and its streams. Those do not read ahead, and their
-	// read marks apply only once they are upgraded.
+	// read marks apply only once they are upgraded. Their MaxRead is 256 KiB by default.
 	Server stream.ServerConfig
 }
 
@@ -117,6 +123,7 @@ func listen(handler Handler, config Config, open func(stream.ServerConfig) (*str
 	}
 	streams := &config.Server.Listen.Stream
 	streams.ReadLow, streams.ReadHigh, streams.NoReadAhead = 0, maxWaiting, true
+	streams.MaxRead = cmp.Or(streams.MaxRead, largeRead)
 	srv, err := open(config.Server)
 	if err == nil {
 		srv.Serve(accept)

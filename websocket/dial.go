@@ -49,6 +49,7 @@ func Dial(ctx context.Context, loop *eddy.Loop, url string, handler *Handler, co
 		return err
 	}
 	config.Client.MaxBody = cmp.Or(config.Client.MaxBody, 64<<10)
+	config.Client.Dial.Stream.MaxRead = cmp.Or(config.Client.Dial.Stream.MaxRead, 256<<10) // as a server's
 	if d.client, err = web.NewClient(loop, config.Client); err != nil {
 		return err
 	}
