@@ -4,6 +4,7 @@ import (
 	"iter"
 	"math/bits"
 	"time"
+	"weak"
 
 	"example.com/eddy/internal/guard"
 )
@@ -13,7 +14,7 @@ const (
 	priorities   = int(hookPriority-MinPriority) + 1
 
 	minRingSize  = 64
-	keptRingSize = 1 << 16 // a larger ring buffer is freed once it is empty
+	keptRingSize = 1 << 16 // a larger ring buffer is left to the collector once it is empty
 )
 
 // pendingQueue holds the pending watchers, with one level for each priority, the highest first.
@@ -29,8 +30,9 @@ type pendingQueue struct {
 type level struct {
 	ring       []queued // its length is a power of two
 	head, tail uint32
-	count      int // without the holes
-	fedLeft    int // how many more fed watchers may run in this iteration
+	large      weak.Pointer[[]queued] // such a ring, for the next large burst if that comes first
+	count      int                    // without the holes
+	fedLeft    int                    // how many more fed watchers may run in this iteration
 }
 
 type queued struct {
@@ -83,7 +85,7 @@ func (q *pendingQueue) pushHook(w *watcher, self anyWatcher) {
 func (n *level) makeRoom() {
 	old := *n
 	if n.count >= len(n.ring)/2 {
-		n.ring = make([]queued, max(2*len(n.ring), minRingSize))
+		n.ring = n.largerRing()
 	}
 	n.tail = n.head
 	for pos := old.head; pos != old.tail; pos++ {
@@ -96,6 +98,14 @@ func (n *level) makeRoom() {
 			n.tail++
 		}
 	}
+}
+
+func (n *level) largerRing() []queued {
+	if large := n.large.Value(); large != nil && len(n.ring) >= keptRingSize/16 {
+		n.large = weak.Pointer[[]queued]{}
+		return *large
+	}
+	return make([]queued, max(2*len(n.ring), minRingSize))
 }
 
 func (q *pendingQueue) remove(w *watcher) {
@@ -115,7 +125,8 @@ func (q *pendingQueue) clearSlot(level int, pos uint32) {
 		q.nonEmpty &^= 1 << level
 		n.head = n.tail
 		if len(n.ring) > keptRingSize {
-			n.ring = nil
+			ring := n.ring
+			n.ring, n.large = nil, weak.Make(&ring)
 		}
 	}
 }

@@ -126,6 +126,7 @@ func loopWorkloads() (list []workload) {
 	for _, t := range []struct{ entry, title, peer, command string }{
 		{"deadlines", "start, reset and stop by deadline", "libev", "timers_libev deadlines"},
 		{"delays", "start, reset and stop by delay", "time.Timer", "eddy go-delays"},
+		{"pushes", "a timeout pushed back", "libev", "timers_libev pushes"},
 		{"expiry", "expiring", "libev", "timers_libev expiry"},
 	} {
 		for _, count := range []int{100_000, 1_000_000} {

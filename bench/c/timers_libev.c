@@ -1,5 +1,5 @@
 // The timer workloads on libev. See ../eddy/timers.go.
-// usage: deadlines|expiry COUNT
+// usage: deadlines|pushes|expiry COUNT
 #include "turn.h"
 #include <ev.h>
 #include <string.h>
@@ -31,6 +31,18 @@ static long deadlines(void) {
   return now() - began;
 }
 
+static long pushes(void) {
+  long began = now();
+  for (int round = 0; round < 3; round++)
+    for (int i = 0; i < count; i++) {
+      if (i % 100 == 0) ev_now_update(loop);
+      ev_timer *t = &timers[order[1][i]];
+      t->repeat = 60;
+      ev_timer_again(loop, t);
+    }
+  return now() - began;
+}
+
 static long expiry(void) {
   ev_now_update(loop);
   start_all(0, 0.1);
@@ -58,5 +70,6 @@ int main(int argc, char **argv) {
     share[k] = calloc(count, sizeof **share);
     for (int i = 0; i < count; i++) share[k][i] = drand48();
   }
+  if (!strcmp(argv[1], "pushes")) return serve(3 * count, pushes);
   return serve(count, strcmp(argv[1], "expiry") ? deadlines : expiry);
 }

@@ -18,15 +18,16 @@ func main() {
 		"http-mounted": httpMounted,              // PORT
 		"http-client":  httpClient,               // PORT CONNS
 		"chain":        chain,                    // PAIRS TIMEOUTS
-		"deadlines":    timersByDeadline,         // COUNT
-		"delays":       timersByDelay,            // COUNT
-		"go-delays":    goTimersByDelay,          // COUNT
-		"expiry":       timersExpiring,           // COUNT
-		"timers":       timersHeld,               // COUNT
-		"posts":        posts,                    // SENDERS
-		"channel":      channel,                  // SENDERS
-		"queue":        bytesQueued,              // COUNT
-		"bytes":        bytesHeld,                // COUNT
+		"deadlines":    timersByDeadline,
+		"pushes":       timersPushedBack, // COUNT
+		"delays":       timersByDelay,    // COUNT
+		"go-delays":    goTimersByDelay,  // COUNT
+		"expiry":       timersExpiring,   // COUNT
+		"timers":       timersHeld,       // COUNT
+		"posts":        posts,            // SENDERS
+		"channel":      channel,          // SENDERS
+		"queue":        bytesQueued,      // COUNT
+		"bytes":        bytesHeld,        // COUNT
 	}[os.Args[1]]
 	if !ok {
 		log.Fatalf("no entry %q", os.Args[1])

@@ -102,6 +102,26 @@ func goTimersByDelay() {
 	})
 }
 
+// timersPushedBack is a server's idle timeouts: the connections take turns in a fixed random order, and each turn
+// restarts one timeout. The loop's time moves on as it would between polls.
+func timersPushedBack() {
+	const perPoll = 100
+	loop := newLoop()
+	timers, p := newTimers(loop, turn.Arg(2), tooSoon), newPlan(turn.Arg(2), 0, 1)
+	turn.Serve(func() turn.Result {
+		return turn.Time(3*len(timers), func() {
+			for range 3 {
+				for i, t := range p.reset {
+					if i%perPoll == 0 {
+						loop.Refresh()
+					}
+					timers[t].ResetAt(loop.Now().Add(time.Minute))
+				}
+			}
+		})
+	})
+}
+
 // timersExpiring spreads the deadlines over 100 ms, lets them all pass, and times the run.
 func timersExpiring() {
 	const spread = 100 * time.Millisecond

@@ -1,8 +1,10 @@
 package wheel
 
+import "sync"
+
 const (
 	blockSize  = 63      // which makes a block 512 bytes
-	keptBlocks = 1 << 10 // more spare ones are left to the collector
+	keptBlocks = 1 << 10 // more spare ones are kept only until the collector wants them
 )
 
 // A slot is a stack of blocks of nodes, all full but the top one. A linked list would need no blocks,
@@ -22,6 +24,7 @@ type block[T any] struct {
 type spares[T any] struct {
 	top   *block[T]
 	count int
+	more  sync.Pool
 }
 
 // add requires a free place in the top block.
@@ -45,12 +48,7 @@ func (s *slot[T]) remove(n *Node[T], spares *spares[T]) {
 }
 
 func (s *slot[T]) grow(spares *spares[T]) {
-	b := spares.top
-	if b == nil {
-		b = new(block[T])
-	} else {
-		spares.top, spares.count = b.below, spares.count-1
-	}
+	b := spares.take()
 	s.top, s.room, b.below = b, blockSize, s.top
 }
 
@@ -58,8 +56,26 @@ func (s *slot[T]) grow(spares *spares[T]) {
 func (s *slot[T]) shrink(spares *spares[T]) {
 	b := s.top
 	s.top, s.room = b.below, 0
-	if spares.count < keptBlocks {
-		b.below, spares.top, spares.count = spares.top, b, spares.count+1
+	spares.put(b)
+}
+
+func (s *spares[T]) take() *block[T] {
+	if b := s.top; b != nil {
+		s.top, s.count = b.below, s.count-1
+		return b
+	}
+	if b, ok := s.more.Get().(*block[T]); ok {
+		return b
+	}
+	return new(block[T])
+}
+
+func (s *spares[T]) put(b *block[T]) {
+	if s.count < keptBlocks {
+		b.below, s.top, s.count = s.top, b, s.count+1
+	} else {
+		b.below = nil
+		s.more.Put(b)
 	}
 }
 
