@@ -44,7 +44,7 @@ func bitNames(bits uint8, all ...string) string {
 
 // A Backend is a kernel interface that a loop can wait on.
 type Backend struct {
-	Name     string // "epoll", "kqueue", "port", "iocp", "poll" or "select"; for "synctest" see [New]
+	Name     string // "epoll", "kqueue", "port", "iocp", "poll" or "select"; for "synctest" see [New]; "sim" in a simulation
 	Features Features
 }
 
@@ -77,7 +77,18 @@ func (l *Loop) setEnv(e *env.Env) (err error) {
 		l.driver = l.env.Poller(l.driver)
 	}
 	l.now = l.Clock()
-	return l.renewBackend()
+	if err := l.renewBackend(); err != nil {
+		return err
+	}
+	if l.sleepPoller != nil {
+		_, l.sleepPoller = l.sleepPoller.Close(), nil
+	}
+	if l.config.CollectIO > 0 && l.env.Clock == nil {
+		if l.sleepPoller, err = l.driver.Open(); err != nil {
+			return errors.Join(err, l.backend.Close())
+		}
+	}
+	return nil
 }
 
 func (c Config) chooseDriver() (poller.Driver, error) {

@@ -1,6 +1,7 @@
 package eddy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -161,7 +162,7 @@ func (w *Child) start(call string, pid int, reap, validPid bool) error {
 }
 
 func (w *Child) register(sub *child.Subscription) error {
-	if err := refuseInBubble(); err != nil {
+	if err := cmp.Or(refuseInBubble(), w.loop.env.RequireReal("a child process")); err != nil {
 		return err
 	}
 	// Any loop may be the one to collect a status. Posting them all keeps them in order.

@@ -55,10 +55,13 @@ func (g *Group) Run(ctx context.Context) error {
 	defer g.end()
 	results := make(chan error, len(g.loops))
 	for _, l := range g.loops {
-		go runAndReport(func() error { return l.RunForever(together) }, func(err error) { results <- err })
+		l.env.Go(func() {
+			runAndReport(func() error { return l.RunForever(together) }, func(err error) { results <- err })
+		})
 	}
 	var first error
-	for range g.loops {
+	for _, l := range g.loops {
+		l.env.Await(func() bool { return len(results) > 0 })
 		err := <-results
 		stopAll()
 		if first == nil && err != ErrStopped && err != together.Err() { //nolint:errorlint // a panic may wrap either

@@ -52,7 +52,7 @@ type Loop struct {
 	holdsByCaller map[uintptr]int
 	locals        locals
 	embedder      *Embed         // the watcher through which an outer loop drives this one
-	sleepPoller   poller.Backend // an empty backend for delayPoll, if CollectIO is set
+	sleepPoller   poller.Backend // an empty backend for delayPoll, if CollectIO is set and the clock is real
 	suspended     bool
 	suspendedAt   Instant
 	postponed     time.Duration
@@ -79,12 +79,6 @@ func New(config Config) (*Loop, error) {
 	}
 	if err := l.setEnv(e); err != nil {
 		return nil, fmt.Errorf("eddy: new loop: %w", err)
-	}
-	if config.CollectIO > 0 {
-		l.sleepPoller, err = l.driver.Open()
-		if err != nil {
-			return nil, fmt.Errorf("eddy: new loop: %w", errors.Join(err, l.backend.Close()))
-		}
 	}
 	l.lastOwner.Store(goroutine.Current())
 	l.remote.loop, l.posts.loop, l.periodics.Less = l, l, firesBefore
@@ -127,7 +121,7 @@ func (l *Loop) run(ctx context.Context, call string, mode runMode) error {
 		return errForeignBubble
 	}
 	if ctx.Done() != nil {
-		defer context.AfterFunc(ctx, l.remote.notify)()
+		defer l.env.AfterDone(ctx, l.remote.notify)()
 	}
 	l.setActivity(working)
 	defer func() {

@@ -17,7 +17,7 @@ var ErrPoolFull = errors.New("eddy: too many jobs waiting")
 // PoolConfig holds a pool's limits. A field left zero takes its default.
 type PoolConfig struct {
 	// Workers is how many jobs run at once. The default is four for each of GOMAXPROCS, which suits
-	// work that blocks; for heavy computing, leave the loops a core.
+	// work that blocks; for heavy computing, leave the loops a core. In a simulation it is 16.
 	Workers int
 
 	// MaxQueue is how many jobs may wait for a worker. The default is 65,536.
@@ -27,7 +27,8 @@ type PoolConfig struct {
 // A Pool runs blocking or heavy work off the loop: see [Submit]. Any number of loops may share one.
 // It has goroutines only while it has jobs, so it needs no closing.
 type Pool struct {
-	config PoolConfig
+	config           PoolConfig
+	simulatedWorkers int // replaces config.Workers, whose default differs among machines
 
 	mu      sync.Mutex
 	workers int
@@ -48,9 +49,10 @@ func NewPool(config PoolConfig) (*Pool, error) {
 	if config.Workers < 0 || config.MaxQueue < 0 {
 		return nil, errors.New("eddy: the fields of PoolConfig must not be negative")
 	}
-	config.Workers = cmp.Or(config.Workers, 4*runtime.GOMAXPROCS(0))
-	config.MaxQueue = cmp.Or(config.MaxQueue, 1<<16)
-	return &Pool{config: config}, nil
+	p := &Pool{simulatedWorkers: cmp.Or(config.Workers, 16)}
+	p.config.Workers = cmp.Or(config.Workers, 4*runtime.GOMAXPROCS(0))
+	p.config.MaxQueue = cmp.Or(config.MaxQueue, 1<<16)
+	return p, nil
 }
 
 // Submit runs work on one of pool's workers, and then done, with the result, on loop. It belongs to
@@ -124,13 +126,17 @@ func (s *jobSet) close() {
 func (p *Pool) add(e *env.Env, j *job) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	maxWorkers := p.config.Workers
+	if e.Simulated() {
+		maxWorkers = p.simulatedWorkers
+	}
 	switch {
-	case p.workers < p.config.Workers:
+	case p.workers < maxWorkers:
 		p.workers++
 		e.Go(func() { p.serve(e, j) })
 	case p.waiting.Len() < p.config.MaxQueue:
 		p.waiting.Add(j)
-		j.unwatch = context.AfterFunc(j.ctx, func() { p.withdraw(j) })
+		j.unwatch = e.AfterDone(j.ctx, func() { p.withdraw(j) })
 	default:
 		return false
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/queue"
 )
 
@@ -67,6 +68,7 @@ func (r *Remote) postWait(ctx context.Context, call string, fn func()) error {
 	if result == nil {
 		return err
 	}
+	r.loop.env.Await(func() bool { return len(result) > 0 || ctx.Err() != nil })
 	select {
 	case err := <-result:
 		return err
@@ -108,6 +110,7 @@ func (r *Remote) Call(ctx context.Context, fn func()) error {
 	if err != nil {
 		return err
 	}
+	r.loop.env.Await(func() bool { return env.IsClosed(done) || ctx.Err() != nil && !decided.Load() })
 	select {
 	case <-done:
 	case <-ctx.Done():

@@ -49,7 +49,7 @@ func (w *Signal) Start(sig os.Signal) error {
 	if err := w.usable("Signal.Start"); err != nil {
 		return err
 	}
-	if err := cmp.Or(signals.Check(sig), refuseInBubble()); err != nil {
+	if err := cmp.Or(signals.Check(sig), refuseInBubble(), w.loop.env.RequireReal("a signal")); err != nil {
 		return fmt.Errorf("eddy: watch signal %q: %w", fmt.Sprint(sig), err)
 	}
 	if w.Active() {

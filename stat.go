@@ -97,7 +97,7 @@ func (w *Stat) Start(path string, interval time.Duration) error {
 	if path == "" || strings.ContainsRune(path, 0) {
 		err = fmt.Errorf("a path must not be empty or hold a NUL: %w", fs.ErrInvalid)
 	}
-	if err != nil {
+	if err := cmp.Or(err, w.loop.env.RequireReal("a change to a file")); err != nil {
 		return fmt.Errorf("eddy: watch path %q: %w", path, err)
 	}
 	w.poller = newStatPoller(w, path, anchored, interval)

@@ -36,7 +36,7 @@ func openNew(loop *eddy.Loop, op, network, address string, config Config, create
 	return open(loop, config, func(s *Socket) (err error) {
 		s.conn, err = create(s.shared.calls, network, address, setup)
 		if s.conn.LocalPath != "" {
-			s.file = new(sock.FindSocketFile(s.conn.LocalPath))
+			s.file = new(s.shared.calls.FindSocketFile(s.conn.LocalPath))
 		}
 		return err
 	})

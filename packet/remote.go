@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/sock"
 )
 
@@ -74,6 +75,7 @@ func (r *Remote) writeContext(ctx context.Context, call string, p []byte, to Pee
 		if room == nil {
 			return n, err
 		}
+		env.Of(r.s.Loop()).Await(func() bool { return env.IsClosed(room) || ctx.Err() != nil })
 		select {
 		case <-room:
 		case <-ctx.Done():

@@ -89,7 +89,7 @@ func Start(ctx context.Context, loop *eddy.Loop, cmd *exec.Cmd, config Config, d
 	}
 	config.WaitDelay = cmp.Or(config.WaitDelay, cmd.WaitDelay)
 	config, err := config.withDefaults()
-	if err != nil {
+	if err := cmp.Or(err, env.Of(loop).RequireReal("process: a child process")); err != nil {
 		return nil, err
 	}
 	p := &Process{loopState: loopStates.Get(loop), cmd: cmd, config: config, done: done}

@@ -105,9 +105,9 @@ type attempt struct {
 // begin leaves even the first attempt to the loop. However soon that fails, the caller can first
 // write to the stream or stack on it, and learns the cause from Closed.
 func (d *dialer) begin(resolver *net.Resolver) {
-	remote := d.s.Loop().Remote()
+	e, remote := env.Of(d.s.Loop()), d.s.Loop().Remote()
 	// A delivery fails only once the loop has closed, and the stream with it.
-	d.unwatch = context.AfterFunc(d.ctx, func() { _ = remote.Deliver(d.checkContext) })
+	d.unwatch = e.AfterDone(d.ctx, func() { _ = remote.Deliver(d.checkContext) })
 	d.untried = d.addr.literal
 	if d.addr.host == "" || d.ctx.Err() != nil {
 		d.next.Feed()
@@ -115,7 +115,6 @@ func (d *dialer) begin(resolver *net.Resolver) {
 	}
 	lookup, cancel := context.WithCancel(d.ctx)
 	d.cancelLookup = cancel
-	e := env.Of(d.s.Loop())
 	e.Go(func() {
 		found, err := d.addr.lookUp(lookup, cmp.Or[env.Resolver](e.Resolver, resolver))
 		_ = remote.Deliver(func() {

@@ -145,7 +145,7 @@ func bindSocket(calls sock.Calls, network, address string, config ListenConfig) 
 		return nil, err
 	}
 	if s.kind == sock.Unix {
-		s.made = sock.FindSocketFile(address)
+		s.made = calls.FindSocketFile(address)
 	}
 	return s.finishSetup(config, nil)
 }

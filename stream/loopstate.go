@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
@@ -37,7 +36,8 @@ type loopState struct {
 	restarted  []*Stream             // whose deadlines wait for the next flush to read the clock
 	memory     memoryAccount
 	inFlight   atomic.Int64 // memory of writes that other goroutines have posted
-	peerPoll   *time.Timer  // set while streams are polled for hang-ups
+
+	stopPeerPoll func() bool // set while streams are polled for hang-ups
 
 	views [sock.MaxViews][]byte // for a gathering write
 	pipe  sock.Pipe             // for relays; empty between steps
@@ -62,8 +62,8 @@ func now(loop *eddy.Loop) eddy.Instant { return loop.Clock() - eddy.Instant(loop
 // output down before the stream beneath it sends for the last time. Closed runs the other way round.
 func (l *loopState) close() {
 	l.closed = true
-	if l.peerPoll != nil {
-		l.peerPoll.Stop()
+	if l.stopPeerPoll != nil {
+		l.stopPeerPoll()
 	}
 	l.flush()
 	for ln := range l.listeners.All() {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/sock"
 )
 
@@ -33,16 +34,16 @@ func (s *Stream) watchPeer() eddy.Events {
 	if l.loop.Backend().Features&eddy.HangUpAlone != 0 && !s.hungUp {
 		return eddy.HangUp
 	}
-	if l.peerPoll == nil && !l.closed {
-		// Real time, because the failure comes in real time, and a timer would make a virtual clock race.
+	if l.stopPeerPoll == nil && !l.closed {
+		// Not a timer of the loop: a real peer fails in real time, and a timer would make a virtual clock race.
 		// A delivery fails only once the loop has closed.
-		l.peerPoll = time.AfterFunc(peerPollInterval, func() { _ = l.loop.Remote().Deliver(l.pollPeers) })
+		l.stopPeerPoll = env.Of(l.loop).After(peerPollInterval, func() { _ = l.loop.Remote().Deliver(l.pollPeers) })
 	}
 	return 0
 }
 
 func (l *loopState) pollPeers() {
-	l.peerPoll = nil
+	l.stopPeerPoll = nil
 	for s := range l.streams.all {
 		if !s.io.Active() || !s.needsPeerWatch(s.interest()) {
 			continue

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/queue"
 )
 
@@ -44,7 +45,7 @@ type Remote struct {
 	inDo      bool         // belongs to the loop
 
 	mu         sync.Mutex
-	room       sync.Cond  // for those who wait
+	room       env.Cond   // for those who wait
 	refusal    error      // why it takes no more bytes for the stream
 	failure    error      // why it takes none for replies either
 	closeLevel closeLevel // the highest that was asked for
@@ -106,7 +107,7 @@ func (r *Remote) WriteContext(ctx context.Context, p []byte) (int, error) {
 	}
 	r.copying.Add(1)
 	defer r.endCopy(new(error))
-	defer context.AfterFunc(ctx, r.wakeWriters)()
+	defer env.Of(r.loopState.loop).AfterDone(ctx, r.wakeWriters)()
 	return r.write(nil, p, func() error { return r.awaitRoom(ctx, "Remote.WriteContext") })
 }
 
@@ -221,7 +222,7 @@ func (r *Remote) write(to *Reply, p []byte, whenFull func() error) (int, error) 
 func (r *Remote) awaitRoom(ctx context.Context, call string) error {
 	r.loopState.loop.AssertNotOwner(call)
 	if ctx.Err() == nil {
-		r.room.Wait()
+		r.room.Wait(env.Of(r.loopState.loop))
 	}
 	return ctx.Err()
 }

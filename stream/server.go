@@ -70,7 +70,7 @@ func ListenLoop(loop *eddy.Loop, network, address string, config ServerConfig) (
 
 func listenServer(loops []*eddy.Loop, stopped <-chan struct{}, network, address string, config ServerConfig) (*Server, error) {
 	sockets := 1
-	if config.Listen.ReusePort && runtime.GOOS == "linux" { // other kernels would favour one socket
+	if config.Listen.ReusePort && (runtime.GOOS == "linux" || env.Of(loops[0]).Simulated()) { // other kernels would favour one socket
 		sockets = len(loops)
 	}
 	return newServer(loops, stopped, config, sockets, func(calls sock.Calls, c ListenConfig) (*listenSocket, error) {

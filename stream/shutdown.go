@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 )
 
 // ErrShutdown ends the streams that are still open when the time for a [Server]'s shutdown is up.
@@ -131,6 +132,7 @@ func (srv *Server) awaitLoops(c *waitCounter) error {
 
 // await waits until c is zero.
 func (srv *Server) await(ctx context.Context, c *waitCounter) error {
+	env.Of(srv.shards[0].loop).Await(func() bool { return c.left.Load() == 0 || ctx.Err() != nil || env.IsClosed(srv.stopped) })
 	var err error
 	select {
 	case <-c.zero:

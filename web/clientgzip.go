@@ -19,14 +19,15 @@ const maxCompressed = 64 << 10
 type gzipDecoder struct {
 	busy    bool
 	started bool
-	notify  func()        // from the goroutine, to end its turn
-	resume  chan struct{} // begins the goroutine's turn; closed to end the goroutine
+	env     *env.Env
+	notify  func()    // from the goroutine, to end its turn
+	resume  chan bool // true begins the goroutine's turn, and false ends the goroutine
 
 	in      []byte
 	taken   int    // of in
 	lastIn  bool   // no input follows
 	starved bool   // it cannot go on without input
-	stopped bool   // resume was closed
+	stopped bool   // it was told to end
 	out     []byte // decoded, and valid until the goroutine's next turn
 	err     error  // io.EOF at the end
 }
@@ -52,7 +53,8 @@ func (x *call) chooseDecoder() {
 	}
 	x.head.Remove("Content-Encoding")
 	x.head.Remove("Content-Length")
-	d, handle, remote := &gzipDecoder{resume: make(chan struct{}, 1), starved: true}, x.handle(), x.set.loop.Remote()
+	d := &gzipDecoder{env: env.Of(x.set.loop), resume: make(chan bool, 2), starved: true} // a stop may follow a turn at once
+	handle, remote := x.handle(), x.set.loop.Remote()
 	turnEnded := func() {
 		if d.busy = false; !handle.Ended() {
 			x.advance(false)
@@ -106,14 +108,14 @@ func (x *call) feedDecoder() bool {
 func (x *call) runDecoder() {
 	d := x.decoder
 	if d.busy = true; d.started {
-		d.resume <- struct{}{}
+		d.resume <- true
 		return
 	}
 	d.started = true
-	env.Of(x.set.loop).Go(d.run)
+	d.env.Go(d.run)
 }
 
-func (d *gzipDecoder) stop() { close(d.resume) }
+func (d *gzipDecoder) stop() { d.resume <- false }
 
 func (d *gzipDecoder) run() {
 	state := gzipStates.Get().(*gzipState)
@@ -132,9 +134,8 @@ func (d *gzipDecoder) run() {
 
 func (d *gzipDecoder) yield() {
 	d.notify()
-	if _, open := <-d.resume; !open {
-		d.stopped = true
-	}
+	d.env.Await(func() bool { return len(d.resume) > 0 })
+	d.stopped = !<-d.resume
 }
 
 // fill waits until there is input, on the goroutine.

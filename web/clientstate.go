@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/stream"
 	"example.com/eddy/web/internal/http1"
 )
@@ -136,7 +137,7 @@ func (x *call) begin(ctx context.Context, fault error) Call {
 
 func (x *call) watch(ctx context.Context) {
 	handle, remote := x.handle(), x.set.loop.Remote()
-	x.ctx, x.stopWatcher = ctx, context.AfterFunc(ctx, func() {
+	x.ctx, x.stopWatcher = ctx, env.Of(x.set.loop).AfterDone(ctx, func() {
 		_ = remote.Deliver(func() { handle.Cancel(context.Cause(ctx)) }) // a loop that is closed has ended the request
 	})
 }

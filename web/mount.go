@@ -36,6 +36,9 @@ func Mount(h http.Handler) Handler {
 	}
 	server := &http.Server{Handler: h} //nolint:gosec // it never listens
 	return func(w Writer, r Request) {
+		if err := env.Of(r.Loop()).RequireReal("a net/http handler"); err != nil {
+			misuse("Mount", err.Error())
+		}
 		if w.Started() {
 			w.Abort(errStarted)
 			return

@@ -65,7 +65,7 @@ func (b *mountBody) Read(p []byte) (int, error) {
 		case len(p) == 0:
 			return 0, nil
 		default:
-			b.arrived.wait()
+			b.arrived.wait(b.m.remote.shard.loop)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 )
 
 // maxInFlight is how much of a body may be on its way to the loop.
@@ -109,6 +110,7 @@ func (r *Remote) Do(fn func(w Writer, r Request)) error {
 func (r *Remote) Write(p []byte) (n int, err error) {
 	if r.shard != nil {
 		r.shard.loop.AssertNotOwner("web.Remote.Write")
+		env.Of(r.shard.loop).AwaitUnlocked(&r.writer)
 	}
 	r.writer.Lock()
 	defer r.writer.Unlock()
@@ -198,7 +200,7 @@ func (r *Remote) await(ready func() bool) error {
 		if ready() {
 			return nil
 		}
-		r.room.wait()
+		r.room.wait(r.shard.loop)
 	}
 	return r.err
 }
@@ -250,13 +252,13 @@ func (r *Remote) panicked(p *eddy.PanicError) {
 
 // A deadlineCond is a condition whose waits also end at a deadline. Its lock guards that.
 type deadlineCond struct {
-	sync.Cond
+	env.Cond
 	deadline time.Time
 }
 
 func (c *deadlineCond) expired() bool { return !c.deadline.IsZero() && time.Until(c.deadline) <= 0 }
 
-func (c *deadlineCond) wait() {
+func (c *deadlineCond) wait(loop *eddy.Loop) {
 	if !c.deadline.IsZero() {
 		defer time.AfterFunc(time.Until(c.deadline), func() {
 			c.L.Lock()
@@ -264,7 +266,7 @@ func (c *deadlineCond) wait() {
 			c.Broadcast()
 		}).Stop()
 	}
-	c.Wait()
+	c.Wait(env.Of(loop))
 }
 
 // setDeadline takes the lock itself.

@@ -1,6 +1,6 @@
 // Package env is the seam between a loop and the world. Everything that the library asks of a clock, a
 // poller, a socket, a resolver or another goroutine goes through the loop's environment. Virtual time, a
-// bubble of testing/synctest and fault injection are all environments.
+// bubble of testing/synctest, a simulation and fault injection are all environments.
 package env
 
 import (
@@ -21,6 +21,8 @@ type Env struct {
 	Sockets  sock.Calls
 	Resolver Resolver
 	Go       func(work func()) // runs work off the loop
+
+	Scheduler Scheduler // set in a simulation
 }
 
 // A Clock is a loop's time. Any goroutine may use it.

@@ -60,6 +60,9 @@ type Calls interface {
 	// leaves a Unix socket's file in place.
 	Listen(network, address string, prepare func(network, address string, fd int) error) (int, net.Addr, error)
 
+	// FindSocketFile is called just after binding a Unix socket to address.
+	FindSocketFile(address string) SocketFile
+
 	// Accept takes a connection from a listener. For one that was aborted in the backlog, it fails with
 	// ECONNABORTED.
 	Accept(listener int) (int, Addr, error)

@@ -75,7 +75,7 @@ func openWithNet(op, network string, open func() (net.Conn, error)) (DatagramSoc
 // removeBoundFile follows a failure after a socket was bound to addr. The file would fail the next try.
 func removeBoundFile(addr net.Addr) {
 	if path := pathOf(addr); path != "" {
-		FindSocketFile(path).Remove()
+		OS.FindSocketFile(path).Remove()
 	}
 }
 

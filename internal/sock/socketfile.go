@@ -15,8 +15,7 @@ type SocketFile struct {
 	info fs.FileInfo
 }
 
-// FindSocketFile is called just after binding to address.
-func FindSocketFile(address string) SocketFile {
+func (*system) FindSocketFile(address string) SocketFile {
 	switch runtime.GOOS {
 	case "linux", "windows", "solaris", "illumos":
 		if strings.HasPrefix(address, "@") { // an abstract name, though a file may be called the same

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/stream"
 )
 
@@ -53,10 +54,11 @@ type half struct {
 // New returns s as a Conn, beginning with any input that it holds. It belongs to the stream's loop.
 // The Conn takes the place of the stream's handler, watermarks and pauses.
 //
-// The stream may still be connecting. New fails if it can no longer be written to.
+// The stream may still be connecting. New fails if it can no longer be written to, and in a simulation.
 func New(s *stream.Stream) (*Conn, error) {
 	s.Loop().AssertOwner("netconn.New")
-	if _, err := s.Write(nil); err != nil {
+	_, err := s.Write(nil)
+	if err := cmp.Or(err, env.Of(s.Loop()).RequireReal("netconn: blocking code")); err != nil {
 		return nil, err
 	}
 	config := s.Config()

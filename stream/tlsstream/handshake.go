@@ -51,7 +51,7 @@ type handshake struct {
 func (s *Stream) startHandshake(ctx context.Context, timeout time.Duration, client bool, done func(error)) {
 	h := &handshake{s: s, done: done}
 	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	h.unwatch = context.AfterFunc(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
+	h.unwatch = env.Of(s.Loop()).AfterDone(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
 	h.timeout.Init(s.Loop(), func() { h.abort(ErrHandshakeTimeout) })
 	h.timeout.SetKeepLoopAlive(false) // that is up to the stream
 	h.timeout.Start(timeout)
@@ -120,6 +120,7 @@ func (h *handshake) run() {
 // wait hands the turn to the loop, and returns when that has more input.
 func (h *handshake) wait() error {
 	h.deliver(func() { h.takeTurn() })
+	env.Of(h.s.Loop()).Await(func() bool { return len(h.turn) > 0 || h.ctx.Err() != nil })
 	select {
 	case <-h.turn:
 		return nil

@@ -17,7 +17,8 @@
 // If one panics, the stream ends with an [*eddy.PanicError]. The exception is a TLS 1.3 client's
 // session cache, which is given its tickets on the loop.
 //
-// A virtual clock does not wait for that goroutine, so in tests a handshake needs a real one.
+// A virtual clock does not wait for that goroutine, so in tests a handshake needs a real clock or a
+// simulation. There [tls.Config.Time] is by default the loop's wall clock.
 //
 // # Memory
 //
@@ -38,6 +39,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/stream"
 )
 
@@ -121,6 +123,9 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, tlsConf
 
 func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, config Config, client bool) (*Stream, error) {
 	s := &Stream{lower: lower, allowTruncation: config.AllowTruncation}
+	if env.Of(lower.Loop()).Simulated() {
+		tlsConfig = simulatedConfig(lower.Loop(), tlsConfig)
+	}
 	switch {
 	case config.HandshakeTimeout < 0:
 		return nil, errors.New("tlsstream: Config.HandshakeTimeout must not be negative")
