@@ -7,12 +7,14 @@ import (
 	"io"
 	"net"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
 
 	"example.com/eddy"
 	"example.com/eddy/buffer"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
@@ -80,7 +82,7 @@ func bareWriteAfterTheDefaultCloseSaysWhy(t *testing.T, x fixture) {
 func deferredReplyOutlivesEndOfFile(t *testing.T, x fixture) {
 	for _, later := range []func(func()){
 		func(fn func()) { x.After(0, fn) },
-		func(fn func()) { go fn() },
+		x.spawn,
 	} {
 		a, b, reply := x.postpone()
 		assert.MustEqual(t, "the asker's events", strings.TrimSuffix(a.Events(), "drained"), "")
@@ -200,17 +202,47 @@ func (r countingReader) Read(p []byte) (int, error) {
 func (x fixture) copyInBackground(w io.Writer, p []byte, then func()) {
 	src := countingReader{bytes.NewReader(p), make(chan int, len(p)/100)}
 	done := make(chan struct{})
-	go func() {
+	x.spawn(func() {
 		defer close(done)
 		if _, err := io.Copy(w, src); err == nil {
 			then()
 		}
-	}()
+	})
 	x.T.Cleanup(func() {
 		_ = x.Close()
-		<-done
+		x.awaitClose(done)
 	})
+	env.Of(x.Loop).Await(func() bool { return len(src.read) > 0 })
 	<-src.read
+}
+
+// spawn starts a goroutine, and awaitClose waits for one, in ways that a simulation can follow.
+func (x fixture) spawn(work func()) { env.Of(x.Loop).Go(work) }
+
+func (x fixture) awaitClose(c <-chan struct{}) {
+	env.Of(x.Loop).Await(func() bool { return env.IsClosed(c) })
+	<-c
+}
+
+// writeElsewhere writes text on another goroutine, and waits for that.
+func (x fixture) writeElsewhere(remote *stream.Remote, text string) {
+	written := make(chan struct{})
+	x.spawn(func() {
+		defer close(written)
+		_, _ = remote.Write([]byte(text))
+	})
+	x.awaitClose(written)
+}
+
+// A gate is a reader that ends once its channel is closed.
+type gate struct {
+	fixture
+	opened chan struct{}
+}
+
+func (g gate) Read([]byte) (int, error) {
+	g.awaitClose(g.opened)
+	return 0, io.EOF
 }
 
 func copyIntoARemoteWaitsForRoom(t *testing.T, x fixture) {
@@ -238,13 +270,13 @@ func copyIntoAReplyIgnoresWhatWaitsBehindIt(_ *testing.T, x fixture) {
 // copyPastEndOfFile has b copy "part" and then the rest to its peer, which sends end of file. The rest
 // is read once release is called.
 func (x fixture) copyPastEndOfFile(config stream.Config, rest io.Reader) (a, b *End, release func()) {
-	gate, opener := io.Pipe()
-	release = func() { _ = opener.Close() }
+	gate := gate{x, make(chan struct{})}
+	release = sync.OnceFunc(func() { close(gate.opened) })
 	x.T.Cleanup(release)
 	a, b = x.connect(config)
 	b.Change(func(h *stream.Handler) { h.EOF = nil })
 	remote := b.Remote()
-	go func() { _, _ = remote.ReadFrom(io.MultiReader(strings.NewReader("part"), gate, rest)) }()
+	x.spawn(func() { _, _ = remote.ReadFrom(io.MultiReader(strings.NewReader("part"), gate, rest)) })
 	a.AwaitText("part")
 	a.CloseWrite()
 	x.Settle()
@@ -268,15 +300,11 @@ func failedCopyResetsAPeerThatHasFinishedAsking(_ *testing.T, x fixture) {
 
 func writeToAReplyLetsNoOtherGoroutineIn(_ *testing.T, x fixture) {
 	a, b := x.connect(stream.Config{})
-	remote, reply, written := b.Remote(), b.Defer(), make(chan struct{})
+	remote, reply := b.Remote(), b.Defer()
 	b.WriteString("[")
 	_, _ = reply.WriteString("reply")
 	_ = reply.Close()
-	go func() {
-		_, _ = remote.Write([]byte("other"))
-		close(written)
-	}()
-	<-written
+	x.writeElsewhere(remote, "other")
 	b.WriteString("]")
 	a.AwaitText("reply[]other")
 }
@@ -296,12 +324,7 @@ func remoteWritesOnTheLoopKeepTheirOrder(_ *testing.T, x fixture) {
 
 	x.After(0, func() {
 		b.WriteString("[")
-		written := make(chan struct{})
-		go func() {
-			_, _ = remote.Write([]byte("another goroutine's"))
-			close(written)
-		}()
-		<-written
+		x.writeElsewhere(remote, "another goroutine's")
 		b.WriteString("]")
 	})
 	a.AwaitText("123123[]another goroutine's")

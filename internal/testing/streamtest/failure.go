@@ -217,7 +217,7 @@ func lateHandlerIsToldClosedOnce(t *testing.T, x fixture) {
 
 func panicEndsTheStreamAfterItsOutput(t *testing.T, x fixture) {
 	var reported []*eddy.PanicError
-	x.Rig = NewFastRig(t, eddy.Config{OnPanic: func(p *eddy.PanicError) { reported = append(reported, p) }})
+	x.Rig = x.kind.newRig(t, eddy.Config{OnPanic: func(p *eddy.PanicError) { reported = append(reported, p) }})
 	for _, event := range []string{"data", "drained", "eof", "do"} {
 		a, b := x.connect(stream.Config{Linger: 50 * time.Millisecond})
 		a.OnEOF = a.Close

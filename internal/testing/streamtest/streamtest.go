@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/eddytest/sim"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
@@ -25,6 +26,8 @@ type Kind struct {
 
 	// NoReset says that the transport cannot tell the peer of an abort.
 	NoReset bool
+
+	simulated bool
 }
 
 // The kinds that have no filter.
@@ -36,12 +39,20 @@ var (
 		assert.OK(t, err)
 		return a, b
 	}}
+
+	// These are for [Run] alone, which gives them the loop of a simulated host.
+	SimulatedTCP  = Kind{Connect: sockets("tcp"), simulated: true}
+	SimulatedUnix = Kind{Connect: sockets("unix"), NoReset: true, simulated: true}
 )
 
 // sockets makes a dialled stream and an accepted one.
 func sockets(network string) func(*testing.T, *eddy.Loop, stream.Config) (a, b *stream.Stream) {
 	return func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
-		ln, err := stream.Listen(loop, network, Address(t, network), stream.ListenConfig{Stream: config})
+		address := "socket" // in a simulation, which has no files
+		if network != "unix" || loop.Backend().Name != "sim" {
+			address = Address(t, network)
+		}
+		ln, err := stream.Listen(loop, network, address, stream.ListenConfig{Stream: config})
 		assert.OK(t, err)
 		defer ln.Close()
 		ln.Serve(func(s *stream.Stream) { b = s })
@@ -93,12 +104,21 @@ type fixture struct {
 
 func (x fixture) connect(config stream.Config) (a, b *End) { return x.Connect(x.kind, config) }
 
-// Run tests a kind of stream, on the real clock.
+// newRig returns a rig with a loop that suits the kind.
+func (k Kind) newRig(t *testing.T, config eddy.Config) *Rig {
+	if !k.simulated {
+		return NewFastRig(t, config)
+	}
+	s := sim.New(t, sim.Config{}) // without splits: the suite counts on a short write arriving whole, as on loopback
+	return NewRig(t, s.AddHost("host", sim.HostConfig{Loop: config}, nil).NewLoop())
+}
+
+// Run tests a kind of stream, on the real clock unless the kind is simulated.
 func Run(t *testing.T, kind Kind) {
 	for _, test := range slices.Concat(flowTests, endTests, deferredTests, failureTests) {
 		name := runtime.FuncForPC(reflect.ValueOf(test).Pointer()).Name()
 		t.Run(name[strings.LastIndexByte(name, '.')+1:], func(t *testing.T) {
-			test(t, fixture{NewFastRig(t, eddy.Config{}), kind})
+			test(t, fixture{kind.newRig(t, eddy.Config{}), kind})
 		})
 	}
 }

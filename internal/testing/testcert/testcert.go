@@ -30,8 +30,8 @@ func New(hosts ...string) *Cert {
 		hosts = []string{"localhost", "127.0.0.1", "::1"}
 	}
 	template := &x509.Certificate{
-		NotBefore:   time.Now().Add(-time.Hour),
-		NotAfter:    time.Now().Add(24 * time.Hour),
+		NotBefore:   time.Date(1990, time.January, 1, 0, 0, 0, 0, time.UTC), // before a simulation begins
+		NotAfter:    time.Date(2200, time.January, 1, 0, 0, 0, 0, time.UTC),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 	}
