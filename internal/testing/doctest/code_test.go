@@ -18,7 +18,7 @@ import (
 // implied is the packages that a block of declarations may use without importing them.
 var implied = []string{
 	"bytes", "cmp", "context", "crypto/subtle", "crypto/tls", "errors", "fmt", "io", "log", "math/rand/v2", "net", "net/http", "os", "os/exec", "testing", "time",
-	module, module + "/buffer", module + "/eddytest", module + "/packet", module + "/process", module + "/stream",
+	module, module + "/buffer", module + "/eddytest", module + "/eddytest/sim", module + "/packet", module + "/process", module + "/stream",
 	module + "/stream/frame", module + "/stream/netconn", module + "/stream/tlsstream", module + "/web", module + "/websocket",
 }
 

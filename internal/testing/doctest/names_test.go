@@ -40,8 +40,14 @@ func TestUnknownNamesAreFound(t *testing.T) {
 }
 
 func TestEveryNumericSettingIsInTheTableOfLimits(t *testing.T) {
-	for _, name := range loadAPI(t).unlistedSettings(load(t, root+"/docs/limits.md")) {
-		t.Errorf("docs/limits.md has no row for %s", name)
+	api := loadAPI(t)
+	inSimulation := api.unlistedSettings(load(t, root+"/docs/simulation.md"))
+	for _, name := range api.unlistedSettings(load(t, root+"/docs/limits.md")) {
+		if !strings.HasPrefix(name, "sim.") { // those limit no real program, and have a table of their own
+			t.Errorf("docs/limits.md has no row for %s", name)
+		} else if slices.Contains(inSimulation, name) {
+			t.Errorf("docs/simulation.md has no row for %s", name)
+		}
 	}
 }
 
