@@ -1,6 +1,7 @@
 package websocket
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -12,6 +13,9 @@ import (
 // This file is a loop's side of topics. Messages wait in one queue for the loop, whatever their topic. Consecutive ones
 // for a topic make a run, which each member gets in one write. A run goes to a few members in each callback, so that
 // it can be sent straight from the loop's memory, and other connections are served in between.
+//
+// Each message has a position in the queue, and each connection knows the position up to which it has had its own. So
+// one connection can get its messages ahead of the queue, before a Send or a Close, and leave the others to their turn.
 
 const (
 	maxQueued     = 64 << 20
@@ -25,6 +29,9 @@ const (
 
 	// maxCopied is the longest run that is cheaper to copy for a member than to share.
 	maxCopied = 8 << 10
+
+	// maxSpare is the most room, in messages, that an empty queue keeps.
+	maxSpare = 1 << 10
 )
 
 // frames are the same messages in the two forms that members take.
@@ -71,7 +78,8 @@ func (b *broadcast) release() {
 
 type queuedBroadcast struct {
 	*broadcast
-	shard *shard
+	shard    *shard
+	previous int64 // the position of the shard's message before this one, or zero
 }
 
 type broadcastQueue struct {
@@ -86,15 +94,21 @@ type broadcastQueue struct {
 	awake   bool // a turn is coming that will look at arrived
 
 	// These belong to the loop.
-	taken []queuedBroadcast
-	next  int // in taken
-	run   frames
-	shard *shard // that the run is for
-	owed  int    // the first so many of its members have yet to get the run
+	taken  []queuedBroadcast
+	first  int64 // the position of taken[0]
+	next   int64 // of the first message that some member has yet to get
+	runEnd int64 // the run is from next up to this
+	run    frames
+	owed   int // only the first so many of its shard's members may have yet to get the run
+
+	// Scratch space for one connection's messages.
+	positions []int64
+	own       buffer.Buffer
 }
 
 func (q *broadcastQueue) init(loop *eddy.Loop) {
 	q.remote, q.wake = loop.Remote(), q.turn.Feed
+	q.first, q.next = 1, 1
 	q.turn.Init(loop, q.takeTurn)
 }
 
@@ -109,22 +123,33 @@ func (q *broadcastQueue) add(sh *shard, b *broadcast) {
 	}
 	b.holders.Add(1)
 	q.size.Add(b.cost())
-	q.arrived, q.awake = append(q.arrived, queuedBroadcast{b, sh}), true
+	q.arrived, q.awake = append(q.arrived, queuedBroadcast{broadcast: b, shard: sh}), true
 }
 
-// takeArrived reports false if there is nothing to take. The next message then wakes the loop.
+func (q *broadcastQueue) at(position int64) *queuedBroadcast { return &q.taken[position-q.first] }
+func (q *broadcastQueue) end() int64                         { return q.first + int64(len(q.taken)) }
+
+// takeArrived reports false if nothing is left to deliver. The next message then wakes the loop.
 func (q *broadcastQueue) takeArrived() bool {
-	clear(q.taken)
+	if done := int(q.next - q.first); done > len(q.taken)/2 {
+		q.taken, q.first = slices.Delete(q.taken, 0, done), q.next
+	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.taken, q.arrived, q.next = q.arrived, q.taken[:0], 0
-	q.awake = len(q.taken) > 0
+	for _, b := range q.arrived {
+		b.previous, b.shard.last = b.shard.last, q.end()
+		q.taken = append(q.taken, b)
+	}
+	q.arrived = slices.Delete(q.arrived, 0, len(q.arrived))
+	if q.awake = q.next < q.end(); !q.awake && cap(q.taken) > maxSpare {
+		q.arrived, q.taken, q.positions = nil, nil, nil
+	}
 	return q.awake
 }
 
 func (q *broadcastQueue) takeTurn() {
 	for members, bytes := 0, 0; members < turnMembers && bytes < turnBytes; members++ {
-		if q.isDelivered() && !q.takeArrived() {
+		if q.next == q.end() && !q.takeArrived() {
 			return
 		}
 		bytes += q.deliverOne()
@@ -132,82 +157,125 @@ func (q *broadcastQueue) takeTurn() {
 	q.turn.Feed()
 }
 
-// deliverAll queues all that has been published so far with its members' streams. That runs no callback.
+// deliverAll is for a loop that is closing, and has no more turns.
 func (q *broadcastQueue) deliverAll() {
-	if q.size.Load() == 0 && q.owed == 0 {
-		return
-	}
-	q.deliverTaken()
-	q.takeArrived()
-	q.deliverTaken()
-}
-
-func (q *broadcastQueue) deliverTaken() {
-	for !q.isDelivered() {
+	for q.takeArrived(); q.next < q.end(); {
 		q.deliverOne()
 	}
 }
 
-// isDelivered reports whether all that was taken is.
-func (q *broadcastQueue) isDelivered() bool { return q.owed == 0 && q.next == len(q.taken) }
-
-// deliverOne writes to the next member, and returns about how many bytes.
+// deliverOne writes to the next member, and returns about how many bytes. It goes from the last member to the first, so
+// that one that leaves, and whose place the last takes, makes it miss none.
 func (q *broadcastQueue) deliverOne() (n int) {
 	if q.owed == 0 {
 		q.beginRun()
 	}
-	if n = q.run.plain.Len(); q.owed > 0 {
+	n, members := q.run.plain.Len(), q.at(q.next).shard.members
+	if q.owed = min(q.owed, len(members)); q.owed > 0 {
 		q.owed--
-		q.shard.members[q.owed].c.sendRun(&q.run)
+		q.sendRun(members[q.owed].c)
 	}
-	q.endRunIfDone()
+	if q.owed == 0 {
+		q.endRun()
+	}
 	return n
 }
 
 func (q *broadcastQueue) beginRun() {
-	q.shard = q.taken[q.next].shard
-	q.owed = len(q.shard.members)
-	deflate := q.shard.topic.deflating.Load() > 0
-	for ; q.next < len(q.taken) && q.taken[q.next].shard == q.shard && q.run.plain.Len() < maxRun; q.next++ {
-		b := q.taken[q.next]
+	sh := q.at(q.next).shard
+	q.owed = len(sh.members)
+	deflate := sh.topic.deflating.Load() > 0
+	for q.runEnd = q.next; q.runEnd < q.end() && q.at(q.runEnd).shard == sh && q.run.plain.Len() < maxRun; q.runEnd++ {
+		b := q.at(q.runEnd)
 		b.plain.ShareTo(&q.run.plain)
 		if deflate {
 			b.form(true).ShareTo(&q.run.deflated)
 		}
-		q.size.Add(-b.cost())
-		b.release()
 	}
-	for _, form := range [...]*buffer.Buffer{&q.run.plain, &q.run.deflated} {
-		if form.Len() <= maxCopied {
-			form.Contiguous(form.Len())
+	if q.runEnd-q.next > 1 { // sharing takes time and memory for each piece, and for each member
+		for _, form := range [...]*buffer.Buffer{&q.run.plain, &q.run.deflated} {
+			form.Contiguous(min(form.Len(), maxRun))
 		}
 	}
 }
 
-func (q *broadcastQueue) endRunIfDone() {
-	if q.owed == 0 {
-		q.run.reset()
-		q.shard = nil
+func (q *broadcastQueue) endRun() {
+	q.run.reset()
+	for ; q.next < q.runEnd; q.next++ {
+		b := q.at(q.next)
+		q.size.Add(-b.cost())
+		b.release()
+		*b = queuedBroadcast{}
 	}
 }
 
-// leaving moves a member out of those that are owed the run, so that it can be removed.
-func (q *broadcastQueue) leaving(sub *subscription) {
-	if sub.shard == q.shard && int(sub.inShard) < q.owed {
-		q.owed--
-		q.shard.swap(int(sub.inShard), q.owed)
-		q.endRunIfDone()
+// sendRun sends as much of it as the member has not had.
+func (q *broadcastQueue) sendRun(c *Conn) {
+	if from := c.ext.caughtUp; from <= q.next {
+		c.sendFrames(q.run.form(c.deflates()))
+	} else {
+		for ; from < q.runEnd; from++ {
+			q.at(from).form(c.deflates()).ShareTo(&q.own)
+		}
+		q.sendOwn(c)
+	}
+	c.ext.caughtUp = max(c.ext.caughtUp, q.runEnd)
+}
+
+// catchUp sends a connection all that has been published to it so far. That runs no callback.
+func (q *broadcastQueue) catchUp(c *Conn) {
+	if q.size.Load() == 0 {
+		return
+	}
+	q.takeArrived()
+	for _, position := range q.positionsFor(c) {
+		if q.at(position).form(c.deflates()).ShareTo(&q.own); q.own.Len() >= maxRun {
+			q.sendOwn(c)
+		}
+	}
+	q.sendOwn(c)
+	c.ext.caughtUp = q.end()
+}
+
+// positionsFor finds the messages that a connection has yet to get. It looks through the queue or through the
+// connection's topics, whichever is shorter.
+func (q *broadcastQueue) positionsFor(c *Conn) []int64 {
+	from := max(c.ext.caughtUp, q.next)
+	q.positions = q.positions[:0]
+	if q.end()-from < int64(len(c.ext.subscriptions)) {
+		for position := from; position < q.end(); position++ {
+			if q.at(position).shard.find(c) != nil {
+				q.positions = append(q.positions, position)
+			}
+		}
+		return q.positions
+	}
+	for _, sub := range c.ext.subscriptions {
+		for position := sub.shard.last; position >= from; position = q.at(position).previous {
+			q.positions = append(q.positions, position)
+		}
+	}
+	slices.Sort(q.positions)
+	return q.positions
+}
+
+func (q *broadcastQueue) sendOwn(c *Conn) {
+	if q.own.Len() > 0 {
+		c.sendFrames(&q.own)
+		q.own.Reset()
 	}
 }
 
-func (c *Conn) sendRun(run *frames) {
-	backlog, b := c.s.Buffered(), run.form(c.deflates())
+// sendFrames takes a buffer that belongs to the loop.
+func (c *Conn) sendFrames(b *buffer.Buffer) {
+	backlog := c.s.Buffered()
 	switch {
 	case c.admit(backlog) != nil:
 	case c.isClient():
 		c.sendMasked(b)
 	case backlog == 0 && b.Len() <= maxCopied:
-		c.s.Write(b.Front())
+		all, _ := b.Contiguous(b.Len())
+		c.s.Write(all)
 	default:
 		c.s.WriteShared(b)
 	}

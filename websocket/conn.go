@@ -36,6 +36,7 @@ const (
 type extension struct {
 	reader        wire.Reader
 	subscriptions []*subscription
+	caughtUp      int64 // it has had its messages before this position in the loop's broadcastQueue
 	remote        *Remote
 	outcome       *Outcome
 }

@@ -27,7 +27,12 @@ type shard struct {
 	topic   *Topic
 	queue   *broadcastQueue
 	members []*subscription
+	byConn  map[*Conn]*subscription // the same, from the first search that would be long
+	last    int64                   // the position of its last message in the queue, or zero
 }
+
+// maxSearched is the longest list of subscriptions that is searched.
+const maxSearched = 32
 
 // A subscription knows its places in the lists of its shard and its connection.
 type subscription struct {
@@ -70,11 +75,14 @@ func (c *Conn) Subscribe(t *Topic) {
 	if c.phase != open || c.subscriptionTo(t) != nil {
 		return
 	}
-	queue := &c.loopState().broadcasts
-	queue.deliverAll()
-	sh, ext := t.needShard(queue), c.needExtension()
+	queue, ext := &c.loopState().broadcasts, c.needExtension()
+	queue.catchUp(c) // and so it gets none of the topic's earlier messages
+	sh := t.needShard(queue)
 	sub := &subscription{c, sh, int32(len(sh.members)), int32(len(ext.subscriptions))}
 	sh.members, ext.subscriptions = append(sh.members, sub), append(ext.subscriptions, sub)
+	if sh.byConn != nil {
+		sh.byConn[c] = sub
+	}
 	t.count(c, +1)
 }
 
@@ -90,7 +98,7 @@ func (c *Conn) Unsubscribe(t *Topic) {
 // catchUp queues what has been published to the connection, so that what comes next follows it.
 func (c *Conn) catchUp() {
 	if len(c.extension().subscriptions) > 0 && c.phase == open {
-		c.loopState().broadcasts.deliverAll()
+		c.loopState().broadcasts.catchUp(c)
 	}
 }
 
@@ -100,15 +108,21 @@ func (c *Conn) leaveTopics() {
 	}
 }
 
-// subscriptionTo searches the shorter list.
 func (c *Conn) subscriptionTo(t *Topic) *subscription {
-	list := c.extension().subscriptions
-	sh := t.findShard(&c.loopState().broadcasts)
-	if sh == nil {
-		return nil
+	if sh := t.findShard(&c.loopState().broadcasts); sh != nil {
+		return sh.find(c)
 	}
+	return nil
+}
+
+// find searches the shorter of its own list and the connection's.
+func (sh *shard) find(c *Conn) *subscription {
+	list := c.extension().subscriptions
 	if len(sh.members) < len(list) {
 		list = sh.members
+	}
+	if len(list) > maxSearched {
+		return sh.index()[c]
 	}
 	for _, sub := range list {
 		if sub.c == c && sub.shard == sh {
@@ -118,13 +132,25 @@ func (c *Conn) subscriptionTo(t *Topic) *subscription {
 	return nil
 }
 
+func (sh *shard) index() map[*Conn]*subscription {
+	if sh.byConn == nil {
+		sh.byConn = make(map[*Conn]*subscription, len(sh.members))
+		for _, sub := range sh.members {
+			sh.byConn[sub.c] = sub
+		}
+	}
+	return sh.byConn
+}
+
+// end gives its places in both lists to the last of each.
 func (sub *subscription) end() {
 	sh, ext := sub.shard, sub.c.ext
-	sh.queue.leaving(sub)
-	sh.swap(int(sub.inShard), len(sh.members)-1)
+	last := sh.members[len(sh.members)-1]
+	sh.members[sub.inShard], last.inShard = last, sub.inShard
 	sh.members = dropLast(sh.members)
+	delete(sh.byConn, sub.c)
 
-	last := ext.subscriptions[len(ext.subscriptions)-1]
+	last = ext.subscriptions[len(ext.subscriptions)-1]
 	ext.subscriptions[sub.inConn], last.inConn = last, sub.inConn
 	ext.subscriptions = dropLast(ext.subscriptions)
 
@@ -135,13 +161,11 @@ func (sub *subscription) end() {
 }
 
 func dropLast(list []*subscription) []*subscription {
-	return slices.Delete(list, len(list)-1, len(list))
-}
-
-func (sh *shard) swap(i, j int) {
-	m := sh.members
-	m[i], m[j] = m[j], m[i]
-	m[i].inShard, m[j].inShard = int32(i), int32(j)
+	list = slices.Delete(list, len(list)-1, len(list))
+	if cap(list) > maxSearched && len(list) < cap(list)/4 {
+		return append([]*subscription(nil), list...)
+	}
+	return list
 }
 
 func (t *Topic) count(c *Conn, change int64) {

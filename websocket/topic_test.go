@@ -177,3 +177,60 @@ func TestPublishedMessageGoesBeforeTheAnswerToAClose(t *testing.T) {
 	l.send(text("bye"), closing(1000, ""))
 	l.expect(text("bye"), closing(1000, ""))
 }
+
+func TestCallOnOneMemberPutsNoBurstIntoTheBacklogOfOthers(t *testing.T) {
+	const count, size = 100, 60_000
+	for name, call := range map[string]func(c *websocket.Conn, own, busy *websocket.Topic){
+		"Send":        func(c *websocket.Conn, _, _ *websocket.Topic) { c.Send(websocket.Text, nil) },
+		"Close":       func(c *websocket.Conn, _, _ *websocket.Topic) { c.Close(1000, "") },
+		"Subscribe":   func(c *websocket.Conn, _, busy *websocket.Topic) { c.Subscribe(busy) },
+		"Unsubscribe": func(c *websocket.Conn, own, _ *websocket.Topic) { c.Unsubscribe(own) },
+	} {
+		var own, busy websocket.Topic
+		s, got := newSite(t), 0
+		reader, caller := s.connect(websocket.Config{}), s.connect(websocket.Config{})
+		reader.Subscribe(&busy)
+		caller.Subscribe(&own)
+		reader.peer.OnData = func(in stream.Input) { got += in.Discard(in.Len()) }
+		for range count {
+			assert.OK(t, busy.Publish(websocket.Binary, streamtest.Noise(size)))
+		}
+		call(caller.Conn, &own, &busy)
+		s.pass(0)
+		assert.Equal(t, "the bytes that a member got after another's "+name, got, count*(4+size))
+	}
+}
+
+// Long lists of members and of topics are searched in other ways than short ones.
+func TestManyConnectionsInManyTopics(t *testing.T) {
+	s, topics, links := newSite(t), make([]websocket.Topic, 40), make([]*link, 40)
+	for i := range links {
+		links[i] = s.connect(websocket.Config{})
+	}
+	for range 2 {
+		for _, l := range links {
+			for i := range topics {
+				l.Subscribe(&topics[i])
+			}
+		}
+	}
+	for i, l := range links {
+		assert.Equal(t, "the members", topics[i].Len(), len(links))
+		l.Unsubscribe(&topics[i])
+		l.Unsubscribe(&topics[i])
+		assert.Equal(t, "the members", topics[i].Len(), len(links)-1)
+	}
+	for i, l := range links {
+		other := (i + 1) % len(topics)
+		publish(t, &topics[i], text("not for it"))
+		publish(t, &topics[other], text("for it"))
+		l.Subscribe(&topics[i])
+		assert.OK(t, l.Send(websocket.Text, []byte("its own")))
+		l.expect(text("for it"), text("its own"))
+		s.pass(0)
+		for _, l := range links {
+			l.peer.Forget()
+		}
+		assert.Equal(t, "the members", topics[i].Len(), len(links))
+	}
+}

@@ -46,7 +46,7 @@ func (s *Scratch) payload(h *Header, piece []byte) []byte {
 type Reader struct {
 	frame      Header // the current one with data; its Length is what is still to come
 	held       *Block // the message so far, unless it came in one piece
-	checked    int    // so much of that is whole characters
+	checked    int32  // so much of that is whole characters
 	op         Opcode // of the message
 	compressed bool
 }
@@ -155,7 +155,7 @@ func (r *Reader) checkTextSoFar() *Error {
 	if !utf8.Valid(text) {
 		return errText
 	}
-	r.checked += len(text)
+	r.checked += int32(len(text))
 	return nil
 }
 
