@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -111,6 +112,12 @@ func (d *dialer) start(ctx context.Context, loop *eddy.Loop, req web.ClientReque
 func (d *dialer) answered(resp web.Response, err error) {
 	d.refusal.Stop()
 	d.client.CloseIdleConnections()
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		failed.Op = "Dial"
+		if rest, ok := strings.CutPrefix(failed.URL, "http"); ok {
+			failed.URL = "ws" + rest
+		}
+	}
 	var c *Conn
 	switch status := resp.Status(); {
 	case status != 0 && status != http.StatusSwitchingProtocols:

@@ -219,6 +219,35 @@ func TestRefusedDialShowsTheResponse(t *testing.T) {
 	assert.Equal(t, "the status", d.status, 200)
 }
 
+func TestFailedDialNamesItsURL(t *testing.T) {
+	for _, scheme := range []string{"ws", "wss"} {
+		d := &dial{link: newLink(newRig(t), true)}
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		assert.OK(t, websocket.Dial(ctx, d.Rig.Loop, scheme+"://me:secret@127.0.0.1:1/a", &d.handler, websocket.DialConfig{}, d.finish))
+		d.Until("the dial", func() bool { return d.done > 0 })
+		if text := d.err.Error(); !strings.HasPrefix(text, `Dial "`+scheme+"://") || strings.Contains(text, "secret") {
+			t.Errorf("the error is: %s", text)
+		}
+	}
+}
+
+// A proxy that changes Host is the usual cause.
+func TestRefusedOriginIsNamedInTheErrorButNotInTheReply(t *testing.T) {
+	l := newLink(newRig(t), false)
+	var err error
+	l.request(goodRequest+"Origin: http://other.test\r\n\r\n", stream.Config{}, func(w web.Writer, r web.Request) {
+		_, err = websocket.Upgrade(w, r, &l.handler, websocket.Config{})
+	})
+	l.peer.Await("eof")
+	assert.ErrorIs(t, err, websocket.ErrHandshake)
+	for _, name := range []string{"other.test", "site.test", "AllowOrigin"} {
+		if !strings.Contains(err.Error(), name) || strings.Contains(string(l.peer.Got), name) {
+			t.Errorf("for %s: the error is %q, and the reply %q", name, err, l.peer.Got)
+		}
+	}
+}
+
 func TestContextEndsADialButNotItsConnection(t *testing.T) {
 	for _, answered := range []bool{false, true} {
 		ctx, cancel := context.WithCancel(t.Context())

@@ -51,7 +51,8 @@ func Upgrade(w web.Writer, r web.Request, handler *Handler, config Config) (*Con
 	case !hasKey:
 		return nil, refuse(w, http.StatusBadRequest, "the request does not have one key of 16 bytes")
 	case !allowsOrigin(r, config.AllowOrigin):
-		return nil, refuse(w, http.StatusForbidden, "the Origin is another site")
+		detail := fmt.Sprintf("%.200q at Host %.200q, see Config.AllowOrigin", header.Get("Origin"), r.Host()) // not for the reply
+		return nil, fmt.Errorf("%w: %s", refuse(w, http.StatusForbidden, "the Origin is another site"), detail)
 	}
 
 	var extension string
