@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 
 	"example.com/eddy"
 	"example.com/eddy/stream"
@@ -33,6 +34,31 @@ const (
 	BadGateway         Code = 1014
 )
 
+var codeNames = map[Code]string{
+	NormalClosure:      "normal closure",
+	GoingAway:          "going away",
+	ProtocolError:      "protocol error",
+	UnsupportedData:    "unsupported data",
+	NoStatus:           "no status",
+	AbnormalClosure:    "abnormal closure",
+	InvalidData:        "invalid data",
+	PolicyViolation:    "policy violation",
+	MessageTooBig:      "message too big",
+	MandatoryExtension: "mandatory extension",
+	InternalError:      "internal error",
+	ServiceRestart:     "service restart",
+	TryAgainLater:      "try again later",
+	BadGateway:         "bad gateway",
+}
+
+// String returns the number, and its meaning if the protocol gives it one: "1001 (going away)".
+func (c Code) String() string {
+	if name, ok := codeNames[c]; ok {
+		return fmt.Sprintf("%d (%s)", uint16(c), name)
+	}
+	return strconv.Itoa(int(c))
+}
+
 // An Outcome is how a connection has ended.
 type Outcome struct {
 	// Code and Reason are those of the peer's close, or of the one that was sent for a fault such as [ErrProtocol]. With
@@ -40,7 +66,7 @@ type Outcome struct {
 	Code   Code
 	Reason string
 
-	// Err is nil if the peer's close came and no output was lost. Otherwise it is the first thing that went wrong, inside
+	// Err is nil if the peer's close came and no message was lost. Otherwise it is the first thing that went wrong, inside
 	// a [*stream.UnsentError] if output was lost.
 	Err error
 }
@@ -90,6 +116,9 @@ func (c *Conn) sendClose(code Code, reason string) {
 		return
 	}
 	c.phase, c.ping = closeSent, noPing
+	if c.s.Full() {
+		c.phase = closeQueued
+	}
 	payload, _ := wire.ClosePayload(uint16(code), reason)
 	if r := c.extension().remote; r != nil {
 		r.sendClose(payload)
@@ -109,6 +138,12 @@ func (c *Conn) closeTimedOut(d stream.Direction) {
 	case d&stream.Writing != 0:
 		c.abort(ErrCloseTimeout)
 	case c.s.Buffered() > 0:
+		if c.phase == closeSent {
+			c.phase = closeQueued
+		}
+		c.awaitPeer()
+	case c.phase == closeQueued: // the output may only just have gone
+		c.phase = closeSent
 		c.awaitPeer()
 	default:
 		c.finish(Outcome{Code: AbnormalClosure, Err: ErrCloseTimeout})
@@ -122,6 +157,8 @@ func (c *Conn) closeReceived(payload []byte) {
 		c.failFor(err)
 		return
 	}
+	c.catchUp()
+	c.onlyEcho = c.phase == open && c.s.Buffered() == 0 && (c.extension().remote == nil || c.ext.remote.stream.Buffered() == 0)
 	c.sendClose(Code(code), reason)
 	c.finish(Outcome{Code: Code(code), Reason: reason})
 	if !c.isClient() { // the server ends TCP first, and so has the TIME_WAIT (RFC 6455, 7.1.1)
@@ -159,13 +196,17 @@ func (c *Conn) closeStream() {
 	}
 }
 
+// maxEcho is more than the answer to a close takes, with TLS and its own close. Many peers do not wait for that
+// answer, so losing it is no error. More than this includes messages that the kernel had yet to deliver.
+const maxEcho = 256
+
 // closed follows the end of the stream.
 func (c *Conn) closed(streamErr error) {
 	c.finish(Outcome{Code: AbnormalClosure, Err: cmp.Or(streamErr, errNoClose)})
 	c.dropPartial()
 	c.leaveTopics()
 	outcome := *c.ext.outcome
-	if unsent, ok := errors.AsType[*stream.UnsentError](streamErr); ok {
+	if unsent, ok := errors.AsType[*stream.UnsentError](streamErr); ok && (!c.onlyEcho || unsent.Bytes > maxEcho) {
 		outcome.Err = withUnsent(outcome.Err, unsent)
 	}
 	if callback := c.handler().Closed; callback != nil {

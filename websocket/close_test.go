@@ -2,6 +2,7 @@ package websocket_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
+	"example.com/eddy/web"
 	"example.com/eddy/websocket"
 )
 
@@ -154,6 +156,42 @@ func TestCloseWaitsForASlowReaderButNotForAStalledOne(t *testing.T) {
 	}
 }
 
+func TestPeerHasTheWholeCloseTimeoutOnceABacklogHasGone(t *testing.T) {
+	for _, late := range []time.Duration{4 * time.Second, 9 * time.Second} {
+		s := newSite(t)
+		l := s.connect(websocket.Config{})
+		l.peer.Pause(stream.Reading)
+		assert.OK(t, errors.Join(l.Send(websocket.Binary, streamtest.Noise(1<<20)), l.Close(1000, "")))
+		for range late / time.Second {
+			s.pass(time.Second)
+		}
+		l.peer.Resume(stream.Reading)
+		l.expect(data(noise(1<<20)), closing(1000, ""))
+		s.pass(4 * time.Second)
+		l.send(closing(1000, ""))
+		l.expectOutcome(1000, nil)
+	}
+}
+
+func TestPeerNeedNotWaitForTheEchoOfItsClose(t *testing.T) {
+	inBothRoles(t, func(t *testing.T, s setup) {
+		for _, reply := range []bool{false, true} {
+			l := s.connect(newRig(t))
+			l.onMessage = func(c *websocket.Conn, kind websocket.Kind, data []byte) {
+				if l.peer.Abort(nil); reply {
+					c.Send(kind, data)
+				}
+				time.Sleep(5 * time.Millisecond) // for the reset to arrive
+			}
+			l.send(text("bye"), closing(websocket.GoingAway, ""))
+			l.Until("Closed", func() bool { return l.outcome != nil })
+			if l.outcome.Code != websocket.GoingAway || (l.outcome.Err != nil) != reply {
+				t.Errorf("the outcome is %+v; a reply was lost: %t", l.outcome, reply)
+			}
+		}
+	})
+}
+
 func TestAbortEndsWithTheGivenError(t *testing.T) {
 	s := newSite(t)
 	for given, want := range map[error]error{nil: stream.ErrAborted, os.ErrPermission: os.ErrPermission} {
@@ -190,4 +228,45 @@ func TestClosingTheLoopRunsClosed(t *testing.T) {
 			t.Errorf("the outcome is %+v", l.outcome)
 		}
 	})
+}
+
+func TestUpgradeDuringAShutdownIsClosedWith1001(t *testing.T) {
+	l := newLink(newRig(t), false)
+	var upgrade func()
+	l.request(goodRequest+"\r\n", stream.Config{}, func(w web.Writer, r web.Request) {
+		upgrade = func() { l.upgrader(websocket.Config{})(w, r) }
+	})
+	l.Until("the request", func() bool { return upgrade != nil })
+	l.server.BeginShutdown(time.Minute, nil)
+	l.Settle()
+	upgrade()
+	assert.MustEqual(t, "the status", l.response().StatusCode, 101)
+	l.expect(closing(websocket.GoingAway, ""))
+	l.send(closing(websocket.GoingAway, ""))
+	l.expectEOF()
+	l.expectOutcome(websocket.GoingAway, nil)
+}
+
+func TestClosingTheLoopSendsWhatWasAccepted(t *testing.T) {
+	var topic websocket.Topic
+	r := streamtest.NewRig(t, assert.Must(eddy.New(eddy.Config{})))
+	l := newLink(r, false)
+	server := assert.Must(web.Listen(r.Loop, "tcp", "127.0.0.1:0", l.upgrader(websocket.Config{}), web.Config{}))
+	peer := assert.Must(net.Dial("tcp", server.Addr().String()))
+	defer peer.Close()
+	assert.Must(io.WriteString(peer, goodRequest+"\r\n"))
+	l.Until("Open", func() bool { return l.opened })
+	l.Subscribe(&topic)
+	publish(t, &topic, text("published"))
+	assert.OK(t, l.Remote().Send(websocket.Text, []byte("remote")))
+	assert.OK(t, r.Close())
+	got := string(assert.Must(io.ReadAll(peer)))
+	if !strings.Contains(got, "published") || !strings.Contains(got, "remote") || topic.Len() != 0 {
+		t.Errorf("the peer got %q, and the topic has %d members", got, topic.Len())
+	}
+}
+
+func TestCodesAndKindsPrintTheirNames(t *testing.T) {
+	assert.Equal(t, "the text", fmt.Sprint(websocket.Text, websocket.Binary, websocket.Kind(7)), "text binary Kind(7)")
+	assert.Equal(t, "the text", fmt.Sprint(websocket.GoingAway, websocket.Code(4000)), "1001 (going away) 4000")
 }

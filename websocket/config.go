@@ -30,7 +30,7 @@ type Config struct {
 	PingAfter, PongTimeout time.Duration
 
 	// CloseTimeout is how long a close waits for the peer's: see [ErrCloseTimeout]. It starts again while output is
-	// waiting, of which the peer must take some in each PongTimeout. The default is 5 s.
+	// waiting, of which the peer must take some in each PongTimeout, and once more after a backlog. The default is 5 s.
 	CloseTimeout time.Duration
 
 	// Deflate compresses messages of 512 bytes or more, if the peer agrees to permessage-deflate.

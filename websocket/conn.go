@@ -15,21 +15,24 @@ type Conn struct {
 	settings unique.Handle[settings]
 	ext      *extension
 
-	phase     phase
-	ping      pingState
-	opened    bool // Open has had its turn
-	paused    bool // by the program
-	yielding  bool // reading is paused until the loop has polled
-	dismissed bool // the program has closed it, and wants no more messages
+	phase       phase
+	ping        pingState
+	opened      bool // Open has had its turn
+	paused      bool // by the program
+	yielding    bool // reading is paused until the loop has polled
+	dismissed   bool // the program has closed it, and wants no more messages
+	owesDrained bool // the program has sent a message, or found it full, since the output was last empty
+	onlyEcho    bool // the answer to the peer's close was all the output that was left
 }
 
-// A phase is how far the closing handshake has come. A connection only moves down this list.
+// A phase is how far the closing handshake has come. A connection never returns to open, and stays finished.
 type phase uint8
 
 const (
-	open      phase = iota
-	closeSent       // it reads on, until the peer's close
-	finished        // it has its outcome, reads no more frames, and waits for the stream to close
+	open        phase = iota
+	closeQueued       // its close waits behind a backlog, so the peer cannot answer yet
+	closeSent         // it reads on, until the peer's close
+	finished          // it has its outcome, reads no more frames, and waits for the stream to close
 )
 
 // An extension holds what an idle connection may never need.

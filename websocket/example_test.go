@@ -51,7 +51,7 @@ func Example() {
 	_ = loop.Run(ctx)
 	// Output:
 	// Hello, World!
-	// 1000 thanks <nil>
+	// 1000 (normal closure) thanks <nil>
 }
 
 // A goroutine publishes prices to the connections of all loops. One that falls behind misses some.

@@ -2,6 +2,7 @@ package websocket
 
 import (
 	"errors"
+	"fmt"
 	"log"
 	"runtime/debug"
 
@@ -19,6 +20,17 @@ const (
 	Binary = Kind(wire.Binary)
 )
 
+// String returns "text" or "binary".
+func (k Kind) String() string {
+	switch k {
+	case Text:
+		return "text"
+	case Binary:
+		return "binary"
+	}
+	return fmt.Sprintf("Kind(%d)", uint8(k))
+}
+
 // A Handler holds a connection's callbacks, any of which may be nil. Many connections can share one, and each keep
 // state of its own with [SetValue]. It must not be changed while a connection has it.
 type Handler struct {
@@ -29,7 +41,8 @@ type Handler struct {
 	// pauses while the peer is not taking what this callback has sent to it.
 	Message func(c *Conn, kind Kind, data []byte)
 
-	// Drained runs when the output has been sent, for a producer that stopped at [Conn.Full].
+	// Drained runs when the messages that were waiting have been sent, for a producer that stopped at [Conn.Full]. It
+	// does not run once a close has begun.
 	Drained func(c *Conn)
 
 	// Closed runs once, last.
@@ -70,7 +83,10 @@ func (c *Conn) reportOpen() {
 }
 
 func (c *Conn) drained() {
-	if c.phase == open {
+	// The stream also reports a handshake, pings and pongs. What a remote has sent may be among any output.
+	r := c.extension().remote
+	if c.phase == open && (c.owesDrained || r != nil && r.hasSent.Load()) {
+		c.owesDrained = c.s.Buffered() > 0
 		c.call(c.handler().Drained)
 	}
 }

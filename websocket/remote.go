@@ -2,7 +2,9 @@ package websocket
 
 import (
 	"context"
+	"errors"
 	"sync"
+	"sync/atomic"
 
 	"example.com/eddy/buffer"
 	"example.com/eddy/stream"
@@ -12,8 +14,9 @@ import (
 // A Remote is the part of a connection that any goroutine may use. The calls that one goroutine makes on it take effect
 // in order, and a message that it accepts goes before any close. Its messages have no order with those of a [Topic].
 type Remote struct {
-	c      *Conn
-	stream *stream.Remote
+	c       *Conn
+	stream  *stream.Remote
+	hasSent atomic.Bool
 
 	mu     sync.Mutex
 	closed bool // no message may follow
@@ -40,34 +43,64 @@ func (c *Conn) Remote() *Remote {
 
 // Send is like [Conn.Send]. Messages that are on their way to the loop count towards the backlog.
 func (r *Remote) Send(kind Kind, data []byte) error {
-	if err := checkMessage(kind, data); err != nil {
-		return err
-	}
 	var b buffer.Buffer
 	defer b.Reset()
-	frame(&b, kind, data, r.c.isClient(), r.c.deflates())
-
+	if err := r.frame(&b, kind, data); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch set := r.c.settings.Value(); {
-	case r.closed:
-		return errClosed
-	case r.stream.Buffered() <= set.maxBacklog:
-		return r.stream.WriteShared(&b)
-	case !set.skip:
-		r.closed = true
-		r.stream.Abort(ErrBacklog)
-	}
-	return ErrBacklog
+	return r.write(&b)
 }
 
 // SendContext is like Send, but first waits while the connection is [Conn.Full], so it must not be called on the loop. If
 // ctx ends first it sends nothing, and returns the error of ctx.
 func (r *Remote) SendContext(ctx context.Context, kind Kind, data []byte) error {
-	if _, err := r.stream.WriteContext(ctx, nil); err != nil {
+	var b buffer.Buffer
+	defer b.Reset()
+	if err := r.frame(&b, kind, data); err != nil {
 		return err
 	}
-	return r.Send(kind, data)
+	for {
+		if _, err := r.stream.WriteContext(ctx, nil); err != nil {
+			return err
+		}
+		if err := r.writeIfRoom(&b); !errors.Is(err, stream.ErrOutputFull) { // or else another sender took the room
+			return err
+		}
+	}
+}
+
+func (r *Remote) frame(dst *buffer.Buffer, kind Kind, data []byte) error {
+	err := checkMessage(kind, data)
+	if err == nil {
+		frame(dst, kind, data, r.c.isClient(), r.c.deflates())
+	}
+	return err
+}
+
+func (r *Remote) writeIfRoom(b *buffer.Buffer) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if _, err := r.stream.TryWrite(nil); err != nil {
+		return err
+	}
+	return r.write(b)
+}
+
+// write is called with the lock.
+func (r *Remote) write(b *buffer.Buffer) error {
+	switch set := r.c.settings.Value(); {
+	case r.closed:
+		return errClosed
+	case r.stream.Buffered() <= set.maxBacklog:
+		r.hasSent.Store(true)
+		return r.stream.WriteShared(b)
+	case !set.skip:
+		r.closed = true
+		r.stream.Abort(ErrBacklog)
+	}
+	return ErrBacklog
 }
 
 // Close is like [Conn.Close]. It also fails as Do does.

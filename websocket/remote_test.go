@@ -104,3 +104,20 @@ func TestSendContextWaitsForRoom(t *testing.T) {
 	s.pass(0)
 	assert.ErrorIs(t, <-result, net.ErrClosed)
 }
+
+func TestSendersThatWaitedTogetherDoNotPassTheBacklog(t *testing.T) {
+	const senders, size = 16, 600_000
+	l, got := setup{Config: websocket.Config{MaxBacklog: size / 2}}.connect(newRig(t)), 0
+	l.peer.OnData = func(in stream.Input) { got += in.Discard(in.Len()) }
+	remote := l.Remote()
+	var background sync.WaitGroup
+	defer background.Wait()
+	for range senders {
+		background.Go(func() {
+			for range 4 {
+				assert.OK(t, remote.SendContext(t.Context(), websocket.Binary, streamtest.Noise(size)))
+			}
+		})
+	}
+	l.Until("all messages", func() bool { return got == 4*senders*(10+size) || l.outcome != nil })
+}

@@ -28,7 +28,11 @@ func (c *Conn) Send(kind Kind, data []byte) error {
 
 // Full reports whether a producer should stop: the output is above its stream's high mark, and [Handler.Drained] will
 // follow, or the connection takes no more.
-func (c *Conn) Full() bool { return c.s.Full() || c.phase != open || c.s.Err() != nil }
+func (c *Conn) Full() bool {
+	full := c.s.Full() || c.phase != open || c.s.Err() != nil
+	c.owesDrained = c.owesDrained || full
+	return full
+}
 
 // Buffered returns how much output waits to be sent.
 func (c *Conn) Buffered() int { return c.s.Buffered() }
@@ -51,6 +55,7 @@ func (c *Conn) admit(backlog int) error {
 	case c.phase != open:
 		return errClosed
 	case backlog <= c.settings.Value().maxBacklog:
+		c.owesDrained = true
 		return nil
 	case !c.settings.Value().skip:
 		c.abort(ErrBacklog)

@@ -3,6 +3,7 @@ package websocket_test
 import (
 	"errors"
 	"net"
+	"slices"
 	"testing"
 
 	"example.com/eddy/internal/testing/assert"
@@ -78,6 +79,39 @@ func TestProducerIsPacedByFullAndDrained(t *testing.T) {
 			t.Errorf("%d bytes were waiting", most)
 		}
 	})
+}
+
+func TestDrainedFollowsOnlyWhatTheProgramSent(t *testing.T) {
+	var topic websocket.Topic
+	s, drained := newSite(t), 0
+	l := newLink(s.Rig, false)
+	l.handler.Drained = func(*websocket.Conn) { drained++ }
+	pair(l, websocket.Config{}, stream.Config{}).Subscribe(&topic)
+	remote := l.Remote()
+	for i, send := range []func(websocket.Kind, []byte) error{l.Send, topic.Publish, remote.Send} {
+		l.send(ping(""))
+		l.expect(pong(""))
+		s.pass(0)
+		assert.MustEqual(t, "the calls after a pong", drained, i)
+		assert.OK(t, send(websocket.Text, nil))
+		l.expect(text(""))
+		s.pass(0)
+		assert.MustEqual(t, "the calls after a message", drained, i+1)
+	}
+}
+
+func TestDrainedFollowsFullEvenIfOnlyPongsWait(t *testing.T) {
+	s, drained := newSite(t), false
+	l := newLink(s.Rig, false)
+	l.handler.Drained = func(*websocket.Conn) { drained = true }
+	pair(l, websocket.Config{}, stream.Config{WriteHigh: 1000}).peer.Pause(stream.Reading)
+	for !l.Full() {
+		l.send(slices.Repeat([]frame{ping(noise(125))}, 100)...)
+		s.pass(0)
+	}
+	drained = false
+	l.peer.Resume(stream.Reading)
+	l.Until("Drained", func() bool { return drained })
 }
 
 // flood sends to a peer that does not read until that fails, and returns how many messages were taken.
