@@ -88,7 +88,7 @@ func TestOnlyMessagesThatGainAreCompressed(t *testing.T) {
 			l.send(plain, deflated(plain))
 			l.expect(plain, plain)
 		}
-		for _, long := range []frame{text(strings.Repeat("é", 256)), data(strings.Repeat("ab", 1<<19))} {
+		for _, long := range []frame{text(strings.Repeat("é", 256)), data(strings.Repeat("ab", unlessShort(1<<19, 40_000)))} {
 			l.send(deflated(long), deflated(long))
 			l.expectDeflated(long)
 			l.expectDeflated(long)

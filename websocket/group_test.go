@@ -22,7 +22,8 @@ func TestTopicKeepsOneOrderAcrossLoops(t *testing.T) {
 
 // testRoom has clients and goroutines publish at once to members on three loops, and then shuts down.
 func testRoom(t *testing.T, scheme string) {
-	const clients, goroutines, each = 6, 2, 60
+	const clients, goroutines = 6, 2
+	each := unlessShort(60, 20)
 	var topic websocket.Topic
 	room := &websocket.Handler{
 		Open: func(c *websocket.Conn) {

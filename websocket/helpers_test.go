@@ -83,6 +83,14 @@ func xor(p, key []byte) []byte {
 
 func noise(n int) string { return string(streamtest.Noise(n)) }
 
+// unlessShort returns the size of a test.
+func unlessShort(full, short int) int {
+	if testing.Short() {
+		return short
+	}
+	return full
+}
+
 const flushMark = "\x00\x00\xff\xff"
 
 func deflate(s string) string {

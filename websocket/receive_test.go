@@ -17,7 +17,7 @@ func TestMessagesOfEveryFormOfLength(t *testing.T) {
 		l := s.connect(streamtest.NewFastRig(t, eddy.Config{})).echo()
 		sizes := []int{0, 1, 7, 8, 63, 64, 125, 126, 127, 2048, 2049}
 		if s.stream.MaxRead == 0 {
-			sizes = append(sizes, 65535, 65536, 1<<20)
+			sizes = append(sizes, 65535, 65536, unlessShort(1<<20, 300_000))
 		}
 		for _, n := range sizes {
 			frames := []frame{data(noise(n)), text(strings.Repeat("é", n/2) + strings.Repeat("!", n%2))}
@@ -202,7 +202,7 @@ func TestPauseHoldsMessagesThatHaveArrived(t *testing.T) {
 
 func TestPeerThatTakesNoRepliesIsNotRead(t *testing.T) {
 	for request, reply := range map[frame]frame{ping(noise(125)): pong(noise(125)), data(noise(125)): data(noise(125))} {
-		const count = 20_000
+		count := unlessShort(20_000, 8000)
 		s := newSite(t)
 		l := s.connect(websocket.Config{}).echo()
 		l.peer.Pause(stream.Reading)

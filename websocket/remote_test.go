@@ -46,7 +46,7 @@ func TestAcceptedMessagesOfGoroutinesGoWholeAndBeforeTheClose(t *testing.T) {
 			})
 		}
 		got, own := order{}, 0
-		for ; own < 300; own++ {
+		for ; own < unlessShort(300, 100); own++ {
 			assert.OK(t, l.Send(websocket.Binary, []byte(numbered(9, own))))
 			got.check(t, l.next().payload)
 			got.check(t, l.next().payload)
@@ -106,7 +106,8 @@ func TestSendContextWaitsForRoom(t *testing.T) {
 }
 
 func TestSendersThatWaitedTogetherDoNotPassTheBacklog(t *testing.T) {
-	const senders, size = 16, 600_000
+	const size = 600_000
+	senders := unlessShort(16, 4)
 	l, got := setup{Config: websocket.Config{MaxBacklog: size / 2}}.connect(newRig(t)), 0
 	l.peer.OnData = func(in stream.Input) { got += in.Discard(in.Len()) }
 	remote := l.Remote()

@@ -63,7 +63,7 @@ func TestInvalidMessageIsNotSent(t *testing.T) {
 
 func TestProducerIsPacedByFullAndDrained(t *testing.T) {
 	inBothRoles(t, func(t *testing.T, s setup) {
-		const count = 200
+		count := unlessShort(200, 40)
 		l, sent, most := newLink(newRig(t), s.client), 0, 0
 		l.handler.Drained = func(c *websocket.Conn) {
 			for ; sent < count && !c.Full(); sent++ {

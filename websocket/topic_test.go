@@ -48,7 +48,7 @@ func TestEachMemberGetsTheFormThatItAgreedTo(t *testing.T) {
 
 // Each member must get just what it would if every call took effect at once.
 func TestTopicsAgreeWithAModel(t *testing.T) {
-	for seed := range uint64(4) {
+	for seed := range uint64(unlessShort(4, 1)) {
 		random, s := rand.New(rand.NewPCG(seed, 0)), newSite(t)
 		var topics [3]websocket.Topic
 		type member struct {
