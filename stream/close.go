@@ -229,7 +229,11 @@ func (s *Stream) closeDescriptor(how ending) {
 		s.calls().ResetOnClose(fd)
 	}
 	s.io.Stop()
-	s.noteError(s.calls().Close(fd))
+	if s.kind == sock.TCP {
+		s.noteError(s.calls().CloseTCP(fd))
+	} else {
+		s.noteError(s.calls().Close(fd))
+	}
 }
 
 // closeWithLoop sends what the transport takes at once, and ends the stream. If that was all, the

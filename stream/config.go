@@ -8,6 +8,8 @@ import (
 	"example.com/eddy"
 )
 
+const defaultMaxRead = 64 << 10
+
 // Config holds a stream's marks and limits. A field left zero takes its default, and the zero value
 // is the right one for most programs.
 type Config struct {
@@ -47,7 +49,8 @@ type Config struct {
 	MaxLoopMemory int
 
 	// MaxRead and MaxWrite are how many bytes move before other streams get their turn. The defaults
-	// are 64 KiB and 1 MiB. A MaxRead over 16 MiB is lowered to that: the loop keeps room for it.
+	// are 64 KiB and 1 MiB. A MaxRead over 16 MiB is lowered to that: the loop keeps room for it. With
+	// the default, a relay in the kernel moves up to 256 KiB if the other socket has room for that.
 	MaxRead, MaxWrite int
 
 	// MaxJobs is how many unanswered jobs from Offload and replies from Defer make reading pause. The
@@ -86,7 +89,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.MaxInput = cmp.Or(c.MaxInput, 32<<20)
 	c.MaxOutput = cmp.Or(c.MaxOutput, 64<<20)
 	c.MaxLoopMemory = cmp.Or(c.MaxLoopMemory, 1<<30)
-	c.MaxRead = min(cmp.Or(c.MaxRead, 64<<10), 16<<20)
+	c.MaxRead = min(cmp.Or(c.MaxRead, defaultMaxRead), 16<<20)
 	c.MaxWrite = cmp.Or(c.MaxWrite, 1<<20)
 	c.MaxJobs = cmp.Or(c.MaxJobs, 16)
 	c.StallTimeout = cmp.Or(c.StallTimeout, 10*time.Minute)

@@ -166,7 +166,11 @@ func TestHolderThatMakesAListenerBlockingDoesNotBlockTheLoop(t *testing.T) {
 	own := listen(r, "tcp", stream.ListenConfig{})
 	exported, err := own.File()
 	assert.OK(t, err)
-	for ln, f := range map[*stream.Listener]*os.File{adopted: fromNet, own: exported} {
+	var fromControl *os.File
+	controlled := listen(r, "tcp", stream.ListenConfig{Control: func(_, _ string, c syscall.RawConn) error {
+		return c.Control(func(fd uintptr) { fromControl = os.NewFile(uintptr(assert.Must(unix.Dup(int(fd)))), "duplicate") })
+	}})
+	for ln, f := range map[*stream.Listener]*os.File{adopted: fromNet, own: exported, controlled: fromControl} {
 		block := func() { assert.OK(t, unix.SetNonblock(int(f.Fd()), false)) }
 		block()
 		dialNet(t, ln.Addr())

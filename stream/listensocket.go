@@ -48,12 +48,17 @@ func (s *listenSocket) accept(keepAlive time.Duration) (int, sock.Addr, error) {
 }
 
 func (s *listenSocket) acceptOwn(keepAlive time.Duration) (int, sock.Addr, error) {
+	locked := s.mu.TryLock() // so that nobody shares the socket during the call
+	if locked {
+		defer s.mu.Unlock()
+	}
 	// Accepting has no flag to keep it from blocking. Once for a batch would not do, since the
 	// program's callback may start a child with the socket.
-	if s.shared.Load() {
+	shared := !locked || s.shared.Load()
+	if shared {
 		_ = s.calls.SetBlocking(s.fd, false)
 	}
-	fd, peer, err := s.calls.Accept(s.fd)
+	fd, peer, err := s.calls.Accept(s.fd, shared)
 	if err == nil && s.tuneEach {
 		sock.Tune(s.calls, fd, keepAlive)
 	}
@@ -144,6 +149,7 @@ func bindSocket(calls sock.Calls, network, address string, config ListenConfig) 
 	if err != nil {
 		return nil, err
 	}
+	s.shared.Store(config.Control != nil) // it may have made a duplicate
 	if s.kind == sock.Unix {
 		s.made = calls.FindSocketFile(address)
 	}

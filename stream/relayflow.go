@@ -114,6 +114,9 @@ func (f *flow) splice(room int) (int, error) {
 	if !canTake || to.kind != sock.TCP || !to.isWritable() || to.queued() > 0 || !to.mayBypassBuffer() {
 		return 0, nil
 	}
+	if room == defaultMaxRead && !s.isRateLimited(Reading) { // more at once is cheaper, unless it has to be queued
+		room = max(room, min(s.calls().SendRoom(to.io.FD()), sock.PipeSize, to.settings.MaxWrite))
+	}
 	n, err := pipe.Fill(s.io.FD(), room)
 	if n == 0 {
 		return 0, err

@@ -105,6 +105,8 @@ func (s *Sim) scratchOf(n int) []byte {
 	return s.scratch[:n]
 }
 
+func (*process) SendRoom(int) int { return 0 }
+
 func (p *process) SpliceIn(socket, pipe, n int) (int, error)  { return p.splice(socket, pipe, n) }
 func (p *process) SpliceOut(pipe, socket, n int) (int, error) { return p.splice(pipe, socket, n) }
 

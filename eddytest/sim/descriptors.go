@@ -94,6 +94,8 @@ func (p *process) release(f file) {
 	p.free.Push(i)
 }
 
+func (p *process) CloseTCP(fd int) error { return p.Close(fd) }
+
 func (p *process) Close(fd int) error {
 	f := p.file(fd)
 	if f == nil {

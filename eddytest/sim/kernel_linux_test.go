@@ -62,7 +62,7 @@ func (s system) connect(t *testing.T, network string) (ends [2]int, kind sock.Ki
 		ends[0], err = s.ConnectUnix(address, nil)
 	}
 	assert.OK(t, err)
-	for err = sock.ErrAgain; errors.Is(err, sock.ErrAgain); ends[1], _, err = s.Accept(ln) {
+	for err = sock.ErrAgain; errors.Is(err, sock.ErrAgain); ends[1], _, err = s.Accept(ln, false) {
 		s.settle()
 	}
 	assert.OK(t, err)

@@ -122,7 +122,7 @@ func (ln *listener) admit(c *tcpSocket, g *segment) bool {
 	return c.state == established
 }
 
-func (p *process) Accept(fd int) (int, sock.Addr, error) {
+func (p *process) Accept(fd int, _ bool) (int, sock.Addr, error) {
 	ln, ok := p.file(fd).(*listener)
 	switch {
 	case !ok:

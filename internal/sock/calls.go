@@ -22,16 +22,19 @@ type Calls interface {
 	// wait for the disk. An error that matches errors.ErrUnsupported means: read and write instead.
 	SendFile(fd int, f *os.File, offset int64, n int) (int, error)
 
-	// These serve a [Pipe]. A splice moves nothing from or to a socket that is blocking.
+	// These serve a [Pipe]. A splice moves nothing from or to a socket that is blocking. SendRoom is about
+	// how much a TCP socket would take now, or zero if that is not known.
 	OpenPipe() (ends [2]int, err error)
+	SendRoom(fd int) int
 	SpliceIn(socket, pipe, n int) (int, error)
 	SpliceOut(pipe, socket, n int) (int, error)
 
 	// CloseWrite sends FIN. After Close the kernel goes on sending what it holds, unless ResetOnClose
-	// has told a TCP socket to drop that and reset the connection.
+	// has told a TCP socket to drop that and reset the connection. CloseTCP is a cheaper Close for such a socket.
 	CloseWrite(fd int) error
 	ResetOnClose(fd int)
 	Close(fd int) error
+	CloseTCP(fd int) error
 
 	// PendingError returns and clears the socket's error.
 	PendingError(fd int) error
@@ -64,8 +67,8 @@ type Calls interface {
 	FindSocketFile(address string) SocketFile
 
 	// Accept takes a connection from a listener. For one that was aborted in the backlog, it fails with
-	// ECONNABORTED.
-	Accept(listener int) (int, Addr, error)
+	// ECONNABORTED. A listener is shared unless the caller is sure that nobody can make it blocking.
+	Accept(listener int, shared bool) (int, Addr, error)
 
 	// These are for TCP. SetKeepAlive turns probes on at the given period, or off if that is negative.
 	SetNoDelay(fd int, on bool) error
@@ -112,6 +115,9 @@ func ResetAndClose(c Calls, fd int) {
 	c.ResetOnClose(fd)
 	_ = c.Close(fd)
 }
+
+// PipeSize is the most that is worth moving through a Pipe at once.
+const PipeSize = 256 << 10
 
 // A Pipe carries bytes from one socket to another without copying them. It opens its descriptors on
 // first use. Whatever Fill puts in must be taken out by Drain and Read.

@@ -71,7 +71,7 @@ func socket(family int) (int, error) {
 	return create(func() (int, error) { return unix.Socket(family, unix.SOCK_STREAM, 0) })
 }
 
-func accept(listener int) (fd int, peer Addr, err error) {
+func accept(listener int, _ bool) (fd int, peer Addr, err error) {
 	fd, err = create(func() (int, error) {
 		fd, sa, err := unix.Accept(listener)
 		peer = addrOfSockaddr(sa)

@@ -16,16 +16,31 @@ func socket(family int) (int, error) {
 }
 
 // accept is unix.Accept4 without its allocations, which are larger than an idle connection.
-// It is an ordinary call because the listener may have been made blocking through a duplicate.
-func accept(listener int) (int, Addr, error) {
+// It is raw only for a listener that cannot have been made blocking through a duplicate.
+func accept(listener int, shared bool) (int, Addr, error) {
+	const flags = unix.SOCK_NONBLOCK | unix.SOCK_CLOEXEC
 	var raw rawSockaddr // the name of a Unix socket is cut off
 	size := uint32(unsafe.Sizeof(raw))
-	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)),
-		uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	var fd uintptr
+	var errno unix.Errno
+	if shared {
+		fd, _, errno = unix.Syscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)), flags, 0, 0)
+	} else {
+		fd, _, errno = unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(listener), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)), flags, 0, 0)
+	}
 	if errno != 0 {
 		return 0, Addr{}, errno
 	}
 	return int(fd), raw.addr(), nil
+}
+
+// CloseTCP is raw, because an ordinary call keeps the runtime's monitor thread waking. It waits only if the
+// program has set SO_LINGER, and then the signal by which the runtime preempts a thread ends the wait.
+func (*system) CloseTCP(fd int) error {
+	if _, _, errno := unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0); errno != 0 {
+		return os.NewSyscallError("close", errno)
+	}
+	return nil
 }
 
 func setKeepAlive(fd, seconds int) error {
@@ -136,7 +151,19 @@ func (*system) SendFile(fd int, f *os.File, offset int64, n int) (sent int, err 
 
 func (*system) OpenPipe() (ends [2]int, err error) {
 	err = unix.Pipe2(ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC)
+	if err == nil {
+		_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, PipeSize) // past the user's quota it stays as it is
+	}
 	return ends, err
+}
+
+// SendRoom is raw because it never waits. The kernel keeps neither pointer.
+func (*system) SendRoom(fd int) int {
+	var info [unix.SK_MEMINFO_VARS]uint32
+	size := uint32(unsafe.Sizeof(info))
+	_, _, _ = unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.SOL_SOCKET, unix.SO_MEMINFO,
+		uintptr(unsafe.Pointer(&info)), uintptr(unsafe.Pointer(&size)), 0)
+	return max(int(info[unix.SK_MEMINFO_SNDBUF])-int(info[unix.SK_MEMINFO_WMEM_QUEUED]), 0)
 }
 
 func (*system) SpliceIn(socket, pipe, n int) (int, error)  { return splice(socket, socket, pipe, n) }

@@ -16,6 +16,8 @@ func (*system) Write(fd int, kind Kind, p []byte) (int, error) {
 
 func (*system) NewDatagramIO() DatagramIO { return NewPortableIO() }
 
+func (s *system) CloseTCP(fd int) error { return s.Close(fd) }
+
 func (*system) DeferAccept(int, time.Duration) error {
 	return fmt.Errorf("deferred accept needs Linux: %w", errors.ErrUnsupported)
 }
@@ -23,6 +25,7 @@ func (*system) DeferAccept(int, time.Duration) error {
 func (*system) SendFile(int, *os.File, int64, int) (int, error) { return 0, errors.ErrUnsupported }
 
 func (*system) OpenPipe() ([2]int, error)          { return [2]int{}, errors.ErrUnsupported }
+func (*system) SendRoom(int) int                   { return 0 }
 func (*system) SpliceIn(_, _, _ int) (int, error)  { return 0, errors.ErrUnsupported }
 func (*system) SpliceOut(_, _, _ int) (int, error) { return 0, errors.ErrUnsupported }
 

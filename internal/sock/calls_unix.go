@@ -130,9 +130,9 @@ type (
 	sockaddrUnix  = unix.SockaddrUnix
 )
 
-func (*system) Accept(listener int) (fd int, peer Addr, err error) {
+func (*system) Accept(listener int, shared bool) (fd int, peer Addr, err error) {
 	fd, err = retry("accept", func() (fd int, err error) {
-		fd, peer, err = accept(listener)
+		fd, peer, err = accept(listener, shared)
 		return fd, err
 	})
 	return fd, peer, err

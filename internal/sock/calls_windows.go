@@ -162,7 +162,7 @@ type (
 	sockaddrUnix  = windows.SockaddrUnix
 )
 
-func (*system) Accept(listener int) (int, Addr, error) {
+func (*system) Accept(listener int, _ bool) (int, Addr, error) {
 	var raw windows.RawSockaddrAny
 	size := int32(unsafe.Sizeof(raw))
 	fd, _, err := acceptCall.Call(uintptr(listener), uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)))

@@ -153,11 +153,11 @@ func (f *faultyCalls) Listen(network, address string, prepare func(string, strin
 	return f.Calls.Listen(network, address, prepare)
 }
 
-func (f *faultyCalls) Accept(listener int) (int, sock.Addr, error) {
+func (f *faultyCalls) Accept(listener int, shared bool) (int, sock.Addr, error) {
 	if err := f.fail(callAccept, listener); err != nil {
 		return 0, sock.Addr{}, err
 	}
-	return f.Calls.Accept(listener)
+	return f.Calls.Accept(listener, shared)
 }
 
 func (f *faultyCalls) SetNoDelay(fd int, on bool) error {
