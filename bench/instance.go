@@ -59,6 +59,9 @@ func (ws *workspace) start(w workload, c contender) (inst *instance, err error) 
 		cmd.Dir, cmd.SysProcAttr = ws.dir, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 		cmd.Env = append(os.Environ(), "PORT="+ports[0], "UPSTREAM="+ports[1],
 			fmt.Sprint("TURN_MILLIS=", cmp.Or(w.turn.Milliseconds(), 30)))
+		if w.kind == latency {
+			cmd.Env = append(cmd.Env, "PACED=1")
+		}
 		return cmd, err
 	}
 	inst = &instance{name: c.name, frozen: w.kind == computing}

@@ -40,13 +40,13 @@ func publish(dir, setup string, outcomes []outcome) error {
 }
 
 func tables(outcomes []outcome) string {
-	return speedTable(outcomes) + "\n" + costTable(outcomes, memoryUsed) + "\n" + costTable(outcomes, allocating)
+	return speedTable(outcomes) + "\n" + latencyTable(outcomes) + "\n" + costTable(outcomes, memoryUsed) + "\n" + costTable(outcomes, allocating)
 }
 
 func speedTable(outcomes []outcome) string {
 	table := "| Workload | Eddy | Eddy's rate ÷ the peer's (and its CPU ÷ the peer's) | Control |\n|---|---|---|---|\n"
 	for _, o := range outcomes {
-		if !o.isTimed() {
+		if !o.isTimed() || o.kind == latency {
 			continue
 		}
 		var versus []string
@@ -66,6 +66,21 @@ func speedTable(outcomes []outcome) string {
 			control = fmt.Sprintf("%.2f", o.control.ratio(rate, o.series[1]))
 		}
 		table += fmt.Sprintf("| %s | %s | %s | %s |\n", o.title, o.summary(o.series[0]), strings.Join(versus, ", "), control)
+	}
+	return table
+}
+
+func latencyTable(outcomes []outcome) string {
+	table := "| At 70% of each one's top rate | Eddy | Peers |\n|---|---|---|\n"
+	for _, o := range outcomes {
+		if o.kind != latency {
+			continue
+		}
+		var peers []string
+		for _, peer := range o.series[1:] {
+			peers = append(peers, peer.name+" "+o.summary(peer))
+		}
+		table += fmt.Sprintf("| %s | %s | %s |\n", o.title, o.summary(o.series[0]), strings.Join(peers, "; "))
 	}
 	return table
 }
@@ -101,7 +116,7 @@ func (o outcome) summary(s series) string {
 		return amount(s.median(costs[o.kind].of)) + " " + costs[o.kind].unit
 	case o.load == "":
 		return duration(1/s.median(rate)) + " each"
-	case o.kind == computing:
+	case o.kind == computing || o.kind == latency:
 		return fmt.Sprintf("%s/s, median %s, p99 %s", amount(s.median(rate)), duration(s.median(p50)), duration(s.median(p99)))
 	}
 	text := fmt.Sprintf("%s/s, %s CPU", amount(s.median(rate)), duration(s.median(cpuPerOp)))

@@ -29,6 +29,7 @@ const (
 	computing               // speed, of servers that also compute all the time, and so are stopped between turns
 	clientSpeed             // speed, of clients, whose load is a server
 	fanOut                  // speed, in deliveries, with the delay until the last member has a message
+	latency                 // of operations that come at 70% of the top rate
 	allocating              // allocations for each operation
 	memoryUsed              // resident bytes for each operation
 )
@@ -71,7 +72,7 @@ func (w workload) shrunk() workload {
 }
 
 func workloads() []workload {
-	return slices.Concat(echoWorkloads(), programWorkloads(), httpWorkloads(), webSocketWorkloads(), loopWorkloads(), memoryWorkloads())
+	return slices.Concat(echoWorkloads(), programWorkloads(), httpWorkloads(), webSocketWorkloads(), latencyWorkloads(), loopWorkloads(), memoryWorkloads())
 }
 
 func echoWorkloads() []workload {
@@ -93,6 +94,18 @@ func echoWorkloads() []workload {
 		{name: "udp", title: "UDP echo, 64 B", load: "load udp PORT", contenders: udpServers},
 		{name: "udp-runs", title: "UDP echo, 1,200 B in runs of 32", load: "load udp-runs PORT", contenders: udpServers},
 	}
+}
+
+// latencyWorkloads are three of the others again, with a few of their peers.
+func latencyWorkloads() (list []workload) {
+	for _, w := range slices.Concat(echoWorkloads(), httpWorkloads(), webSocketWorkloads()) {
+		if peers := map[string][]string{"echo-64": {"libev", "gnet", "net"}, "http-hello": {"fasthttp", "nginx"}, "ws-echo-512": {"gws"}}[w.name]; peers != nil {
+			w.name, w.kind, w.rounds, w.turn = "latency-"+w.name, latency, 21, 50*time.Millisecond
+			w.contenders = slices.DeleteFunc(slices.Clone(w.contenders), func(c contender) bool { return c.name != "Eddy" && !slices.Contains(peers, c.name) })
+			list = append(list, w)
+		}
+	}
+	return list
 }
 
 func programWorkloads() (list []workload) {
@@ -149,6 +162,7 @@ func memoryWorkloads() []workload {
 		{name: "memory-idle-15000", title: "Idle connection, of 15,000", load: "load hold PORT 15000", contenders: allServers},
 		{name: "memory-timeout", title: "The same, on a `stream.Server` with an idle timeout", load: "load hold PORT 15000", contenders: []contender{echoWrite}},
 		{name: "memory-tls", title: "Idle TLS connection, of 5,000", load: "load hold-tls PORT 5000", contenders: []contender{echoTLS, netTLS}},
+		{name: "memory-tls-silent", title: "TLS client that has sent nothing, of 5,000", load: "load hold-silent PORT 5000", contenders: []contender{echoTLS, netTLS}},
 		{name: "memory-timers-100k", title: "Timer, of 100,000", contenders: []contender{{"Eddy", "eddy timers 100000"}}},
 		{name: "memory-timers-1000k", title: "Timer, of 1,000,000", contenders: []contender{{"Eddy", "eddy timers 1000000"}}},
 		{name: "memory-buffer-6m", title: "Buffered byte, of 6 MB written singly", contenders: []contender{{"Eddy", "eddy bytes 6000000"}}},

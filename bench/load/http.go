@@ -7,7 +7,6 @@ import (
 	"io"
 	"log"
 	"net/http"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,7 +26,7 @@ type httpLoad struct {
 	ready    *readySet
 	origin   *origin // behind the server, if that is a gateway
 	room     []byte
-	watch    stopwatch
+	driver   driver
 }
 
 type httpClient struct {
@@ -36,15 +35,14 @@ type httpClient struct {
 	partial []byte // a head that has not all arrived
 	inBody  bool
 	got     int // of the body
-	began   time.Duration
 }
 
 func newHTTPLoad(p page, depth int) *httpLoad {
 	return &httpLoad{page: p, depth: depth, batch: bytes.Repeat(p.request, depth), ready: newReadySet(), room: make([]byte, 256<<10)}
 }
 
-func (l *httpLoad) ask(c *httpClient, now time.Duration) {
-	c.due, c.began = l.depth, now
+func (l *httpLoad) ask(c *httpClient) {
+	c.due = l.depth
 	if c.send(l.batch) != len(l.batch) {
 		log.Fatal("the requests do not fit the socket")
 	}
@@ -112,34 +110,26 @@ func (l *httpLoad) connect(port, conns int) *httpLoad {
 }
 
 func (l *httpLoad) takeTurn() turn.Result {
-	w := &l.watch
-	w.start()
-	for i := range l.clients {
-		l.ask(&l.clients[i], w.now())
+	l.driver.conns, l.driver.poll = len(l.clients), l.poll
+	l.driver.begin = func(conn int) { l.ask(&l.clients[conn]) }
+	return l.driver.takeTurn().Times(l.depth)
+}
+
+func (l *httpLoad) poll(ended func(int)) {
+	if l.origin != nil {
+		l.origin.poll(&l.driver.stopwatch, l.origin.answer)
 	}
-	for open := len(l.clients); open > 0; {
-		if l.origin != nil {
-			l.origin.poll(w, l.origin.answer)
-		}
-		for _, event := range l.ready.poll(w) {
-			c := &l.clients[event.Fd]
-			if done := l.pull(c); !done {
-				continue
-			}
-			if now, more := w.lap(c.began); more {
-				l.ask(c, now)
-			} else {
-				open--
-			}
+	for _, event := range l.ready.poll(&l.driver.stopwatch) {
+		if done := l.pull(&l.clients[event.Fd]); done {
+			ended(int(event.Fd))
 		}
 	}
-	return w.result().Times(l.depth)
 }
 
 // hold opens a connection, which stays idle after one request.
 func (l *httpLoad) hold(port int) {
 	c := httpClient{end: newEnd(connect(unix.SOCK_STREAM, port))}
-	l.ask(&c, 0)
+	l.ask(&c)
 	for done := false; !done; {
 		done = l.pull(&c)
 	}

@@ -1,11 +1,11 @@
-// Command load is a closed-loop client for a server on loopback. It checks every byte that comes back,
+// Command load is a client for a server on loopback. It checks every byte that comes back,
 // and polls without sleeping, so that its own wake-ups are no part of the measure.
 //
 //	load echo|tls PORT CONNS SIZE [IDLE_CONNS]
 //	load proxy PORT CONNS SIZE UPSTREAM_PORT
 //	load churn PORT CONNS
 //	load udp|udp-runs PORT
-//	load hold|hold-tls PORT CONNS
+//	load hold|hold-tls|hold-silent PORT CONNS
 //	load redis PORT COMMAND PIPELINE
 //	load http PORT CONNS PAGE PIPELINE
 //	load allocations PORT CONNS PAGE
@@ -25,6 +25,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"example.com/eddy/bench/turn"
 )
@@ -54,6 +56,8 @@ func main() {
 		runs.pingPong(port)
 	case "hold", "hold-tls":
 		turn.Hold(turn.Arg(3), func() { dialEcho(port, mode == "hold-tls") })
+	case "hold-silent":
+		turn.Hold(turn.Arg(3), func() { connect(unix.SOCK_STREAM, port) })
 	case "redis":
 		runRedisBenchmark(port, os.Args[3], turn.Arg(4))
 	case "http":

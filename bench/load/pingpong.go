@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"log"
-	"time"
 
 	"example.com/eddy/bench/turn"
 )
@@ -36,7 +35,6 @@ type exchange struct {
 	index          int
 	message        message
 	sent, got      int
-	began          time.Duration
 }
 
 func (c *exchange) push() { c.sent += c.from.send(c.message.sent[c.sent:]) }
@@ -71,30 +69,19 @@ func pingPong(conns int, messages []message, batch int, dial func() (near, far *
 			ready.add(far.fd, i)
 		}
 	}
-	begin := func(c *exchange, now time.Duration) {
+	d := driver{conns: conns}
+	d.begin = func(conn int) {
+		c := &exchanges[conn]
 		c.index = (c.index + 1) % len(messages)
-		c.message, c.began = messages[c.index], now
+		c.message = messages[c.index]
 		c.push()
 	}
-	var w stopwatch
-	turn.Serve(func() turn.Result {
-		w.start()
-		for i := range exchanges {
-			begin(&exchanges[i], w.now())
-		}
-		for open := conns; open > 0; {
-			for _, event := range ready.poll(&w) {
-				c := &exchanges[event.Fd]
-				if done := c.pull(room); !done {
-					continue
-				}
-				if now, more := w.lap(c.began); more {
-					begin(c, now)
-				} else {
-					open--
-				}
+	d.poll = func(ended func(int)) {
+		for _, event := range ready.poll(&d.stopwatch) {
+			if done := exchanges[event.Fd].pull(room); done {
+				ended(int(event.Fd))
 			}
 		}
-		return w.result().Times(batch)
-	})
+	}
+	turn.Serve(func() turn.Result { return d.takeTurn().Times(batch) })
 }

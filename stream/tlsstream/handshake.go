@@ -3,6 +3,7 @@ package tlsstream
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -32,15 +33,21 @@ var (
 // of file or a reset from overtaking the bytes before it.
 type handshake struct {
 	s       *Stream
+	config  *tls.Config
 	done    func(error) // nil once called
 	timeout eddy.Timer
-	unwatch func() bool // stops listening to the caller's context
+	unwatch func() bool // stops listening to the caller's context, if that can end
 
+	*turns // nil until the goroutine starts, so that a silent client costs little
+}
+
+// turns is what the loop and a handshake's goroutine share.
+type turns struct {
 	// Only the loop cancels ctx, and it takes no turn afterwards.
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	turn          chan struct{} // to the goroutine; nil until that starts
+	turn          chan struct{} // to the goroutine
 	inbox, outbox buffer.Buffer
 
 	// copied is how much input was copied to the inbox. It is consumed only once it has been used,
@@ -48,44 +55,62 @@ type handshake struct {
 	copied int
 }
 
-func (s *Stream) startHandshake(ctx context.Context, timeout time.Duration, client bool, done func(error)) {
-	h := &handshake{s: s, done: done}
-	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	h.unwatch = env.Of(s.Loop()).AfterDone(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
+var handshakeHandler = stream.Handler{
+	Data:   func(lower *stream.Stream, in stream.Input) { stream.Value[handshake](lower).data(in) },
+	EOF:    func(lower *stream.Stream) { stream.Value[handshake](lower).end(errHandshakeEOF) },
+	Closed: func(lower *stream.Stream, err error) { stream.Value[handshake](lower).end(cmp.Or(err, net.ErrClosed)) },
+}
+
+func (s *Stream) startHandshake(ctx context.Context, config *tls.Config, timeout time.Duration, client bool, done func(error)) {
+	h := &handshake{s: s, config: config, done: done}
+	if ctx.Done() != nil {
+		h.unwatch = env.Of(s.Loop()).AfterDone(ctx, func() { h.deliver(func() { h.abort(ctx.Err()) }) })
+	}
 	h.timeout.Init(s.Loop(), func() { h.abort(ErrHandshakeTimeout) })
 	h.timeout.SetKeepLoopAlive(false) // that is up to the stream
 	h.timeout.Start(timeout)
-	s.transport = bufferConn{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
-	s.lower.SetHandler(&stream.Handler{
-		Data:   h.data,
-		EOF:    func(*stream.Stream) { h.end(errHandshakeEOF) },
-		Closed: func(_ *stream.Stream, err error) { h.end(cmp.Or(err, net.ErrClosed)) },
-	})
+	stream.SetValue(s.lower, h)
+	s.lower.SetHandler(&handshakeHandler)
 	if client {
-		h.giveTurn()
+		h.prepare(ctx, tls.Client)
+		h.giveTurn(true)
 	}
 }
 
-func (h *handshake) data(_ *stream.Stream, in stream.Input) {
-	if h.done == nil || !h.s.transport.enough(in.Len()) || h.turn == nil && helloIncomplete(in) {
+func (h *handshake) prepare(ctx context.Context, newConn func(net.Conn, *tls.Config) *tls.Conn) {
+	h.turns = &turns{turn: make(chan struct{}, 1)}
+	h.ctx, h.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	s := h.s
+	s.transport = &bufferConn{src: &h.inbox, dst: &h.outbox, wait: h.wait, local: s.lower.LocalAddr(), remote: s.lower.RemoteAddr()}
+	s.conn = newConn(s.transport, h.config)
+}
+
+func (h *handshake) data(in stream.Input) {
+	first := h.turns == nil
+	if h.done == nil || first && helloIncomplete(in) || !first && !h.s.transport.enough(in.Len()) {
 		return
 	}
+	if first {
+		h.prepare(context.Background(), tls.Server)
+	}
 	h.copied, _ = h.inbox.Write(in.Peek(min(in.Len(), maxInbox)))
-	h.giveTurn()
+	h.giveTurn(first)
 }
 
-// helloIncomplete reports whether the input is the start of a handshake record, and not all of it.
+// helloIncomplete reports whether the input is less than a header, or less than all of a handshake record.
 // Anything else is for crypto/tls to judge, which refuses most other protocols by their first bytes.
 func helloIncomplete(in stream.Input) bool {
+	if in.Len() < headerLen {
+		return true
+	}
 	header := in.Peek(headerLen)
 	body := bodyLen(header)
 	return header[0] == typeHandshake && body <= maxPlaintext && in.Len() < headerLen+body
 }
 
-func (h *handshake) giveTurn() {
+func (h *handshake) giveTurn(first bool) {
 	h.s.lower.Pause(stream.Reading)
-	if h.turn == nil {
-		h.turn = make(chan struct{}, 1)
+	if first {
 		env.Of(h.s.lower.Loop()).Go(h.run)
 	} else {
 		h.turn <- struct{}{}
@@ -137,6 +162,7 @@ func (h *handshake) finish(err error) {
 	active := h.takeTurn()
 	if active && err == nil {
 		h.s.established = true
+		stream.SetValue[handshake](h.s.lower, nil)
 		h.s.transport.src, h.s.transport.dst, h.s.transport.wait = nil, nil, nil
 	}
 	h.end(err)
@@ -155,8 +181,12 @@ func (h *handshake) end(err error) {
 	if done := h.done; done != nil {
 		h.done = nil
 		h.timeout.Stop()
-		h.unwatch()
-		h.cancel()
+		if h.unwatch != nil {
+			h.unwatch()
+		}
+		if h.turns != nil {
+			h.cancel()
+		}
 		done(err)
 	}
 }

@@ -35,7 +35,7 @@ func hasRecord(src *buffer.Buffer) bool {
 }
 
 func (s *Stream) decryptRecord(dst, src *buffer.Buffer) error {
-	c := &s.transport
+	c := s.transport
 	c.src = src
 	body := c.nextRecord()
 	// There is space for the whole plaintext, so none stays behind. With none at all, Read would

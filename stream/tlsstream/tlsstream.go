@@ -77,8 +77,8 @@ type DialConfig struct {
 type Stream struct {
 	*stream.Stream
 
-	conn            *tls.Conn // the handshake's until established
-	transport       bufferConn
+	conn            *tls.Conn // nil until the handshake has input or output, and then its own until established
+	transport       *bufferConn
 	lower           *stream.Stream
 	established     bool
 	allowTruncation bool
@@ -130,14 +130,11 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 	case config.HandshakeTimeout < 0:
 		return nil, errors.New("tlsstream: Config.HandshakeTimeout must not be negative")
 	case !client:
-		s.conn = tls.Server(&s.transport, tlsConfig)
 	case tlsConfig == nil || tlsConfig.ServerName == "" && !tlsConfig.InsecureSkipVerify:
 		return nil, errors.New("tlsstream: a client's tls.Config needs a ServerName to verify")
 	case tlsConfig.Renegotiation != tls.RenegotiateNever:
 		// It would run inside Read, on the loop, where a handshake cannot wait for the peer.
 		return nil, fmt.Errorf("tlsstream: tls.Config.Renegotiation: %w", errors.ErrUnsupported)
-	default:
-		s.conn = tls.Client(&s.transport, tlsConfig)
 	}
 	var err error
 	s.Stream, err = stream.Stack(lower, stream.Filter{
@@ -145,7 +142,7 @@ func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, con
 		Out:        s.encrypt,
 		PeerErrors: true,
 		Handshake: func(_ *stream.Stream, done func(error)) {
-			s.startHandshake(ctx, cmp.Or(config.HandshakeTimeout, 10*time.Second), client, done)
+			s.startHandshake(ctx, tlsConfig, cmp.Or(config.HandshakeTimeout, 10*time.Second), client, done)
 		},
 	})
 	if err != nil {
