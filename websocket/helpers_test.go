@@ -294,8 +294,10 @@ type site struct {
 	clock *eddytest.Clock
 }
 
-func newSite(t *testing.T) site {
-	loop, clock := eddytest.NewVirtualLoop(t, eddy.Config{})
+func newSite(t *testing.T) site { return newSiteWith(t, eddy.Config{}) }
+
+func newSiteWith(t *testing.T, config eddy.Config) site {
+	loop, clock := eddytest.NewVirtualLoop(t, config)
 	return site{streamtest.NewRig(t, loop), clock}
 }
 

@@ -122,3 +122,15 @@ func TestSendersThatWaitedTogetherDoNotPassTheBacklog(t *testing.T) {
 	}
 	l.Until("all messages", func() bool { return got == 4*senders*(10+size) || l.outcome != nil })
 }
+
+func TestEchoOfACloseWaitsForWhatARemoteHasAccepted(t *testing.T) {
+	l := newSite(t).connect(websocket.Config{})
+	l.onMessage = func(c *websocket.Conn, kind websocket.Kind, data []byte) {
+		assert.OK(t, c.Remote().Do(func(*websocket.Conn) {}))
+		assert.OK(t, c.Remote().Send(kind, data))
+	}
+	l.send(text("last"), closing(1000, ""))
+	l.expect(text("last"), closing(1000, ""))
+	l.expectEOF()
+	l.expectOutcome(1000, nil)
+}

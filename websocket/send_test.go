@@ -59,6 +59,12 @@ func TestInvalidMessageIsNotSent(t *testing.T) {
 	}
 	l.send(text("é"), data("\xff"))
 	l.expectMessages(text("é"), data("\xff"))
+
+	l.onMessage = func(c *websocket.Conn, kind websocket.Kind, data []byte) {
+		assert.Equal(t, "whether it is taken as text", c.Send(websocket.Text, data) == nil, kind == websocket.Text)
+	}
+	l.send(text("a"), data("\xff")) // both are unmasked into the same memory
+	l.expectMessages(text("a"), data("\xff"))
 }
 
 func TestProducerIsPacedByFullAndDrained(t *testing.T) {
@@ -98,6 +104,9 @@ func TestDrainedFollowsOnlyWhatTheProgramSent(t *testing.T) {
 		s.pass(0)
 		assert.MustEqual(t, "the calls after a message", drained, i+1)
 	}
+	assert.OK(t, errors.Join(l.Send(websocket.Text, nil), l.Close(1000, "")))
+	s.pass(0)
+	assert.Equal(t, "the calls after a close", drained, 3)
 }
 
 func TestDrainedFollowsFullEvenIfOnlyPongsWait(t *testing.T) {

@@ -46,10 +46,13 @@ func TestEachMemberGetsTheFormThatItAgreedTo(t *testing.T) {
 	r.Until("the members to leave", func() bool { return topic.Len() == 0 })
 }
 
+// shortIterations end in the middle of a delivery.
+var shortIterations = eddy.Config{MaxBatch: 1}
+
 // Each member must get just what it would if every call took effect at once.
 func TestTopicsAgreeWithAModel(t *testing.T) {
 	for seed := range uint64(unlessShort(4, 1)) {
-		random, s := rand.New(rand.NewPCG(seed, 0)), newSite(t)
+		random, s := rand.New(rand.NewPCG(seed, 0)), newSiteWith(t, shortIterations)
 		var topics [3]websocket.Topic
 		type member struct {
 			*link
@@ -232,5 +235,39 @@ func TestManyConnectionsInManyTopics(t *testing.T) {
 			l.peer.Forget()
 		}
 		assert.Equal(t, "the members", topics[i].Len(), len(links))
+	}
+}
+
+func TestPublishedMessageGoesToAPeerThatHasHalfClosed(t *testing.T) {
+	var topic websocket.Topic
+	l := newSite(t).connect(websocket.Config{})
+	l.Subscribe(&topic)
+	l.onMessage = func(_ *websocket.Conn, kind websocket.Kind, data []byte) { assert.OK(t, topic.Publish(kind, data)) }
+	l.send(text("bye"))
+	l.peer.CloseWrite()
+	l.expect(text("bye"))
+}
+
+func TestMembersMayLeaveOrSendInTheMiddleOfADelivery(t *testing.T) {
+	var topic websocket.Topic
+	s, links := newSiteWith(t, shortIterations), make([]*link, 100)
+	for i := range links {
+		links[i] = s.connect(websocket.Config{})
+		links[i].Subscribe(&topic)
+	}
+	publish(t, &topic, text("once"))
+	first, last := links[0], links[len(links)-1]
+	s.Until("the first turn", func() bool { return last.Buffered()+last.peer.Input().Len()+len(last.peer.Got) > 0 })
+	assert.MustEqual(t, "what the member of the last turn has got", first.Buffered()+len(first.peer.Got), 0)
+	for i, l := range links {
+		assert.OK(t, l.Send(websocket.Text, []byte("after")))
+		if i%4 != 0 {
+			l.Unsubscribe(&topic)
+		}
+	}
+	s.pass(0)
+	for _, l := range links {
+		l.expect(text("once"), text("after"))
+		assert.Equal(t, "what is left", string(l.peer.Got), "")
 	}
 }
