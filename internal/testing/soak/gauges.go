@@ -3,20 +3,19 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
-// A sample is the state of the server's process.
+// A sample is the state of a server's process.
 type sample struct {
-	open            int
-	accepted, bytes uint64
-	heap            int // alive after a collection
-	memory          int // all that the runtime holds of the system's
-	descriptors     int // zero where the system does not list them
-	goroutines      int
+	Open                           int
+	Accepted, FailedAccepts, Bytes uint64
+	Heap                           int // alive after a collection
+	Memory                         int // all that the runtime holds of the system's
+	Descriptors, Pipes             int // zero where the system does not list them
+	Goroutines                     int
 }
 
 // A gauge is a part of a sample that must stay flat.
@@ -28,62 +27,73 @@ type gauge struct {
 }
 
 var gauges = []gauge{
-	{"bytes of live heap", func(s sample) int { return s.heap }, 0.2, 8 << 20},
-	{"bytes of memory", func(s sample) int { return s.memory }, 0.5, 64 << 20},
-	{"descriptors", func(s sample) int { return s.descriptors }, 0.02, 64},
-	{"goroutines", func(s sample) int { return s.goroutines }, 0, 64},
+	{"bytes of live heap", func(s sample) int { return s.Heap }, 0.2, 8 << 20},
+	{"bytes of memory", func(s sample) int { return s.Memory }, 0.5, 64 << 20},
+	{"descriptors", func(s sample) int { return s.Descriptors }, 0.02, 64},
+	{"goroutines", func(s sample) int { return s.Goroutines }, 0, 64},
 }
 
 // keptHeap is how much the loops' tables, queues and read buffers may have grown by for good.
 const keptHeap = 8 << 20
 
-func (srv *server) measure() sample {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	plain, secure := srv.plain.Stats(), srv.secure.Stats()
-	files, _ := os.ReadDir("/proc/self/fd")
-	return sample{
-		open:        plain.Open + secure.Open,
-		accepted:    plain.Accepted + secure.Accepted,
-		bytes:       plain.BytesWritten + secure.BytesWritten,
-		heap:        int(m.HeapAlloc),
-		memory:      int(m.Sys - m.HeapReleased),
-		descriptors: len(files),
-		goroutines:  runtime.NumGoroutine(),
-	}
-}
-
-func (s sample) print(when string) {
+func (s sample) print(when string, who role) {
 	const mb = 1 << 20
-	fmt.Printf("%8s %7d %9d %10d %8.1f %10.1f %12d %11d\n", when, s.open, s.accepted, s.bytes/mb,
-		float64(s.heap)/mb, float64(s.memory)/mb, s.descriptors, s.goroutines)
+	fmt.Printf("%8s %9s %7d %9d %8d %8.1f %10.1f %12d %11d\n", when, who, s.Open, s.Accepted, s.Bytes/mb,
+		float64(s.Heap)/mb, float64(s.Memory)/mb, s.Descriptors, s.Goroutines)
 }
 
-// watch takes and prints samples until the time is up or ctx ends.
-func (srv *server) watch(ctx context.Context, length time.Duration) (samples []sample) {
-	fmt.Println("    time    open  accepted  echoed MB  heap MB  memory MB  descriptors  goroutines")
-	count, began := max(20, length/(15*time.Second)), time.Now()
-	for i := range count {
-		select {
-		case <-time.After(time.Until(began.Add(length / count * (i + 1)))):
-		case <-ctx.Done():
-			return samples
+// watch samples the servers until the time is up, has the clients leave, and gives the verdict. It calls
+// disturb before each sample.
+func watch(ctx context.Context, o options, servers []*process, disturb func(round int) error, leave func()) error {
+	fmt.Println("    time    server    open  accepted  sent MB  heap MB  memory MB  descriptors  goroutines")
+	samples, began := map[*process][]sample{}, time.Now()
+	for i := range o.samples() {
+		if err := disturb(i); err != nil {
+			return err
 		}
-		s := srv.measure()
-		s.print(time.Since(began).Round(100 * time.Millisecond).String())
-		samples = append(samples, s)
+		sleep(ctx, time.Until(began.Add(o.interval()*time.Duration(i+1))))
+		for _, p := range servers {
+			s, err := p.measure()
+			if err != nil {
+				return err
+			}
+			s.print(time.Since(began).Round(100*time.Millisecond).String(), p.Role)
+			samples[p] = append(samples[p], s)
+		}
 	}
-	return samples
+	leave()
+	for _, p := range servers {
+		p.before.print("before", p.Role)
+		after, err := p.await(func(s sample) error { return checkReturn(p.before, s, o.loops) })
+		after.print("after", p.Role)
+		if err != nil {
+			return err
+		}
+		if err := checkGrowth(samples[p]); err != nil {
+			return fmt.Errorf("%w (%s)", err, p.Role)
+		}
+	}
+	for _, p := range servers {
+		fmt.Printf("%s: %s\n", p.Role, describeRanges(samples[p]))
+	}
+	return nil
 }
 
-// awaitIdle gives the server time to close the last connections, and returns its state then.
-func (srv *server) awaitIdle(before sample, patience time.Duration) sample {
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
-		if s := srv.measure(); checkReturn(before, s) == nil || time.Now().After(deadline) {
-			return s
-		}
+func (g gauge) values(samples []sample) (values []int) {
+	for _, s := range samples {
+		values = append(values, g.read(s))
 	}
+	return values
+}
+
+// describeRanges gives the least and the most of each gauge.
+func describeRanges(samples []sample) string {
+	var ranges []string
+	for _, g := range gauges {
+		values := g.values(samples)
+		ranges = append(ranges, fmt.Sprintf("%d to %d %s", slices.Min(values), slices.Max(values), g.name))
+	}
+	return strings.Join(ranges, ", ")
 }
 
 // checkGrowth compares the least of the last quarter with the most of the second, so that neither
@@ -91,10 +101,7 @@ func (srv *server) awaitIdle(before sample, patience time.Duration) sample {
 func checkGrowth(samples []sample) error {
 	quarter := len(samples) / 4
 	for _, g := range gauges {
-		var values []int
-		for _, s := range samples {
-			values = append(values, g.read(s))
-		}
+		values := g.values(samples)
 		early, late := slices.Max(values[quarter:2*quarter]), slices.Min(values[len(values)-quarter:])
 		if late > early+int(g.share*float64(early))+g.slack {
 			return fmt.Errorf("growth: from %d to %d %s under a steady load", early, late, g.name)
@@ -104,16 +111,17 @@ func checkGrowth(samples []sample) error {
 }
 
 // checkReturn finds the leaks that are too slow for checkGrowth.
-func checkReturn(before, after sample) error {
+func checkReturn(before, after sample, loops int) error {
+	keptPipes := min(after.Pipes-before.Pipes, 2*loops) // a loop that has spliced keeps both ends of one
 	switch {
-	case after.open > 0:
-		return fmt.Errorf("stall: %d streams are open after the last client has left", after.open)
-	case after.descriptors > before.descriptors:
-		return fmt.Errorf("growth: %d descriptors before the clients came, and %d after", before.descriptors, after.descriptors)
-	case after.goroutines > before.goroutines:
-		return fmt.Errorf("growth: %d goroutines before the clients came, and %d after", before.goroutines, after.goroutines)
-	case after.heap > before.heap+keptHeap:
-		return fmt.Errorf("growth: %d bytes of live heap before the clients came, and %d after", before.heap, after.heap)
+	case after.Open > 0:
+		return fmt.Errorf("stall: %d streams are open after the last client has left", after.Open)
+	case after.Descriptors > before.Descriptors+keptPipes:
+		return fmt.Errorf("growth: %d descriptors before the clients came, and %d after", before.Descriptors, after.Descriptors)
+	case after.Goroutines > before.Goroutines:
+		return fmt.Errorf("growth: %d goroutines before the clients came, and %d after", before.Goroutines, after.Goroutines)
+	case after.Heap > before.Heap+keptHeap:
+		return fmt.Errorf("growth: %d bytes of live heap before the clients came, and %d after", before.Heap, after.Heap)
 	}
 	return nil
 }

@@ -16,10 +16,12 @@ import (
 
 func TestMain(m *testing.M) {
 	emulator = strings.Fields(os.Getenv("EDDY_TEST_EXEC"))
+	fillText()
 	proctest.Main(m, main)
 }
 
 func TestShortRunPassesWithEveryKindOfClient(t *testing.T) {
+	t.Parallel()
 	if streamtest.UnderWine {
 		t.Skip("Wine shows a reset as end of file")
 	}
@@ -57,7 +59,7 @@ func TestClientsFindFaultyServers(t *testing.T) {
 				conn.Close()
 			}
 		}()
-		clients := newClientPool(options{conns: 1, patience: c.patience}, ln.Addr().String(), "", nil)
+		clients := newEchoClients(options{conns: 1, rate: 5000, patience: c.patience}, addresses{Plain: ln.Addr().String()}, nil)
 		clients.dialled.Store(1) // the next is a plain one
 		if err := clients.runConn(t.Context(), func() {}); err == nil || !strings.HasPrefix(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", name, err, c.want)
@@ -81,12 +83,12 @@ func TestGrowthIsToldFromWarmingUpAndBursts(t *testing.T) {
 		at    func(i int) sample
 		grows bool
 	}{
-		"warming up":  {func(i int) sample { return sample{heap: min(i, 6) * 10 << 20} }, false},
-		"bursts":      {func(i int) sample { return sample{goroutines: i / 19 * 500} }, false},
-		"heap":        {func(i int) sample { return sample{heap: i * 4 << 20} }, true},
-		"memory":      {func(i int) sample { return sample{memory: i * 50 << 20} }, true},
-		"descriptors": {func(i int) sample { return sample{descriptors: 10000 + 50*i} }, true},
-		"goroutines":  {func(i int) sample { return sample{goroutines: 20 * i} }, true},
+		"warming up":  {func(i int) sample { return sample{Heap: min(i, 6) * 10 << 20} }, false},
+		"bursts":      {func(i int) sample { return sample{Goroutines: i / 19 * 500} }, false},
+		"heap":        {func(i int) sample { return sample{Heap: i * 4 << 20} }, true},
+		"memory":      {func(i int) sample { return sample{Memory: i * 50 << 20} }, true},
+		"descriptors": {func(i int) sample { return sample{Descriptors: 10000 + 50*i} }, true},
+		"goroutines":  {func(i int) sample { return sample{Goroutines: 20 * i} }, true},
 	} {
 		var samples []sample
 		for i := range 20 {
@@ -99,8 +101,8 @@ func TestGrowthIsToldFromWarmingUpAndBursts(t *testing.T) {
 }
 
 func TestWhatOutlastsTheClientsIsALeak(t *testing.T) {
-	for _, after := range []sample{{open: 1}, {descriptors: 1}, {goroutines: 1}, {heap: keptHeap + 1}} {
-		if checkReturn(sample{}, after) == nil {
+	for _, after := range []sample{{Open: 1}, {Descriptors: 1}, {Descriptors: 3, Pipes: 3}, {Goroutines: 1}, {Heap: keptHeap + 1}} {
+		if checkReturn(sample{}, after, 1) == nil {
 			t.Errorf("%+v passed", after)
 		}
 	}
