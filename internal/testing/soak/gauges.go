@@ -8,6 +8,8 @@ import (
 	"time"
 )
 
+const minSamples = 20
+
 // A sample is the state of a server's process.
 type sample struct {
 	Open                           int
@@ -47,7 +49,7 @@ func (s sample) print(when string, who role) {
 func watch(ctx context.Context, o options, servers []*process, disturb func(round int) error, leave func()) error {
 	fmt.Println("    time    server    open  accepted  sent MB  heap MB  memory MB  descriptors  goroutines")
 	samples, began := map[*process][]sample{}, time.Now()
-	for i := range o.samples() {
+	for i := 0; i < minSamples || time.Since(began) < o.length; i++ {
 		if err := disturb(i); err != nil {
 			return err
 		}

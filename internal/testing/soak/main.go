@@ -29,11 +29,8 @@ type options struct {
 	conns, loops, rate, limit int
 }
 
-// samples is how many are taken of each server.
-func (o options) samples() int { return max(20, int(o.length/(15*time.Second))) }
-
 // interval is the time between samples.
-func (o options) interval() time.Duration { return o.length / time.Duration(o.samples()) }
+func (o options) interval() time.Duration { return min(15*time.Second, o.length/minSamples) }
 
 func main() {
 	var o options
