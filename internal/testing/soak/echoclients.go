@@ -58,6 +58,7 @@ func soakEcho(ctx context.Context, fail func(error), o options) (summary string,
 		}
 	}
 	if err := watch(ctx, o, []*process{server}, func(int) error { return nil }, leave); err != nil {
+		fail(err) // before the clients find their servers gone
 		return "", err
 	}
 	return fmt.Sprintf("%d bytes checked on %d connections: %d with TLS, %d slow readers, %d resets",

@@ -67,6 +67,7 @@ func soakWeb(ctx context.Context, fail func(error), o options) (summary string, 
 		return s.surge(ctx)
 	}
 	if err := watch(ctx, o, s.servers(), disturb, leave); err != nil {
+		fail(err) // before the clients find their servers gone
 		return "", err
 	}
 	return fmt.Sprintf("%d surges held each server at its limit for %v in all; %d restarts; %v",
