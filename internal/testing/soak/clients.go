@@ -21,6 +21,11 @@ type conn interface {
 	CloseWrite() error
 }
 
+// fixedDeadline is for under TLS, whose CloseWrite would give up after 5 s however starved the machine is.
+type fixedDeadline struct{ net.Conn }
+
+func (fixedDeadline) SetWriteDeadline(time.Time) error { return nil }
+
 // startClients runs count clients. The function that it returns ends their context, and waits for them.
 func startClients(ctx context.Context, fail func(error), count int, run func(context.Context) error) (leave func()) {
 	ctx, cancel := context.WithCancel(ctx)

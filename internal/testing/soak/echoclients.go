@@ -135,7 +135,7 @@ func (c *echoClients) dial(secure bool) (*net.TCPConn, conn, error) {
 	}
 	c.secured.Add(1)
 	_ = tcp.SetReadDeadline(time.Now().Add(c.patience))
-	client := tls.Client(tcp, c.tls)
+	client := tls.Client(fixedDeadline{tcp}, c.tls)
 	if err := client.Handshake(); err != nil {
 		return nil, nil, errors.Join(err, tcp.Close())
 	}

@@ -171,7 +171,7 @@ func (v *visit) dial() error {
 	v.conn = v.tcp
 	if v.secure {
 		v.count("with TLS")
-		v.conn = tls.Client(v.tcp, v.tls)
+		v.conn = tls.Client(fixedDeadline{v.tcp}, v.tls)
 	}
 	if v.slow {
 		v.count("slow")
