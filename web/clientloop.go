@@ -13,9 +13,10 @@ type callSet struct {
 	spare     []*call
 	keepAlive eddy.Async // active while any call is, since the connections never keep the loop alive
 
-	ready  []*call // that have work to do outside their stream's callbacks
-	runner eddy.Timer
-	fedIn  uint64 // the iteration in which runner was
+	ready   []*call // that have work to do outside their stream's callbacks
+	runner  eddy.Timer
+	fedIn   uint64 // the iteration in which runner was
+	yielded bool   // its last run only let others go first
 
 	collected int // memory of the bodies that are being collected
 
@@ -75,8 +76,9 @@ func (set *callSet) feed() {
 // runReady leaves the calls that are scheduled meanwhile to its next run, so that the loop can poll. It does the
 // same with those that a panic keeps it from.
 func (set *callSet) runReady() {
-	if set.fedIn != set.loop.Iterations() {
-		// Between two runs a server may have closed an idle connection. What the poll has found goes first.
+	// Between two runs a server may have closed an idle connection, so what the poll has found goes first. Once is
+	// enough: a loop with a budget or a small batch may never run it in the iteration in which it was fed.
+	if set.yielded = set.fedIn != set.loop.Iterations() && !set.yielded; set.yielded {
 		set.feed()
 		return
 	}
