@@ -1,4 +1,4 @@
-//go:build eddydebug && linux
+//go:build eddydebug
 
 package faulttest
 
@@ -8,8 +8,6 @@ import (
 	"os"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"example.com/eddy/internal/sock"
 )
@@ -61,7 +59,7 @@ func (f *faultyCalls) move(c call, fd, n int, do func(n int) (int, error)) (int,
 	switch {
 	case errno == 0:
 		return do(n)
-	case errno == unix.EAGAIN && c != callConnect:
+	case errno == syscall.EAGAIN && c != callConnect:
 		return 0, sock.ErrAgain
 	case c == callReadFile:
 		c = callRead
@@ -138,7 +136,7 @@ func (f *faultyCalls) Connect(from, to sock.Addr, prepare func(int) error) (int,
 
 func (f *faultyCalls) ConnectUnix(path string, prepare func(int) error) (int, error) {
 	err := errors.Join(f.fail(callSocket, -1), f.fail(callConnect, -1))
-	if errors.Is(err, unix.EAGAIN) {
+	if errors.Is(err, syscall.EAGAIN) {
 		return 0, sock.ErrAgain
 	} else if err != nil {
 		return 0, err

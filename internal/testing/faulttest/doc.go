@@ -1,27 +1,36 @@
-// Package faulttest runs random programs on streams while their system calls misbehave. It has only
-// tests, which need Linux and a build tag:
+// Package faulttest runs random programs in a simulation, while the network and their system calls misbehave. It
+// has only tests, which need a build tag:
 //
 //	go test -tags eddydebug ./internal/testing/faulttest
-//	go test -tags eddydebug ./internal/testing/faulttest -run Programs -v -timeout 1h -seed 1 -seeds 100000
+//	EDDY_SEEDS=1000000 go test -tags eddydebug ./internal/testing/faulttest -run Programs -timeout 2h
 //
-// A seed decides everything: the backend, the transports and the layers between two ends, what the
-// ends do and when, and each fault. A failure prints the command that replays it with a trace.
+// A seed decides everything: the kind of program, its hosts and the layers between them, what it does and when, and
+// each fault. A failure prints the command that replays it with a trace.
 //
 // # What must hold
 //
+// Of every program:
+//
+//   - Unless something was done that may end a connection, all ends well. Short counts, EINTR, EAGAIN, false or
+//     late readiness, a failed accept or poll, and a short freeze or partition are no such things.
+//   - No loop spins or stalls, and no descriptor, goroutine, file range or borrowed memory is left.
+//
+// Of two streams, with filters, TLS or a relay between them:
+//
 //   - What an end receives is a prefix of what the other wrote, and all of it at end of file.
-//   - Unless something was done that may end a stream, both ends close without an error. Short counts,
-//     EINTR, EAGAIN, false or late readiness, and a failed accept or poll are no such things.
 //   - Closed runs once and last, and the other callbacks only when their contracts allow.
-//   - Deferred replies and remote writes keep their places, and two ends that both answer from Data
-//     get through.
-//   - The loop neither spins nor stalls, and ends by itself.
-//   - No descriptor, goroutine, file range or borrowed memory is left.
+//   - Deferred replies and remote writes keep their places, and two ends that both answer from Data get through.
+//   - Each loop ends by itself.
 //
-// # Replay
+// Of an HTTP client and a server, with or without a gateway:
 //
-// Both ends are on one loop with a virtual clock, which waits for TLS handshakes and for bytes in
-// flight. The sockets are real. Over pairs and Unix sockets a seed always takes the same course. TCP
-// keeps timers of its own, so its buffers are fixed and its acknowledgements are sent at once; on a
-// very busy machine such a seed may still need a second try.
+//   - A request gets its own response. A body arrives as a prefix, and whole if it is said to be complete.
+//   - A POST reaches the handler at most once.
+//   - Each request ends exactly once at the client, and at the server unless that crashes.
+//
+// Of a WebSocket, likewise with or without a gateway:
+//
+//   - The messages that an end receives are a prefix of those that the other sent, and all of them if it is told of
+//     the other's close.
+//   - Open runs first, and Closed once and last.
 package faulttest

@@ -1,4 +1,4 @@
-//go:build eddydebug && linux
+//go:build eddydebug
 
 package faulttest
 
@@ -18,11 +18,10 @@ import (
 	"example.com/eddy/stream"
 )
 
-var errPanic = errors.New("a planned panic")
-
 // An end is one of the two streams that a program drives, and what it must have seen so far.
 type end struct {
-	*run
+	*streamRun
+	*node
 	name string
 	peer *end
 	s    *stream.Stream // nil until it is accepted
@@ -99,10 +98,12 @@ func (e *end) tick() {
 	}
 }
 
-// react takes steps from inside a callback, on either stream.
+// react takes steps from inside a callback, on either stream if they share a loop.
 func (e *end) react() {
 	for e.chance(0.3) {
-		oneOf(e.random, e, e, e.peer).step()
+		if next := oneOf(e.random, e, e, e.peer); next.node == e.node {
+			next.step()
+		}
 	}
 }
 
@@ -144,7 +145,7 @@ func (e *end) step() {
 		}
 		e.s.SetTimeouts(e.timeouts())
 	case n < 88:
-		e.limitRate(e.name, e.s)
+		e.limitRate(e.node, e.name, e.s)
 	case n < 89:
 		e.note("%s removes its rate %d", e, direction)
 		e.s.RemoveRate(direction)
@@ -180,7 +181,7 @@ func (r *run) timeouts() stream.Timeouts {
 	return t
 }
 
-func (r *run) limitRate(who string, s *stream.Stream) {
+func (r *run) limitRate(n *node, who string, s *stream.Stream) {
 	d := oneOf(r.random, stream.Reading, stream.Writing, stream.Reading|stream.Writing)
 	rate := stream.Rate{Bytes: 50 + r.bulk/20 + r.size(r.bulk), Tick: time.Duration(r.size(100)) * time.Millisecond}
 	r.note("%s limits %d to %+v", who, d, rate)
@@ -188,11 +189,11 @@ func (r *run) limitRate(who string, s *stream.Stream) {
 		assert.Must(0, s.SetRate(d, rate))
 		return
 	}
-	if r.group == nil {
-		r.group = stream.NewRateGroup(r.loop)
+	if n.group == nil {
+		n.group = stream.NewRateGroup(n.loop)
 	}
-	assert.Must(0, r.group.SetRate(d, rate))
-	s.SetRateGroup(r.group)
+	assert.Must(0, n.group.SetRate(d, rate))
+	s.SetRateGroup(n.group)
 }
 
 func (e *end) resume(d stream.Direction) {
@@ -223,12 +224,6 @@ func (e *end) replaceHandler() {
 	e.s.SetHandler(&h)
 }
 
-func (e *end) piece() (at int, p []byte) {
-	n := oneOf(e.random, e.size(e.bulk), e.size(e.bulk), 1+e.IntN(e.bulk))
-	at = e.IntN(len(e.text) - n)
-	return at, e.text[at : at+n]
-}
-
 func (e *end) deferReply() {
 	if !e.replies {
 		return
@@ -252,7 +247,7 @@ func (e *end) fillReply() {
 	_, err := d.Write(d.rest[:n])
 	e.note("%s fills reply %d with %d: %v", e, i, n, err)
 	if err != nil && e.mayFailBecause == "" {
-		e.failf("nothing harmed %s, yet a write to a reply failed: %w", e, err)
+		e.failf("nothing harmed %s, yet a write to a reply failed: %v", e, err)
 	}
 	if e.fatalFaults && e.chance(0.03) {
 		e.allowFailure("an aborted reply")
@@ -288,10 +283,7 @@ func (e *end) write() {
 		b.AppendRef(own, func() { e.owed--; clear(own) })
 		err = e.s.WriteBuffer(&b)
 	case "file":
-		e.owed++
-		r := buffer.NewFileRange(e.file, int64(at), int64(len(p)), func() { e.owed-- })
-		assert.Must(0, b.AppendFile(r))
-		r.Release()
+		e.appendFile(&b, at, len(p))
 		err = e.s.WriteBuffer(&b)
 	}
 	e.wrote(how, p, err)
@@ -307,7 +299,7 @@ func (e *end) wrote(how string, p []byte, err error) {
 	case e.noEOF && errors.Is(err, net.ErrClosed) && strings.Contains(err.Error(), "end of file"):
 		e.writeClosed = true
 	case !e.writeClosed && e.mayFailBecause == "":
-		e.failf("nothing harmed %s, yet a write failed: %w", e, err)
+		e.failf("nothing harmed %s, yet a write failed: %v", e, err)
 	}
 }
 
@@ -365,7 +357,7 @@ func (e *end) onData(s *stream.Stream, in stream.Input) {
 	if e.enter("Data"); e.eof || e.paused&stream.Reading != 0 || in.Len() < s.Config().ReadLow {
 		e.failf("%s was shown %d bytes after end of file, during a pause or below its low mark", e, in.Len())
 	}
-	e.inData, e.polls = true, 0
+	e.inData = true
 	e.react()
 	if e.fatalFaults && e.chance(0.002) {
 		e.note("%s panics", e)
@@ -410,7 +402,7 @@ func (e *end) onClosed(_ *stream.Stream, err error) {
 		e.failf("%s was told Closed twice", e)
 	}
 	if errors.Is(err, sock.ErrAgain) || errors.Is(err, syscall.EINTR) {
-		e.failf("%s ended with %w", e, err)
+		e.failf("%s ended with %v", e, err)
 	}
 	if e.panicked && err == nil {
 		e.failf("%s panicked, and closed without an error", e)

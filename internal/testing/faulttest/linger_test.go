@@ -1,12 +1,11 @@
-//go:build eddydebug && linux
+//go:build eddydebug
 
 package faulttest
 
 import (
+	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/stream"
@@ -15,8 +14,8 @@ import (
 // closeWithoutAckCount closes a stream with 1 MiB on its way, on a system that cannot tell
 // what has arrived. Its peer sends a byte each second.
 func closeWithoutAckCount(t *testing.T) (r faultyRig, closer, peer *streamtest.End) {
-	r = newFaultyRig(t, virtualTime())
-	r.answerEvery(callUnacknowledged, unix.ENOTTY)
+	r = newSimulatedRig(t)
+	r.answerEvery(callUnacknowledged, syscall.ENOTTY)
 	closer, peer = r.Connect(streamtest.TCP, stream.Config{})
 	peer.Pause(stream.Reading)
 	peer.OnEOF = peer.Close

@@ -1,14 +1,16 @@
-//go:build eddydebug && linux
+//go:build eddydebug
 
 package faulttest
 
 import (
 	"context"
-	"crypto/tls"
 	"encoding/binary"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
@@ -24,72 +26,164 @@ type route struct {
 type hop struct {
 	network string // "tcp", "unix" or "pair"
 	layers  []string
+	remote  bool // it leads to another host
 }
 
 func (r route) uses(network string) bool {
 	return slices.ContainsFunc(r.hops, func(h hop) bool { return h.network == network })
 }
 
-// mayHideReset reports whether a failure at or after from can look like end of file, as it does
-// over a Unix socket unless TLS tells them apart.
-func (r *run) mayHideReset(from *end) bool {
-	bare := func(h hop) bool { return h.network == "unix" && !slices.Contains(h.layers, "tls") }
-	return r.mayFailBecause != "" && (from.err != nil || len(r.hops) > 1) &&
-		!slices.Contains(r.layers, "tls") && slices.ContainsFunc(r.hops, bare)
-}
-
-// connect chooses the route, and begins to build it.
-func (r *run) connect() {
+func (r *run) randomRoute() (chosen route) {
+	if r.chance(0.05) { // what splicing needs would seldom come together by chance
+		return r.spliceRoute()
+	}
 	layers := func() []string {
-		return oneOf(r.random, nil, nil, nil, nil, nil, nil, nil, nil, []string{"frames"}, []string{"tls"},
+		if r.chance(0.8) {
+			return nil
+		}
+		return oneOf(r.random, []string{"frames"}, []string{"frames"}, []string{"tls"},
 			[]string{oneOf(r.random, "through", "frames"), oneOf(r.random, "through", "frames", "tls")})
 	}
 	for range oneOf(r.random, 1, 1, 2) {
-		r.hops = append(r.hops, hop{oneOf(r.random, "tcp", "tcp", "tcp", "unix", "pair"), layers()})
+		network := oneOf(r.random, "tcp", "tcp", "tcp", "unix", "pair")
+		chosen.hops = append(chosen.hops, hop{network, layers(), network == "tcp" && r.chance(0.6)})
 	}
-	if r.layers = layers(); r.chance(0.05) {
-		r.layers = append(r.layers, "inBlocks")
+	if chosen.layers = layers(); r.chance(0.05) {
+		chosen.layers = append(chosen.layers, "inBlocks")
 	}
-	if r.chance(0.08) { // what splicing needs would seldom come together by chance
-		r.route, r.bulk = route{hops: []hop{{network: "tcp"}, {network: "tcp"}}}, 300<<10
-	}
-	r.note("route %v on %s", r.route, r.loop.Backend().Name)
-	a, b := &end{run: r, name: "A"}, &end{run: r, name: "B"}
-	a.peer, b.peer, r.ends = b, a, [2]*end{a, b}
-	a.connected = r.layers == nil && r.hops[0].layers == nil && r.hops[0].network == "pair"
-	b.connected = r.layers == nil && r.hops[len(r.hops)-1].layers == nil
-	oneOf(r.random, a, b).replies = true
-	oneOf(r.random, a, b).replies = true
-	first := func(s *stream.Stream) { a.begin(r.stack(s, r.layers, true)) }
-	last := func(s *stream.Stream) { b.begin(r.stack(s, r.layers, false)) }
-	if len(r.hops) == 1 {
-		r.join(0, first, last)
-		return
-	}
-	r.join(0, first, func(front *stream.Stream) {
-		r.join(1, func(back *stream.Stream) { r.relay(front, back) }, last)
-	})
+	return chosen
 }
 
-// join builds a hop, and hands over each of its two streams once that exists.
-func (r *run) join(i int, client, server func(*stream.Stream)) {
-	h := r.hops[i]
-	if h.network == "pair" {
-		a, b, err := stream.Pair(r.loop, r.config())
-		client(r.stack(assert.Must(a, err), h.layers, true))
-		server(r.stack(b, h.layers, false))
-		return
+func (r *run) spliceRoute() route {
+	r.bulk = 300 << 10
+	return route{hops: []hop{{network: "tcp", remote: r.chance(0.5)}, {network: "tcp"}}}
+}
+
+// A streamRun is a run of two ends, and what joins them.
+type streamRun struct {
+	*run
+	route
+	ends    [2]*end
+	nodes   []*node // hop i leads from the one at i to the next, which may be the same
+	running int
+}
+
+// A node is one host of a streamRun.
+type node struct {
+	name  string
+	loop  *eddy.Loop
+	group *stream.RateGroup
+}
+
+// runStreams reports whether both ends received every byte, and closed without an error.
+func (r *run) runStreams(chosen route) bool {
+	sr := &streamRun{run: r, route: chosen, nodes: []*node{{name: "host0"}}}
+	r.note("route %v", chosen)
+	for i, h := range chosen.hops {
+		next := sr.nodes[i]
+		if h.remote {
+			next = &node{name: fmt.Sprint("host", i+1)}
+		}
+		sr.nodes = append(sr.nodes, next)
 	}
-	original := r.listeners[h.network][i]
-	ln := assert.Must(stream.AdoptListener(r.loop, original, stream.ListenConfig{Stream: r.config(), KeepOriginal: true}))
-	giveUp := r.loop.After(time.Minute, func() { _ = ln.Close() })
+	a, b := &end{streamRun: sr, node: sr.nodes[0], name: "A"}, &end{streamRun: sr, node: sr.nodes[len(sr.hops)], name: "B"}
+	a.peer, b.peer, sr.ends = b, a, [2]*end{a, b}
+	a.connected = sr.layers == nil && sr.hops[0].layers == nil && sr.hops[0].network == "pair"
+	b.connected = sr.layers == nil && sr.hops[len(sr.hops)-1].layers == nil
+	oneOf(r.random, a, b).replies = true
+	oneOf(r.random, a, b).replies = true
+	for _, n := range slices.Backward(slices.Compact(slices.Clone(sr.nodes))) {
+		sr.running++
+		r.addHost(n.name, func(loop *eddy.Loop) error { return sr.runNode(n, loop) })
+	}
+	r.finish(nil, func() bool { return sr.running == 0 })
+	sr.checkOutcome()
+	return a.eof && b.eof && a.err == nil && b.err == nil && a.got == len(b.sent) && b.got == len(a.sent)
+}
+
+func (r *streamRun) runNode(n *node, loop *eddy.Loop) error {
+	n.loop = loop
+	for i, h := range r.hops {
+		if r.nodes[i+1] == n && h.network != "pair" {
+			r.listen(i)
+		}
+	}
+	if n == r.nodes[0] {
+		r.dial(0, func(s *stream.Stream) { r.ends[0].begin(r.stack(s, r.layers, true)) })
+	}
+	err := runPastFailedPolls(loop.Run)
+	for _, e := range r.ends {
+		if err == nil && e.node == n && e.s != nil && !e.closed {
+			r.failf("the loop ended before %s had closed", e)
+		}
+	}
+	assert.OK(r.t, loop.Close())
+	r.running--
+	return err
+}
+
+// address returns that of hop i. For a Unix socket it is just a name.
+func (r *streamRun) address(i int) string { return fmt.Sprint(r.nodes[i+1].name, ":", 1+i) }
+
+func (r *streamRun) listen(i int) {
+	loop := r.nodes[i+1].loop
+	ln := assert.Must(stream.Listen(loop, r.hops[i].network, r.address(i), stream.ListenConfig{Stream: r.config()}))
+	giveUp := loop.After(time.Minute, func() { _ = ln.Close() })
 	ln.Serve(func(s *stream.Stream) {
 		giveUp.Stop()
 		_ = ln.Close()
-		server(r.stack(s, h.layers, false))
+		r.accepted(i, s)
 	})
-	s := assert.Must(stream.Dial(context.Background(), r.loop, h.network, original.Addr().String(), stream.DialConfig{Stream: r.config()}))
-	client(r.stack(s, h.layers, true))
+}
+
+// dial begins hop i, and gives its near stream to client.
+func (r *streamRun) dial(i int, client func(*stream.Stream)) {
+	h, loop := r.hops[i], r.nodes[i].loop
+	if h.network != "pair" {
+		s := assert.Must(stream.Dial(context.Background(), loop, h.network, r.address(i), stream.DialConfig{Stream: r.config()}))
+		client(r.stack(s, h.layers, true))
+		return
+	}
+	near, far, err := stream.Pair(loop, r.config())
+	client(r.stack(assert.Must(near, err), h.layers, true))
+	r.accepted(i, far)
+}
+
+// accepted takes the far stream of hop i.
+func (r *streamRun) accepted(i int, s *stream.Stream) {
+	if s = r.stack(s, r.hops[i].layers, false); i == len(r.hops)-1 {
+		r.ends[1].begin(r.stack(s, r.layers, false))
+	} else {
+		r.dial(i+1, func(back *stream.Stream) { r.relay(r.nodes[i+1], s, back) })
+	}
+}
+
+func (r *streamRun) checkOutcome() {
+	r.checkReleased()
+	for _, e := range r.ends {
+		r.arrived += int64(e.got)
+		r.needHarm(e, e.err)
+		switch {
+		case e.s != nil && !e.closed:
+			r.failf("%s was never told Closed", e)
+		case r.mayFailBecause == "" && e.s == nil:
+			r.failf("nothing harmed %s, yet it never began", e)
+		case e.s != nil && e.err == nil && !e.eof && !e.closing:
+			r.failf("%s closed without an error, an end of file or a call of Close", e)
+		case e.eof && e.peer.s == nil && !r.uses("unix"):
+			r.failf("%s saw end of file from a peer that was never accepted", e)
+		case e.eof && e.got < len(e.peer.sent) && !r.mayHideReset(e.peer):
+			r.failf("%s saw end of file after %d of %d bytes", e, e.got, len(e.peer.sent))
+		}
+	}
+}
+
+// mayHideReset reports whether a failure at or after from can look like end of file, as it does
+// over a Unix socket unless TLS tells them apart.
+func (r *streamRun) mayHideReset(from *end) bool {
+	bare := func(h hop) bool { return h.network == "unix" && !slices.Contains(h.layers, "tls") }
+	return r.mayFailBecause != "" && (from.err != nil || len(r.hops) > 1) &&
+		!slices.Contains(r.layers, "tls") && slices.ContainsFunc(r.hops, bare)
 }
 
 func (r *run) config() stream.Config {
@@ -123,17 +217,17 @@ func (r *run) config() stream.Config {
 	return c
 }
 
-func (r *run) relay(front, back *stream.Stream) {
+func (r *run) relay(n *node, front, back *stream.Stream) {
 	for _, s := range []*stream.Stream{front, back} {
 		if r.chance(0.1) {
-			r.limitRate("the relay", s)
+			r.limitRate(n, "the relay", s)
 		}
 		if r.fatalFaults && r.chance(0.1) {
 			r.allowFailure("a timeout in the relay")
 			s.SetTimeouts(r.timeouts())
 		}
 		if r.fatalFaults && r.chance(0.05) {
-			r.loop.After(r.delay(), func() {
+			n.loop.After(r.delay(), func() {
 				r.note("the relay aborts a stream")
 				r.allowFailure("an abort in the relay")
 				s.Abort(nil)
@@ -143,9 +237,9 @@ func (r *run) relay(front, back *stream.Stream) {
 	r.owed++
 	stream.Relay(front, back, func(err error) {
 		r.note("the relay is done: %v", err)
-		if r.owed--; err != nil && r.mayFailBecause == "" {
-			r.failf("nothing harmed the relay, yet it ended with %w", err)
-		}
+		r.owed--
+		r.needHarm("the relay", err)
+		r.spliceFailedTwice = r.spliceFailedTwice || err != nil && strings.HasPrefix(err.Error(), "splice: read:")
 	})
 }
 
@@ -155,10 +249,7 @@ func (r *run) stack(s *stream.Stream, layers []string, client bool) *stream.Stre
 		case layer != "tls":
 			s = assert.Must(stream.Stack(s, filters[layer]))
 		case client:
-			config := r.cert.Client()
-			config.CurvePreferences = []tls.CurveID{tls.X25519} // the cheapest
-			config.MaxVersion = oneOf[uint16](r.random, tls.VersionTLS12, tls.VersionTLS13, tls.VersionTLS13)
-			s = assert.Must(tlsstream.Client(s, config, tlsstream.Config{})).Stream
+			s = assert.Must(tlsstream.Client(s, r.clientTLS(), tlsstream.Config{})).Stream
 		default:
 			s = assert.Must(tlsstream.Server(s, r.cert.Server(), tlsstream.Config{})).Stream
 		}

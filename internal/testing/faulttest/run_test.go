@@ -1,31 +1,28 @@
-//go:build eddydebug && linux
+//go:build eddydebug
 
 package faulttest
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/bits"
 	"math/rand/v2"
-	"os"
-	"runtime/debug"
-	"sync/atomic"
+	"testing"
 	"time"
 
 	"example.com/eddy"
-	"example.com/eddy/internal/env"
-	"example.com/eddy/internal/poller"
-	"example.com/eddy/internal/sock"
+	"example.com/eddy/buffer"
+	"example.com/eddy/eddytest/sim"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/stream"
 )
 
-const (
-	horizon  = 20 * time.Minute // of virtual time; a program's last step comes within seconds
-	maxPolls = 100_000          // in a row, with no time passing and no byte arriving
-)
+// horizon is in simulated time. A program's last step comes within seconds.
+const horizon = 50 * time.Minute
+
+var errPanic = errors.New("a planned panic")
 
 type random struct{ *rand.Rand }
 
@@ -44,136 +41,124 @@ func oneOf[T any](d random, choices ...T) T { return choices[d.IntN(len(choices)
 type run struct {
 	*fixture
 	random
-	seed        uint64
-	fatalFaults bool // it may do what ends a stream
-	noAckCount  bool // its kernel cannot tell what the peer has acknowledged
+	t           *testing.T
+	sim         *sim.Sim
+	hosts       []*sim.Host
+	fatalFaults bool // it may do what ends a connection
+	noAckCount  bool // its kernels cannot tell what a peer has acknowledged
 	bulk        int  // the largest write
-	loop        *eddy.Loop
-	woken       atomic.Bool
-	route
-	ends  [2]*end
-	group *stream.RateGroup
 
-	mayFailBecause string // the first thing done that may end a stream
-	failure        error  // the first
-	trace          []string
-	tracing        bool
-
-	owed       int // release functions and relays that have yet to report
-	polls      int
-	progressAt eddy.Instant
+	mayFailBecause string // the first thing done that may end a connection
+	owed           int    // release functions and relays that have yet to report
+	arrived        int64  // bytes
 }
 
-// runProgram runs a seed's program and checks it. It must be called in a bubble of package synctest.
-func (s *fixture) runProgram(seed uint64, tracing bool) (r *run) {
-	r = &run{fixture: s, random: random{rand.New(rand.NewPCG(seed, 0))}, seed: seed, tracing: tracing}
-	r.fatalFaults, r.bulk = r.chance(0.6), oneOf(r.random, 100, 5<<10, 100<<10, 300<<10)
-	r.noAckCount = r.chance(0.15)
-	k := newKernel(r)
-	defer func() {
-		if value := recover(); value != nil {
-			r.failf("panic: %v\n%s", value, debug.Stack())
-		}
-	}()
-	descriptors := countDescriptors()
-	loop := assert.Must(eddy.New(eddy.Config{
-		Backend: cmp.Or(os.Getenv("EDDY_BACKEND"), oneOf(r.random, poller.Drivers...).Name),
-		OnPanic: func(p *eddy.PanicError) {
-			if !errors.Is(p, errPanic) {
-				r.failf("%w\n%s", p, p.Stack)
-			}
-		},
-		MaxBatch: oneOf(r.random, 0, 0, 1, 3),
-		Budget:   eddy.Budget{Callbacks: oneOf(r.random, 0, 0, 0, 2)},
-	}))
-	clock := env.NewVirtualClock(int64(time.Second), time.Now())
-	if err := env.Attach(loop, &env.Env{
-		Clock:   clock,
-		Poller:  func(d poller.Driver) poller.Driver { return clock.Poller(k.wrap(d)) },
-		Sockets: &faultyCalls{sock.OS, k.inject},
-	}); err != nil {
-		panic(err)
-	}
-	r.loop = loop
-	r.connect()
-	err := errPoll
-	for errors.Is(err, errPoll) {
-		err = r.loop.Run(context.Background())
-	}
-	if err != nil && !errors.Is(err, eddy.ErrStopped) {
-		r.failf("%w", err)
-	}
-	for _, e := range r.ends {
-		if err == nil && e.s != nil && !e.closed {
-			r.failf("the loop ended before %s had closed", e)
-		}
-	}
-	if err := r.loop.Close(); err != nil {
-		r.failf("closing the loop: %w", err)
-	}
-	s.emptyBacklogs()
-	r.checkOutcome()
-	if left := countDescriptors() - descriptors; left != 0 {
-		r.failf("%d descriptors were left open", left)
-	}
+func (f *fixture) newRun(t *testing.T, s *sim.Sim) *run {
+	r := &run{fixture: f, random: random{s.Rand()}, t: t, sim: s}
+	r.fatalFaults, r.noAckCount = r.chance(0.6), r.chance(0.15)
+	r.bulk = oneOf(r.random, 100, 100, 5<<10, 5<<10, 5<<10, 30<<10, 100<<10, 300<<10)
 	return r
 }
 
-func countDescriptors() int { return len(assert.Must(os.ReadDir("/proc/self/fd"))) }
+func (r *run) hostConfig() sim.HostConfig {
+	return sim.HostConfig{Loop: eddy.Config{
+		OnPanic:  r.onPanic,
+		MaxBatch: oneOf(r.random, 0, 0, 1, 3),
+		Budget:   eddy.Budget{Callbacks: oneOf(r.random, 0, 0, 0, 2)},
+	}}
+}
 
-func (r *run) note(format string, args ...any) {
-	if r.tracing {
-		at := time.Duration(r.loop.Clock()) - time.Second
-		r.trace = append(r.trace, fmt.Sprintf("%8v ", at)+fmt.Sprintf(format, args...))
+func (r *run) onPanic(p *eddy.PanicError) {
+	if !errors.Is(p, errPanic) {
+		r.failf("%v\n%s", p, p.Stack)
 	}
 }
 
+// addHost adds one whose calls misbehave.
+func (r *run) addHost(name string, start func(*eddy.Loop) error) *sim.Host {
+	h := r.sim.AddHost(name, r.hostConfig(), func(loop *eddy.Loop) error {
+		r.injectFaults(loop, true)
+		return start(loop)
+	})
+	r.hosts = append(r.hosts, h)
+	return h
+}
+
+// runPastFailedPolls takes Loop.Run or Loop.RunForever.
+func runPastFailedPolls(run func(context.Context) error) error {
+	for {
+		if err := run(context.Background()); !errors.Is(err, errPoll) {
+			return err
+		}
+	}
+}
+
+// finish runs the hosts until done holds, at first with faults. Those in mayCrash may also crash.
+func (r *run) finish(mayCrash []*sim.Host, done func() bool) {
+	if r.chance(0.3) {
+		faults := sim.Faults{Freeze: r.hosts, Partition: r.hosts, Skew: r.hosts, Interval: oneOf(r.random, 10*time.Millisecond, 200*time.Millisecond)}
+		if r.fatalFaults && r.chance(0.6) {
+			r.allowFailure("a crash or a lack of descriptors")
+			faults.Crash, faults.Exhaust = mayCrash, r.hosts
+		}
+		r.sim.RunWithFaults(5*faults.Interval, faults)
+	}
+	r.sim.RunUntil(horizon, func() bool { return r.t.Failed() || done() })
+}
+
+func (r *run) note(format string, args ...any) { r.sim.Logf(format, args...) }
+
+// failf reports only the first failure.
 func (r *run) failf(format string, args ...any) {
-	if r.failure == nil {
-		r.failure = fmt.Errorf(format, args...)
-		r.note("FAILURE: %v", r.failure)
+	if !r.t.Failed() {
+		r.note("FAILURE: %s", fmt.Sprintf(format, args...))
+		r.t.Errorf(format, args...)
 	}
 }
 
 func (r *run) allowFailure(what string) { r.mayFailBecause = cmp.Or(r.mayFailBecause, what) }
 
-// checkProgress is called at each poll.
-func (r *run) checkProgress() error {
-	now := r.loop.Clock()
-	if r.polls++; now != r.progressAt {
-		r.polls, r.progressAt = 0, now
+// harms decides whether to do something that may end a connection.
+func (r *run) harms(p float64, what string) bool {
+	if !r.fatalFaults || !r.chance(p) {
+		return false
 	}
-	switch {
-	case r.polls > maxPolls:
-		return errors.New("spinning: the loop polls and polls, and gets nowhere")
-	case time.Duration(now) > horizon:
-		return errors.New("stalled: time passes, and the streams do not end")
-	}
-	return r.failure
+	r.note("%s", what)
+	r.allowFailure(what)
+	return true
 }
 
-func (r *run) checkOutcome() {
+// needHarm fails the run if an error has no cause.
+func (r *run) needHarm(who any, err error) {
+	if err != nil && r.mayFailBecause == "" {
+		r.failf("nothing harmed %v, yet it ended with an error: %v", who, err)
+	}
+}
+
+// piece returns some of the text, and where that begins.
+func (r *run) piece() (at int, p []byte) {
+	n := oneOf(r.random, r.size(r.bulk), r.size(r.bulk), 1+r.IntN(r.bulk))
+	at = r.IntN(len(r.text) - n)
+	return at, r.text[at : at+n]
+}
+
+// appendFile adds a piece of the text to b as a range of its file.
+func (r *run) appendFile(b *buffer.Buffer, at, n int) {
+	r.owed++
+	fileRange := buffer.NewFileRange(r.file, int64(at), int64(n), func() { r.owed-- })
+	assert.OK(r.t, b.AppendFile(fileRange))
+	fileRange.Release()
+}
+
+func (r *run) checkReleased() {
 	if r.owed != 0 {
 		r.failf("%d release functions or relays did not report exactly once", r.owed)
 	}
-	for _, e := range r.ends {
-		switch {
-		case e.s != nil && !e.closed:
-			r.failf("%s was never told Closed", e)
-		case r.mayFailBecause == "" && (e.s == nil || e.err != nil):
-			r.failf("nothing harmed %s, yet it never began or it ended with an error: %v", e, e.err)
-		case e.s != nil && e.err == nil && !e.eof && !e.closing:
-			r.failf("%s closed without an error, an end of file or a call of Close", e)
-		case e.eof && e.peer.s == nil && !r.uses("unix"):
-			r.failf("%s saw end of file from a peer that was never accepted", e)
-		case e.eof && e.got < len(e.peer.sent) && !r.mayHideReset(e.peer):
-			r.failf("%s saw end of file after %d of %d bytes", e, e.got, len(e.peer.sent))
-		}
-	}
 }
 
-// delivered reports whether both ends received every byte, and closed without an error.
-func (r *run) delivered() bool {
-	a, b := r.ends[0], r.ends[1]
-	return a.eof && b.eof && a.err == nil && b.err == nil && a.got == len(b.sent) && b.got == len(a.sent)
+func (r *run) clientTLS() *tls.Config {
+	config := r.cert.Client()
+	config.CurvePreferences = []tls.CurveID{tls.X25519} // the cheapest
+	config.MaxVersion = oneOf[uint16](r.random, tls.VersionTLS12, tls.VersionTLS13, tls.VersionTLS13)
+	return config
 }
