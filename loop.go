@@ -405,9 +405,18 @@ func (l *Loop) AssertOwner(call string) {
 }
 
 func (l *Loop) assertOwner(call string) {
-	if owner := l.owner.Load(); owner != noOwner && owner != goroutine.Current() {
+	if owner := l.owner.Load(); owner != noOwner && owner != goroutine.Current() && !l.admitTest() {
 		misuse(call, "called from another goroutine while the loop runs; use Remote.Post")
 	}
+}
+
+// admitTest lets the test of a simulation use the loop as if from a callback.
+func (l *Loop) admitTest() bool {
+	if !l.env.Simulated() || !l.env.Scheduler.Visit(l.remote.notify) {
+		return false
+	}
+	l.now = l.Clock()
+	return true
 }
 
 // AssertNotOwner is the opposite of [Loop.AssertOwner], for calls that wait for the loop: it panics

@@ -126,6 +126,10 @@ func newServer(loops []*eddy.Loop, stopped <-chan struct{}, config ServerConfig,
 	return srv, nil
 }
 
+func init() {
+	env.OfServer = func(srv interface{ CloseListener() error }) *env.Env { return env.Of(srv.(*Server).shards[0].loop) }
+}
+
 func (srv *Server) listening() []*serverShard { return srv.shards[:len(srv.sockets)] }
 
 // onEach runs fn for every shard on its loop. It fails if one of those has closed.

@@ -58,6 +58,20 @@ func TestDatagramsAreLostDuplicatedAndReordered(t *testing.T) {
 	between("against a partition", sendNumbers(t, sim.Link{}, 9, ms, func(s *sim.Sim, from, to *sim.Host) { s.PartitionOneWay(to, from) }), 9, 9)
 }
 
+func TestJobWaitsForRoomToSendDatagrams(t *testing.T) {
+	p := newPair(t, sim.Config{})
+	got, socket := 0, assert.Must(packet.Listen(p.Loop, "udp4", "localhost:9", packet.Config{MaxOutput: 2000}))
+	socket.SetHandler(&packet.Handler{Data: func(*packet.Socket, packet.Datagram) { got++ }})
+	remote, self := socket.Remote(), packet.Peer{Addr: socket.LocalAddr()}
+	assert.OK(t, eddy.Submit(t.Context(), p.Loop, assert.Must(eddy.NewPool(eddy.PoolConfig{})), func(ctx context.Context) (n int, err error) {
+		for i := 0; i < 10 && err == nil; i++ {
+			n, err = remote.WriteToContext(ctx, make([]byte, 1000), self)
+		}
+		return n, err
+	}, func(_ int, err error) { assert.OK(t, err) }))
+	p.Until("the datagrams", func() bool { return got == 10 })
+}
+
 func TestDatagramsAreAnsweredOrRefused(t *testing.T) {
 	p := newPair(t, sim.Config{})
 	second := netip.MustParseAddr("192.0.2.2")

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/poller"
 )
 
@@ -85,7 +86,7 @@ func (s *Sim) AddGroupHost(name string, n int, config HostConfig, start func(*ed
 		if err == nil {
 			err = start(group)
 		}
-		if err == nil {
+		if err == nil && !env.IsClosed(group.Done()) { // or start has run it to its end
 			err = group.Run(context.Background())
 		}
 		return p.closeAfter(err, group)

@@ -137,6 +137,17 @@ func (p *process) Hold(int64, time.Duration) func() { return nil }
 
 // These make up env.Scheduler.
 
+func (p *process) Visit(wake func()) bool {
+	s := p.sim
+	if !s.isOwner() || s.current != &s.test {
+		return false
+	}
+	if s.test.ready == nil { // a condition is asked after every step, so waking would never end
+		wake()
+	}
+	return true
+}
+
 func (p *process) Await(ready func() bool) {
 	for p.sim.isOwner() && !ready() {
 		p.sim.wait(ready, poller.Never)

@@ -25,7 +25,7 @@ type scheduler struct {
 	test     task
 	current  *task
 	runnable []*task
-	steps    int // since time last passed
+	steps    int // since time last passed, or the test last ran
 
 	// Nothing announces that a condition holds or that a context has ended, so these are polled.
 	awaiting []*task
@@ -167,7 +167,7 @@ func (s *scheduler) parkUntil(ready func() bool, deadline int64) bool {
 // run runs the tasks until the test's condition holds, or the test has been woken and all others are idle. It
 // returns false after a failure, or if nothing can ever happen.
 func (s *scheduler) run() bool {
-	for s.failure == "" && !s.intruded.Load() && s.steps < maxSteps {
+	for s.steps = 0; s.failure == "" && !s.intruded.Load() && s.steps < maxSteps; {
 		for len(s.events.Items) > 0 && s.events.Items[0].at <= s.now {
 			e := s.events.Items[0]
 			s.cancel(e)

@@ -25,7 +25,14 @@ func Run(t *testing.T, config Config, test func(t *testing.T, s *Sim)) {
 				if config.Twice {
 					config.Trace = bothWriters(config.Trace, trace)
 				}
+				returned := false
+				defer func() {
+					if !returned && !t.Skipped() { // a panic would fail it only after the cleanups, which name the seed
+						t.Fail()
+					}
+				}()
 				test(t, newSim(t, name, config))
+				returned = true
 				check(t)
 			})
 		}

@@ -38,7 +38,8 @@ type Config struct {
 }
 
 // A Sim is a simulated network with its hosts. Its methods, and those of its hosts, belong to the test's
-// goroutine and to the code that the simulation runs.
+// goroutine and to the code that the simulation runs. The test's goroutine may also use any host's loop and its
+// objects, as a callback of that loop may.
 type Sim struct {
 	scheduler
 	t      testing.TB
@@ -85,7 +86,7 @@ func newSim(t testing.TB, testName string, config Config) *Sim {
 	}
 	s.config.Link = s.config.Link.complete("Config.Link")
 	t.Cleanup(func() {
-		if t.Failed() {
+		if t.Helper(); t.Failed() {
 			t.Logf("seed %d failed at %v of simulated time; to repeat it:\n%s", config.Seed, s.Elapsed(), replayCommand(testName, config.Seed))
 		}
 	})
@@ -111,9 +112,9 @@ func (s *Sim) RunFor(d time.Duration) {
 	s.sleepUntil(s.after(d))
 }
 
-// RunUntil runs the simulation until done returns true, which is asked whenever a loop has finished an
-// iteration. It ends the test, and lists what each host waits for, if the timeout passes first or nothing
-// more can happen.
+// RunUntil runs the simulation until done returns true. That is asked whenever a loop has finished an iteration, and
+// must change nothing. If the timeout passes first, or nothing more can happen, RunUntil ends the test and lists what
+// each host waits for.
 func (s *Sim) RunUntil(timeout time.Duration, done func() bool) {
 	s.t.Helper()
 	if timeout < 0 || done == nil {
@@ -132,6 +133,7 @@ func (s *Sim) after(d time.Duration) int64 {
 }
 
 func (s *Sim) sleepUntil(deadline int64) {
+	s.t.Helper()
 	for s.wait(nil, deadline); s.now < deadline; {
 		s.wait(nil, deadline)
 	}
@@ -154,6 +156,7 @@ func (s *Sim) wait(ready func() bool, deadline int64) {
 	case p != nil:
 		p.proceed()
 	case !ok:
+		s.t.Helper()
 		s.t.Fatal(s.explain())
 	}
 }

@@ -59,6 +59,29 @@ func TestEachHostHasItsWallClock(t *testing.T) {
 	assert.Equal(t, "the monotonic skew", p.Clock().Sub(other.Clock()), 0)
 }
 
+func TestPeriodicFollowsAStepOfTheWallClock(t *testing.T) {
+	s, fired := sim.New(t, sim.Config{}), false
+	h := s.AddHost("host", sim.HostConfig{}, func(loop *eddy.Loop) error {
+		noon := new(eddy.Periodic)
+		noon.Init(loop, func(error) { fired = true })
+		noon.Start(eddy.Schedule{At: loop.WallClock().Add(12 * time.Hour)})
+		return nil
+	})
+	h.StepWall(12*time.Hour - ms)
+	s.RunUntil(ms, func() bool { return fired })
+}
+
+func TestStartMayRunItsGroupToTheEnd(t *testing.T) {
+	p := newPair(t, sim.Config{})
+	p.AddGroupHost("group", 2, sim.HostConfig{}, func(g *eddy.Group) error {
+		g.Loops()[1].After(time.Second, g.Stop)
+		return errors.Join(serveEcho(g.Loops()[0]), g.Run(t.Context()))
+	})
+	assert.Equal(t, "whether it refuses at first", p.refused("group:7"), false)
+	p.RunFor(time.Second)
+	assert.Equal(t, "whether it refuses afterwards", p.refused("group:7"), true)
+}
+
 func TestCrashRunsNoMoreCallbacksButStoppingDoes(t *testing.T) {
 	s := sim.New(t, sim.Config{})
 	var events []string
@@ -118,6 +141,25 @@ func TestJobsTakeTurnsAtAReply(t *testing.T) {
 	p.Until("the body", func() bool { return len(c.Got) > 2<<20 })
 }
 
+func TestOnlyTheTestMayUseAnotherLoop(t *testing.T) {
+	s := sim.New(t, sim.Config{})
+	s.AddHost("server", sim.HostConfig{}, serveEcho)
+	var client *eddy.Loop
+	s.AddHost("client", sim.HostConfig{}, func(loop *eddy.Loop) error { client = loop; return nil })
+	start := client.Now()
+	s.RunFor(time.Hour)
+	c := streamtest.NewRig(t, client).Watch(assert.Must(stream.Dial(t.Context(), client, "tcp", "server:7", stream.DialConfig{})))
+	s.RunFor(time.Second)
+	c.WriteString("x")
+	s.RunUntil(time.Second, func() bool { return c.Buffered() == 0 && len(c.Got) == 1 })
+	assert.Equal(t, "the loop's time", client.Now().Sub(start), time.Hour+time.Second+2*ms)
+
+	s.AddHost("other", sim.HostConfig{}, func(*eddy.Loop) error {
+		assert.Panics(t, "another goroutine", func() { c.WriteString("y") })
+		return nil
+	})
+}
+
 func TestTheTestCanWaitForLoops(t *testing.T) {
 	p := newPair(t, sim.Config{})
 	var srv *stream.Server
@@ -138,7 +180,7 @@ func TestTheTestCanWaitForLoops(t *testing.T) {
 
 func (p pair) refused(address string) bool {
 	c := p.dial(address, stream.DialConfig{})
-	c.Await("closed")
+	p.Until("the dial", func() bool { return c.Events() != "" })
 	return c.Count("connected") == 0
 }
 
@@ -226,10 +268,15 @@ func TestWhatCannotBeSimulatedFails(t *testing.T) {
 	unsupported("a child", child.Start(self))
 	unsupported("a path", stat.Start(t.TempDir(), time.Second))
 	unsupported("a real descriptor", io.Start(0, eddy.Read))
+	var embed eddy.Embed
+	embed.Init(p.Loop, func() {})
+	assert.ErrorIs(t, embed.Start(p.client.NewLoop()), errors.ErrUnsupported)
 	_, err := process.Start(t.Context(), p.Loop, exec.Command(os.Args[0]), process.Config{}, func(eddy.ChildStatus, error) {})
 	unsupported("a process", err)
 	_, err = netconn.New(p.connect(stream.Config{}).Stream)
 	unsupported("netconn", err)
+	_, err = netconn.NewListener(assert.Must(stream.ListenLoop(p.Loop, "tcp", ":0", stream.ServerConfig{}))).Accept()
+	unsupported("netconn's listener", err)
 
 	outside := assert.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer outside.Close()

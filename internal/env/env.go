@@ -57,6 +57,9 @@ var (
 	AfterRun func(loop io.Closer, fn func())
 )
 
+// OfServer is like Of for a *stream.Server. Package stream sets it.
+var OfServer func(server interface{ CloseListener() error }) *Env
+
 // Complete returns e with the real socket calls and goroutines where it has none.
 func (e *Env) Complete() (all Env) {
 	if e != nil {

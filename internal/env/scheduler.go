@@ -9,8 +9,13 @@ import (
 )
 
 // A Scheduler runs a simulation's loops, and what they start with [Env.Go], one at a time. So it must be
-// told whenever one of them waits for another. Its methods are those of [Env].
+// told whenever one of them waits for another.
 type Scheduler interface {
+	// Visit reports whether the caller is the test, which may use a loop that another goroutine is running, since
+	// that one is suspended. It calls wake unless the test is only looking.
+	Visit(wake func()) bool
+
+	// These serve the methods of [Env].
 	Await(ready func() bool)
 	AfterDone(ctx context.Context, fn func()) (stop func() bool)
 	After(delay time.Duration, fn func()) (stop func() bool)

@@ -51,6 +51,8 @@ type half struct {
 	timer    *time.Timer
 }
 
+const blockingCode = "netconn: blocking code"
+
 // New returns s as a Conn, beginning with any input that it holds. It belongs to the stream's loop.
 // The Conn takes the place of the stream's handler, watermarks and pauses.
 //
@@ -58,7 +60,7 @@ type half struct {
 func New(s *stream.Stream) (*Conn, error) {
 	s.Loop().AssertOwner("netconn.New")
 	_, err := s.Write(nil)
-	if err := cmp.Or(err, env.Of(s.Loop()).RequireReal("netconn: blocking code")); err != nil {
+	if err := cmp.Or(err, env.Of(s.Loop()).RequireReal(blockingCode)); err != nil {
 		return nil, err
 	}
 	config := s.Config()

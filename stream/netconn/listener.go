@@ -4,6 +4,7 @@ import (
 	"net"
 	"sync"
 
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/queue"
 	"example.com/eddy/stream"
 )
@@ -39,6 +40,9 @@ func (l *Listener) Addr() net.Addr { return l.srv.Addr() }
 // also once the server has stopped listening and every connection that it accepted has been
 // returned. So [stream.Server.CloseListener] ends a loop of Accept calls without cutting anyone off.
 func (l *Listener) Accept() (net.Conn, error) {
+	if err := env.OfServer(l.srv).RequireReal(blockingCode); err != nil {
+		return nil, l.fail("accept", err)
+	}
 	for last := false; ; {
 		if c := l.next(); c != nil {
 			return c, nil

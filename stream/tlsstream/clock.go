@@ -6,14 +6,17 @@ import (
 	"example.com/eddy"
 )
 
-// simulatedConfigs holds the copy that a loop uses of each configuration. One for each connection would not
-// do, since a server's session ticket keys are in it.
+// simulatedConfigs holds the copy that a loop uses of each server's configuration. One for each connection would
+// not do, since the session ticket keys are in it.
 var simulatedConfigs = eddy.NewLocal(func(*eddy.Loop) map[*tls.Config]*tls.Config {
 	return make(map[*tls.Config]*tls.Config)
 }, nil)
 
 // simulatedConfig returns config, with certificates and sessions that expire by the loop's wall clock.
-func simulatedConfig(loop *eddy.Loop, config *tls.Config) *tls.Config {
+func simulatedConfig(loop *eddy.Loop, config *tls.Config, client bool) *tls.Config {
+	if client {
+		return withWallClock(loop, config)
+	}
 	copies := simulatedConfigs.Get(loop)
 	if copies[config] == nil {
 		copies[config] = withWallClock(loop, config)

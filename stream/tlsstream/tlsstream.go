@@ -124,7 +124,7 @@ func Dial(ctx context.Context, loop *eddy.Loop, network, address string, tlsConf
 func stack(ctx context.Context, lower *stream.Stream, tlsConfig *tls.Config, config Config, client bool) (*Stream, error) {
 	s := &Stream{lower: lower, allowTruncation: config.AllowTruncation}
 	if env.Of(lower.Loop()).Simulated() {
-		tlsConfig = simulatedConfig(lower.Loop(), tlsConfig)
+		tlsConfig = simulatedConfig(lower.Loop(), tlsConfig, client)
 	}
 	switch {
 	case config.HandshakeTimeout < 0:
