@@ -181,8 +181,9 @@ func (x *exchange) handle(w web.Writer, r web.Request) {
 	}
 	r.OnEnd(func(outcome web.Outcome) {
 		x.note("%s ends at the server: %v", x, outcome.Err)
-		x.needHarm(x, outcome.Err)
-		h.ends++
+		if h.ends++; h.got == len(x.upload) || !x.delivered { // a client that has its response abandons its upload
+			x.needHarm(x, outcome.Err)
+		}
 	})
 	if x.harms(0.02, "the handler panics") {
 		panic(errPanic)
