@@ -12,7 +12,8 @@
 // # Who owns the bytes
 //
 // A string that a method returns is the caller's for good. A byte slice that a method returns or a callback is
-// given is borrowed until the current callback returns. What is written is copied before the call returns.
+// given is borrowed until the current callback returns, except that of [Response.Body]. A slice or a string that is
+// written is copied before the call returns; a buffer is moved or shared.
 //
 // The memory of a request is used again for later ones, but its handles are not: one that is kept past the
 // request's end fails, and never reaches another.
