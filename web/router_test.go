@@ -300,25 +300,3 @@ func TestAMatchAllocatesNothing(t *testing.T) {
 		assert.Equal(t, "the value", got, want)
 	}
 }
-
-func BenchmarkRouter(b *testing.B) {
-	const target = "/api/things27/12345/notes/678"
-	b.Run("Router", func(b *testing.B) {
-		b.ReportAllocs()
-		withRouterRequest(b, target, func(route func() []byte) {
-			for b.Loop() {
-				route()
-			}
-		})
-	})
-	b.Run("ServeMux", func(b *testing.B) {
-		b.ReportAllocs()
-		mux, r := http.NewServeMux(), httptest.NewRequest(http.MethodGet, target, nil)
-		for _, pattern := range routerPatterns() {
-			mux.HandleFunc(pattern, func(_ http.ResponseWriter, r *http.Request) { r.PathValue("x") })
-		}
-		for b.Loop() {
-			mux.ServeHTTP(nil, r)
-		}
-	})
-}
