@@ -7,15 +7,19 @@ import (
 	"sync/atomic"
 )
 
-// Pooled blocks come in every power of two from minBlock to maxBlock.
+// Pooled blocks come in every power of two from minBlock to maxBlock. Larger ones are only for bytes that must be
+// contiguous. Those up to maxPooled are pooled too, in four sizes for each doubling, since a new one is zeroed
+// and its pages are faulted in, which takes longer than filling it.
 const (
-	minShift = 6
-	maxShift = 16
-	minBlock = 1 << minShift
-	maxBlock = 1 << maxShift
+	minShift    = 6
+	maxShift    = 16
+	pooledShift = 24
+	minBlock    = 1 << minShift
+	maxBlock    = 1 << maxShift
+	maxPooled   = 1 << pooledShift
 )
 
-var blockPools [maxShift - minShift + 1]sync.Pool
+var blockPools [maxShift - minShift + 1 + 4*(pooledShift-maxShift)]sync.Pool
 
 // A block is the reference-counted storage behind chunks: memory that this
 // package allocated, a caller's memory, or a file range. Each chunk and each pin
@@ -34,18 +38,24 @@ type block struct {
 
 // newBlock returns a block of at least size bytes, with arbitrary content.
 func newBlock(size int) *block {
-	if size > maxBlock {
+	if size > maxPooled {
 		return &block{mem: make([]byte, size)}
 	}
-	class := sizeClass(size)
+	class, size := sizeClass(size)
 	if k, ok := blockPools[class].Get().(*block); ok {
 		return k
 	}
-	return &block{mem: make([]byte, minBlock<<class)}
+	return &block{mem: make([]byte, size)}
 }
 
-func sizeClass(size int) int {
-	return bits.Len(uint(max(size, minBlock)-1)) - minShift
+// sizeClass returns the pool of the smallest blocks that hold so many bytes, and their size.
+func sizeClass(least int) (class, size int) {
+	shift := bits.Len(uint(max(least, minBlock) - 1))
+	if shift <= maxShift {
+		return shift - minShift, 1 << shift
+	}
+	eighths := (least-1)>>(shift-3) + 1 // from 5 to 8
+	return maxShift - minShift + 4*(shift-maxShift) + eighths - 8, eighths << (shift - 3)
 }
 
 func (k *block) ref() { k.others.Add(1) }
@@ -64,8 +74,9 @@ func (k *block) unref() {
 	switch {
 	case k.release != nil:
 		k.release()
-	case k.mem != nil && len(k.mem) <= maxBlock:
-		blockPools[sizeClass(len(k.mem))].Put(k)
+	case k.mem != nil && len(k.mem) <= maxPooled:
+		class, _ := sizeClass(len(k.mem))
+		blockPools[class].Put(k)
 	}
 }
 

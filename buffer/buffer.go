@@ -51,6 +51,15 @@ func (b *Buffer) Retained() int {
 
 // Discard removes up to n bytes from the front and returns how many it removed.
 func (b *Buffer) Discard(n int) int {
+	if c := b.head; c != nil && b.extra == nil && uint(n) < uint(c.len()) { // no other total or position changes
+		c.start += n
+		b.len -= n
+		return n
+	}
+	return b.discard(n)
+}
+
+func (b *Buffer) discard(n int) int {
 	checkCount("Discard", n)
 	n = min(n, b.len)
 	if n == 0 {

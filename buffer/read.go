@@ -5,6 +5,9 @@ import "io"
 // Read moves up to len(p) bytes from the front into p. If it can deliver none
 // it returns [Buffer.Err], or else [io.EOF]; an empty p is never an error.
 func (b *Buffer) Read(p []byte) (int, error) {
+	if front := b.memoryFront(); len(p) < len(front) {
+		return b.Discard(copy(p, front)), nil
+	}
 	n := 0
 	for n < len(p) {
 		front := b.Front()
@@ -82,6 +85,14 @@ func (b *Buffer) Front() []byte {
 	return b.loadFront()
 }
 
+// memoryFront is like Front, but loads nothing.
+func (b *Buffer) memoryFront() []byte {
+	if c := b.head; c != nil && !c.isFile() {
+		return c.bytes()
+	}
+	return nil
+}
+
 // Views appends to dst views of the leading chunks, at most limit bytes in all,
 // as a gathering write needs them. It stops at the capacity of dst, and before
 // a file range.
@@ -123,7 +134,7 @@ func (b *Buffer) gather(n int) {
 	} else {
 		// Spare capacity amortises the copying of the old head. If enough bytes
 		// are new, that copy is cheap in proportion, and a pooled block is better.
-		size := max(n, n+n/2)
+		size := max(n, n+n/4)
 		if n <= maxBlock && missing >= n/16 {
 			size = min(size, maxBlock)
 		}

@@ -5,6 +5,10 @@ import (
 	"slices"
 )
 
+// maxLead is how much of a separator is left to bytes.Index, which at worst compares all of that at
+// each position.
+const maxLead = 31
+
 // Index returns the position of the first sep that lies wholly in [from, to),
 // or -1. A to past the end means the end. An empty sep is found at from, which
 // may be [Buffer.Len] but no later. The time is linear whatever the input.
@@ -20,6 +24,16 @@ func (b *Buffer) Index(sep []byte, from, to int) int {
 	if len(sep) == 0 {
 		return from
 	}
+	lead := sep[:min(len(sep), maxLead)]
+	if front := b.memoryFront(); from < len(front) && len(lead) == len(sep) {
+		if i := bytes.Index(front[from:min(to, len(front))], sep); i >= 0 {
+			return from + i
+		}
+		if to <= len(front) {
+			return -1
+		}
+		from = max(from, len(front)-len(sep)+1)
+	}
 	// Knuth-Morris-Pratt never looks back, so a match may span any number of
 	// chunks with only its length carried between them.
 	var small [64]int
@@ -28,12 +42,13 @@ func (b *Buffer) Index(sep []byte, from, to int) int {
 	start := b.seek(from)
 	b.walk(&start, from, to, func(pos int, p []byte) bool {
 		for i := 0; i < len(p); i++ {
-			if matched == 0 {
-				skip := bytes.IndexByte(p[i:], sep[0])
+			if matched == 0 && len(p)-i >= len(lead) {
+				skip := bytes.Index(p[i:], lead)
 				if skip < 0 {
-					break
+					i = len(p) - len(lead) // a match may still begin behind this byte
+					continue
 				}
-				i += skip
+				i, matched = i+skip+len(lead)-1, len(lead)-1
 			}
 			matched = advance(sep, border, matched, p[i])
 			if matched == len(sep) {
@@ -96,54 +111,39 @@ func (s *lineScan) shift(n int) {
 	s.cursor.shift(n)
 }
 
-// search continues through the piece p. It returns the length of the
-// terminator whose last byte it stopped at, or 0 if it reached the end of p.
-func (s *lineScan) search(p []byte) int {
-	last := byte('\n')
-	if s.end == NUL {
-		last = 0
+// search continues through the piece p, which is not empty. Its results are those of [Buffer.FindLine].
+func (s *lineScan) search(p []byte) (length, next int, ok bool) {
+	if s.afterCR && p[0] == '\n' && (s.end == LFOrCRLF || s.end == CRLF) {
+		return s.searched - 1, s.searched + 1, true
 	}
-	for len(p) > 0 {
-		i := bytes.IndexByte(p, last)
-		if i < 0 {
-			s.pass(p)
-			break
-		}
-		s.pass(p[:i])
-		if s.afterCR && (s.end == LFOrCRLF || s.end == CRLF) {
-			return 2
-		}
-		if s.end != CRLF {
-			return 1
-		}
-		s.pass(p[i : i+1])
-		p = p[i+1:]
+	if length, next, ok = s.end.Find(p); ok {
+		return s.searched + length, s.searched + next, true
 	}
-	return 0
-}
-
-func (s *lineScan) pass(p []byte) {
-	if len(p) > 0 {
-		s.searched += len(p)
-		s.afterCR = p[len(p)-1] == '\r'
-	}
-}
-
-// result turns what search returned into the results of [Buffer.FindLine].
-func (s *lineScan) result(terminator int) (length, next int, ok bool) {
-	if terminator == 0 {
-		return 0, 0, false
-	}
-	return s.searched + 1 - terminator, s.searched + 1, true
+	s.searched, s.afterCR = s.searched+len(p), p[len(p)-1] == '\r'
+	return 0, 0, false
 }
 
 // Find is [Buffer.FindLine] for bytes that are in one slice.
 func (e LineEnd) Find(p []byte) (length, next int, ok bool) {
-	if e > NUL {
+	terminator := 1
+	switch e {
+	case LFOrCRLF:
+		if length = bytes.IndexByte(p, '\n'); length > 0 && p[length-1] == '\r' {
+			length, terminator = length-1, 2
+		}
+	case LF:
+		length = bytes.IndexByte(p, '\n')
+	case CRLF:
+		length, terminator = bytes.Index(p, []byte("\r\n")), 2
+	case NUL:
+		length = bytes.IndexByte(p, 0)
+	default:
 		misuse("Find", "unknown LineEnd")
 	}
-	s := lineScan{end: e}
-	return s.result(s.search(p))
+	if length < 0 {
+		return 0, 0, false
+	}
+	return length, length + terminator, true
 }
 
 // FindLine locates the first complete line and consumes nothing. Its text is
@@ -156,22 +156,27 @@ func (b *Buffer) FindLine(end LineEnd) (length, next int, ok bool) {
 		misuse("FindLine", "unknown LineEnd")
 	}
 	// Loading a leading file range saves reading the same piece for every line.
-	if b.Front() == nil {
+	front := b.Front()
+	if front == nil {
 		return 0, 0, false
 	}
 	s := lineScan{end: end}
 	if x := b.extra; x != nil && x.scan.end == end {
 		s = x.scan
 	}
-	terminator := 0
+	if s.searched == 0 {
+		if length, next, ok = s.search(front); ok {
+			return length, next, true
+		}
+	}
 	b.walk(&s.cursor, s.searched, b.len, func(_ int, p []byte) bool {
-		terminator = s.search(p)
-		return terminator == 0
+		length, next, ok = s.search(p)
+		return !ok
 	})
-	if terminator == 0 || b.extra != nil {
+	if !ok || b.extra != nil {
 		b.ensureExtra().scan = s
 	}
-	return s.result(terminator)
+	return length, next, ok
 }
 
 // ReadLine consumes the first complete line and appends its text, without the
@@ -181,6 +186,11 @@ func (b *Buffer) ReadLine(dst []byte, end LineEnd) ([]byte, bool) {
 	length, next, ok := b.FindLine(end)
 	if !ok {
 		return dst, false
+	}
+	if front := b.memoryFront(); length <= len(front) {
+		dst = append(dst, front[:length]...)
+		b.Discard(next)
+		return dst, true
 	}
 	line := slices.Grow(dst, length)[:len(dst)+length]
 	if b.CopyTo(line[len(dst):], 0) < length {

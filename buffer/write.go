@@ -162,7 +162,7 @@ func (b *Buffer) ReadFrom(r io.Reader) (int64, error) {
 	for {
 		size := len(b.tail.room())
 		if size < minRead {
-			size = minBlock << sizeClass(b.nextSize(firstRead))
+			_, size = sizeClass(b.nextSize(firstRead))
 		}
 		n, err := r.Read(b.Reserve(size))
 		commitErr := b.Commit(max(n, 0))
