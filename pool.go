@@ -32,16 +32,69 @@ type Pool struct {
 
 	mu      sync.Mutex
 	workers int
-	waiting queue.Set[*job]
+	waiting queue.List[*job]
 }
 
+// A job is a call of Submit.
 type job struct {
+	task
+	loop    *Loop
+	pool    *Pool
 	ctx     context.Context
 	cancel  context.CancelFunc
-	unwatch func() bool // stops waiting for the cancellation of ctx
-	work    func() error
-	report  func(error) // on any goroutine
-	abandon func()      // on the loop, as it closes
+	unwatch func() bool // stops waiting for the end of the caller's context; nil unless it is watched
+	err     error
+
+	waiting     queue.Link[*job] // in the pool, under its lock
+	outstanding queue.Link[*job] // in the loop
+}
+
+// A task is the part of a job that knows the type of the result.
+type task interface {
+	run() error
+	deliver() // on the loop
+	abandon() // on the loop, as it closes
+}
+
+type typedJob[T any] struct {
+	job
+	work   func(context.Context) (T, error)
+	done   func(T, error)
+	result T
+}
+
+func (j *typedJob[T]) run() (err error) {
+	j.result, err = j.work(j.ctx)
+	return err
+}
+
+func (j *typedJob[T]) deliver() {
+	j.finish()
+	Attribute(j.loop, j.done)
+	j.done(j.result, j.err)
+}
+
+func (j *typedJob[T]) abandon() {
+	j.pool.withdraw(&j.job)
+	j.finish()
+	j.loop.callbacks++
+	var none T // the work may be writing the result
+	j.done(none, ErrClosed)
+}
+
+// report may be called on any goroutine. If the loop has closed, abandon runs instead of deliver.
+func (j *job) report(err error) {
+	j.err = err
+	_ = j.loop.remote.Deliver(j.deliver)
+}
+
+func (j *job) finish() {
+	j.loop.jobs.outstanding.Remove(&j.outstanding)
+	j.loop.countHold(j.loop.jobs.holder[0], -1)
+	if j.unwatch != nil {
+		j.unwatch()
+	}
+	j.cancel()
 }
 
 // NewPool returns a pool. Any goroutine may call it.
@@ -71,46 +124,35 @@ func Submit[T any](ctx context.Context, loop *Loop, pool *Pool, work func(contex
 	if pool == nil || pool.config.Workers == 0 {
 		misuse("Submit", "the pool must come from NewPool")
 	}
-	jobs := &loop.jobs
-	if jobs.closed {
+	if loop.jobs.closed {
 		return ErrClosed
 	}
-	j := new(job)
+	typed := &typedJob[T]{work: work, done: done}
+	j := &typed.job
+	j.task, j.loop, j.pool = typed, loop, pool
 	j.ctx, j.cancel = context.WithCancel(ctx)
-	release := loop.Hold()
-	finish := func() {
-		jobs.outstanding.Delete(j)
-		j.cancel()
-		release()
+	loop.jobs.outstanding.Push(&j.outstanding, j)
+	if loop.jobs.holder[0] == 0 {
+		runtime.Callers(1, loop.jobs.holder[:])
 	}
-	var result, none T
-	j.work = func() (err error) {
-		result, err = work(j.ctx)
-		return err
-	}
-	j.report = func(err error) {
-		_ = loop.remote.Deliver(func() { // if the loop has closed, abandon runs instead
-			finish()
-			Attribute(loop, done)
-			done(result, err)
+	loop.countHold(loop.jobs.holder[0], 1)
+	waits, err := pool.add(j)
+	if err != nil {
+		j.finish()
+	} else if waits && ctx.Done() != nil {
+		j.unwatch = loop.env.AfterDone(ctx, func() {
+			if pool.withdraw(j) {
+				j.report(ctx.Err())
+			}
 		})
 	}
-	j.abandon = func() {
-		finish()
-		loop.callbacks++
-		done(none, ErrClosed)
-	}
-	if !pool.add(&loop.env, j) {
-		finish()
-		return ErrPoolFull
-	}
-	jobs.outstanding.Add(j)
-	return nil
+	return err
 }
 
 // jobSet is the jobs whose results one loop waits for.
 type jobSet struct {
-	outstanding queue.Set[*job]
+	outstanding queue.List[*job]
+	holder      [1]uintptr // Submit, as the caller of their holds; finding that takes longer than a small job
 	closed      bool
 }
 
@@ -118,15 +160,15 @@ type jobSet struct {
 func (s *jobSet) close() {
 	s.closed = true
 	for s.outstanding.Len() > 0 {
-		j, _ := s.outstanding.First()
-		j.abandon()
+		s.outstanding.Front().abandon()
 	}
 }
 
-func (p *Pool) add(e *env.Env, j *job) bool {
+// add gives j to a new worker, or has it wait.
+func (p *Pool) add(j *job) (waits bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	maxWorkers := p.config.Workers
+	e, maxWorkers := &j.loop.env, p.config.Workers
 	if e.Simulated() {
 		maxWorkers = p.simulatedWorkers
 	}
@@ -134,22 +176,19 @@ func (p *Pool) add(e *env.Env, j *job) bool {
 	case p.workers < maxWorkers:
 		p.workers++
 		e.Go(func() { p.serve(e, j) })
+		return false, nil
 	case p.waiting.Len() < p.config.MaxQueue:
-		p.waiting.Add(j)
-		j.unwatch = e.AfterDone(j.ctx, func() { p.withdraw(j) })
-	default:
-		return false
+		p.waiting.Push(&j.waiting, j)
+		return true, nil
 	}
-	return true
+	return false, ErrPoolFull
 }
 
-func (p *Pool) withdraw(j *job) {
+// withdraw reports whether j was still waiting.
+func (p *Pool) withdraw(j *job) bool {
 	p.mu.Lock()
-	wasWaiting := p.waiting.Delete(j)
-	p.mu.Unlock()
-	if wasWaiting {
-		j.report(j.ctx.Err())
-	}
+	defer p.mu.Unlock()
+	return p.waiting.Remove(&j.waiting)
 }
 
 // take returns a worker's next job. If there is none, the worker must exit.
@@ -160,9 +199,8 @@ func (p *Pool) take() *job {
 		p.workers--
 		return nil
 	}
-	j, _ := p.waiting.First()
-	p.waiting.Delete(j)
-	j.unwatch()
+	j := p.waiting.Front()
+	p.waiting.Remove(&j.waiting)
 	return j
 }
 
@@ -176,7 +214,7 @@ func (p *Pool) serve(e *env.Env, j *job) {
 		if err := j.ctx.Err(); err != nil {
 			j.report(err)
 		} else {
-			runAndReport(j.work, j.report)
+			runAndReport(j.run, j.report)
 		}
 	}
 }
