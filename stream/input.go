@@ -181,7 +181,11 @@ func (m *failedSearch) index(b *buffer.Buffer, sep []byte, from, to int) int {
 }
 
 // shift follows n bytes that left the front of the input.
-func (m *failedSearch) shift(n int) { m.from, m.to = max(m.from-n, 0), max(m.to-n, 0) }
+func (m *failedSearch) shift(n int) {
+	if m.to > 0 {
+		m.from, m.to = max(m.from-n, 0), max(m.to-n, 0)
+	}
+}
 
 // Discard consumes n bytes, and returns how many there were.
 func (in Input) Discard(n int) int {

@@ -10,7 +10,7 @@ import (
 
 func bufferRows() (rows []row) {
 	for _, size := range []int{200, 1 << 20} {
-		rows = append(rows, searchRow("rare", "\r\n\r\n", size), searchRow("common", "end of text", size))
+		rows = append(rows, searchRow("rare", "\r\n\r\n", size), searchRow("common", "the end", size))
 	}
 	return append(rows, lineRow(40), lineRow(4<<10), queueRow(16), queueRow(1<<10), queueRow(64<<10))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os/exec"
 	"strconv"
+	"syscall"
 
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
@@ -45,6 +46,7 @@ func startRow(atOnce int) row {
 					var out bytes.Buffer
 					cmd := exec.Command(echo, "hello")
 					cmd.Stdin, cmd.Stdout, cmd.Stderr = &bytes.Buffer{}, &out, &bytes.Buffer{}
+					cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as package process does by default
 					must(cmd.Run())
 					want(out.String(), "hello\n")
 				}

@@ -210,15 +210,20 @@ func (f *Framer) Write(s *stream.Stream, frame []byte) error {
 
 func tooLong(maxSize int) error { return fmt.Errorf("%w: the limit is %d bytes", ErrTooLong, maxSize) }
 
-// writeAll writes the parts in turn. A stream that fails between them has ended, so no frame follows a
-// part of one.
-func writeAll(s *stream.Stream, parts ...[]byte) error {
-	for _, p := range parts {
-		if _, err := s.Write(p); err != nil {
-			return err
-		}
+// maxJoined is the longest frame that is joined with its prefix or terminator, to make one write.
+const maxJoined = 256
+
+// writeAll writes two parts. A stream that fails between them has ended, so no frame follows a part of one.
+func writeAll(s *stream.Stream, first, second []byte) (err error) {
+	if len(first)+len(second) <= maxJoined {
+		var joined [maxJoined]byte
+		n := copy(joined[:], first)
+		n += copy(joined[n:], second)
+		_, err = s.Write(joined[:n])
+	} else if _, err = s.Write(first); err == nil {
+		_, err = s.Write(second)
 	}
-	return nil
+	return err
 }
 
 // misuse reports a programmer's mistake.

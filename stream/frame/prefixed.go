@@ -55,12 +55,28 @@ func (f *Field) end() int { return f.Offset + f.Width }
 func (f *Field) shortest() int { return f.end() + max(f.Adjust, 0) }
 func (f *Field) least() uint64 { return uint64(max(-f.Adjust, 0)) }
 
-// shift returns the place of the field's byte i in its value.
-func (f *Field) shift(i int) int {
-	if f.LittleEndian {
-		return 8 * i
+// decode returns the value of the field at the start of p, with zeros for the bytes that p lacks.
+func (f *Field) decode(p []byte) uint64 {
+	var padded [8]byte
+	if len(p) < len(padded) {
+		copy(padded[:], p)
+		p = padded[:]
 	}
-	return 8 * (f.Width - 1 - i)
+	spare := uint(64-8*f.Width) % 64
+	if f.LittleEndian {
+		return binary.LittleEndian.Uint64(p) << spare >> spare
+	}
+	return binary.BigEndian.Uint64(p) >> spare
+}
+
+// encode returns the field with the given value, in its first Width bytes.
+func (f *Field) encode(value uint64) (field [8]byte) {
+	if f.LittleEndian {
+		binary.LittleEndian.PutUint64(field[:], value)
+	} else {
+		binary.BigEndian.PutUint64(field[:], value<<(64-8*f.Width))
+	}
+	return field
 }
 
 type fixed struct {
@@ -91,10 +107,7 @@ var errShort = fmt.Errorf("%w: it is shorter than its header", ErrMalformed)
 // measure returns where the frame that begins p starts and ends. Until p holds the whole field, the
 // end is the least that it can be.
 func (f *fixed) measure(p []byte, maxSize int) (start, end int, err error) {
-	var value uint64 // bytes of the field that are yet to come can only raise it
-	for i, c := range p[min(f.Offset, len(p)):min(f.end(), len(p))] {
-		value |= uint64(c) << f.shift(i)
-	}
+	value := f.decode(p[min(f.Offset, len(p)):]) // bytes of the field that are yet to come can only raise it
 	if value < f.least() && len(p) >= f.end() {
 		return 0, 0, errShort
 	}
@@ -117,14 +130,11 @@ func (f *fixed) write(s *stream.Stream, frame []byte) error {
 		return errShort
 	}
 	after := frame[f.end()-f.hidden:]
-	var field [8]byte
-	for i := range f.Width {
-		field[i] = byte(uint64(len(after)-f.Adjust) >> f.shift(i))
+	field := f.encode(uint64(len(after) - f.Adjust))
+	if f.Offset > 0 {
+		s.Write(frame[:f.Offset]) // a write that fails makes the later ones fail too
 	}
-	if f.Offset == 0 {
-		return writeAll(s, field[:f.Width], after)
-	}
-	return writeAll(s, frame[:f.Offset], field[:f.Width], after)
+	return writeAll(s, field[:f.Width], after)
 }
 
 // Varint returns a framer for frames that follow their length as [binary.AppendUvarint] writes it.
