@@ -5,7 +5,6 @@ import (
 	"net/http"
 
 	"example.com/eddy"
-	"example.com/eddy/stream"
 )
 
 // A bodyReader is how the program has asked for a request's body.
@@ -18,7 +17,7 @@ type bodyReader struct {
 	onData    func([]byte)
 	onDone    func()
 	onCollect func(Writer, Request, []byte)
-	pieces    []byte // collected so far
+	collector collector
 }
 
 type wants uint8
@@ -115,7 +114,7 @@ func (x *exchange) nextPiece() (piece []byte, moved bool, err error) {
 // readBody runs one of the body's callbacks at most, and reports whether there may be more to do.
 func (x *exchange) readBody() bool {
 	if x.body.Done() {
-		x.deliverEnd(x.pieces)
+		x.deliverEnd(x.collector.joined())
 		return true
 	}
 	piece, moved, err := x.nextPiece()
@@ -146,38 +145,21 @@ func (x *exchange) deliverEnd(body []byte) {
 	x.dropCollected()
 }
 
-var errNoMemory = &causeError{"too many large bodies at once", stream.ErrMemoryLimit}
-
 func (x *exchange) collect(piece []byte) {
-	sh, held := x.conn.shard, cap(x.pieces)
-	size := len(x.pieces) + len(piece)
+	sh, held := x.conn.shard, x.collector.pieces.Len()
 	switch {
-	case x.body.Left() > int64(sh.config.MaxBody-size):
+	case x.body.Left() > int64(sh.config.MaxBody-held-len(piece)):
 		x.failTooLarge()
-		return
-	case x.body.Done() && x.pieces == nil: // it has come in one piece, and needs no copy
+	case x.body.Done() && held == 0: // it has come in one piece, and needs no copy
 		x.deliverEnd(piece)
-		return
-	case size > held:
-		// Memory follows what has arrived, and a declared length only caps it.
-		room := min(2*size, sh.config.MaxBody)
-		if x.head.Length > 0 {
-			room = min(room, int(x.head.Length))
+	default:
+		if err := x.collector.add(piece, longestBody(x.head.Length, sh.config.MaxBody), &sh.collected, x.conn.s); err != nil {
+			x.fail(http.StatusServiceUnavailable, err)
 		}
-		if size > maxWaiting && room-held > x.conn.s.Config().MaxLoopMemory-sh.collected {
-			x.fail(http.StatusServiceUnavailable, errNoMemory)
-			return
-		}
-		x.pieces = append(make([]byte, 0, room), x.pieces...)
-		sh.collected += room - held
 	}
-	x.pieces = append(x.pieces, piece...)
 }
 
-func (x *exchange) dropCollected() {
-	x.conn.shard.collected -= cap(x.pieces)
-	x.pieces = nil
-}
+func (x *exchange) dropCollected() { x.collector.drop(&x.conn.shard.collected) }
 
 // skipBody discards what has arrived of a body that is left unread. It reports false if there is too much of
 // it, or it is broken.

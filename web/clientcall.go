@@ -68,7 +68,7 @@ func (c Call) Stream(data func(piece []byte)) {
 	case data == nil:
 		misuse("Call.Stream", "data must not be nil")
 	case c.Ended():
-	case len(c.x.content) > 0:
+	case c.x.collector.pieces.Len() > 0:
 		misuse("Call.Stream", "the body is being collected already")
 	default:
 		c.x.onData = data
@@ -133,19 +133,32 @@ func (r Response) ContentLength() int64 {
 // Body returns the whole body, which is the caller's for good. It is empty until the request has ended, and if
 // that has failed or the body was streamed.
 func (r Response) Body() []byte {
-	if x := r.call(); x.contentLent {
+	x := r.call()
+	switch pieces := &x.collector.pieces; {
+	case !x.hasSucceeded():
+		return nil
+	case x.contentLent:
 		x.content, x.contentLent = append([]byte(nil), x.content...), false
+	case x.content == nil && pieces.Len() > 0:
+		x.content = make([]byte, pieces.Len())
+		pieces.CopyTo(x.content, 0)
 	}
-	return r.PeekBody()
+	return x.content
 }
 
 // PeekBody is like Body, but lends the bytes until the current callback returns. They must not be changed.
 func (r Response) PeekBody() []byte {
-	if x := r.call(); x.stage == callEnded && x.err == nil {
-		return x.content
+	x := r.call()
+	if !x.hasSucceeded() {
+		return nil
 	}
-	return nil
+	if x.content == nil {
+		x.content, x.contentLent = x.collector.joined(), true
+	}
+	return x.content
 }
+
+func (x *call) hasSucceeded() bool { return x.stage == callEnded && x.err == nil }
 
 // URL returns the one that has answered, after any redirects, without a user, a password or a fragment.
 func (r Response) URL() string { return r.call().url() }

@@ -144,7 +144,7 @@ func (x *call) readBody() bool {
 	case x.body.Done():
 		x.finish()
 		return false
-	case x.onData == nil && x.body.Left() > int64(x.client.config.MaxBody-len(x.content)):
+	case x.onData == nil && x.body.Left() > int64(x.client.config.MaxBody-x.collector.pieces.Len()):
 		x.failTooLarge()
 		return false
 	}
@@ -152,7 +152,7 @@ func (x *call) readBody() bool {
 	switch {
 	case err != nil:
 		x.fail(err)
-	case x.body.Done() && x.onData == nil && x.content == nil && len(piece) <= x.client.config.MaxBody:
+	case x.body.Done() && x.onData == nil && x.collector.pieces.Len() == 0 && len(piece) <= x.client.config.MaxBody:
 		x.content, x.contentLent = piece, true // it has come in one piece, and may need no copy
 		x.finish()
 	default:
@@ -167,29 +167,14 @@ func (x *call) deliver(piece []byte) {
 	case x.onData != nil:
 		eddy.Attribute(x.set.loop, x.onData)
 		x.onData(piece)
-	case len(piece) > x.client.config.MaxBody-len(x.content):
+	case len(piece) > x.client.config.MaxBody-x.collector.pieces.Len():
 		x.failTooLarge()
 	default:
-		x.collect(piece)
-	}
-}
-
-// collect doubles the memory, where append would copy a large body five times over. A declared length only caps it.
-func (x *call) collect(piece []byte) {
-	if size := len(x.content) + len(piece); size > cap(x.content) {
-		room := min(2*size, x.client.config.MaxBody)
-		if length := x.response().ContentLength(); length >= 0 {
-			room = int(min(int64(room), length))
+		most := longestBody(x.response().ContentLength(), x.client.config.MaxBody)
+		if err := x.collector.add(piece, most, &x.set.collected, x.conn.s); err != nil {
+			x.fail(err)
 		}
-		if size > maxWaiting && room-x.reserved > x.conn.s.Config().MaxLoopMemory-x.set.collected {
-			x.fail(errNoMemory)
-			return
-		}
-		x.content = append(make([]byte, 0, room), x.content...)
-		x.set.collected += room - x.reserved
-		x.reserved = room
 	}
-	x.content = append(x.content, piece...)
 }
 
 func (x *call) failTooLarge() {

@@ -74,8 +74,8 @@ type attempt struct {
 
 	decoder     *gzipDecoder
 	content     []byte // collected so far
-	contentLent bool   // by the stream
-	reserved    int    // its part of callSet.collected
+	contentLent bool   // by the stream or the collector
+	collector   collector
 }
 
 type callStage uint8
@@ -322,7 +322,7 @@ func (x *call) recycle() {
 	if x.stopWatcher != nil {
 		x.stopWatcher()
 	}
-	x.set.collected -= x.reserved
+	x.collector.drop(&x.set.collected)
 	x.timer.Stop()
 	x.head.Reset()
 	x.body.Reset(0)

@@ -1,9 +1,7 @@
 package web
 
 import (
-	"bytes"
 	"fmt"
-	"net/http"
 	"os"
 	"runtime/debug"
 	"sync"
@@ -12,6 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/web/internal/http1"
 )
 
 // maxInFlight is how much of a body may be on its way to the loop.
@@ -56,28 +55,29 @@ func (w Writer) Remote() *Remote {
 
 // Send is like [Writer.Send].
 func (r *Remote) Send(status int, contentType string, body []byte) error {
-	return r.send(status, contentType, bytes.Clone(body))
+	return sendRemotely(r, status, contentType, body, (*buffer.Buffer).Write)
 }
 
 // Text is like [Writer.Text].
-func (r *Remote) Text(status int, text string) error { return r.send(status, plainText, []byte(text)) }
+func (r *Remote) Text(status int, text string) error {
+	return sendRemotely(r, status, plainText, text, (*buffer.Buffer).WriteString)
+}
 
-func (r *Remote) send(status int, contentType string, body []byte) error {
-	if err := checkStatus(status); err != nil {
+func sendRemotely[T http1.Text](r *Remote, status int, contentType string, body T, write func(*buffer.Buffer, T) (int, error)) error {
+	if err := checkWhole(status, contentType, len(body)); err != nil {
 		return err
 	}
-	if err := checkField("Content-Type", contentType); err != nil {
-		return err
-	}
-	if len(body) > 0 && !hasBody(status) {
-		return http.ErrBodyNotAllowed
-	}
+	b := new(buffer.Buffer)
+	_, _ = write(b, body)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.started && r.err == nil {
 		return errStarted
 	}
-	return r.queueLast(func() { endOrAbort(r.w, r.w.Send(status, contentType, body)) })
+	return r.queueLast(func() {
+		endOrAbort(r.w, r.w.sendBuffer(status, contentType, b))
+		b.Reset()
+	})
 }
 
 // Do runs fn on the request's loop, as for adding fields or calling [Writer.Start]. Either Do fails, which

@@ -126,18 +126,29 @@ func (x *exchange) buildHead(status int, contentType string, length int64) []byt
 	return append(head, "\r\n"...)
 }
 
-func send[T http1.Text](x *exchange, status int, contentType string, body T) error {
-	if err := checkStatus(status); err != nil {
+func checkWhole(status int, contentType string, length int) error {
+	switch err := checkStatus(status); {
+	case err != nil:
 		return err
-	}
-	switch {
 	case contentType != plainText && !http1.IsValue(contentType):
 		return checkField("Content-Type", contentType)
-	case len(body) > 0 && !hasBody(status):
+	case length > 0 && !hasBody(status):
 		return http.ErrBodyNotAllowed
 	}
+	return nil
+}
+
+// buildWholeHead is buildHead for a reply that ends at once.
+func (x *exchange) buildWholeHead(status int, contentType string, length int) []byte {
 	x.closes = x.closes || x.body.Left() > maxSkipped
-	head := x.buildHead(status, contentType, int64(len(body)))
+	return x.buildHead(status, contentType, int64(length))
+}
+
+func send[T http1.Text](x *exchange, status int, contentType string, body T) error {
+	if err := checkWhole(status, contentType, len(body)); err != nil {
+		return err
+	}
+	head := x.buildWholeHead(status, contentType, len(body))
 	if x.dropsBody {
 		body = body[:0]
 	}

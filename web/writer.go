@@ -82,6 +82,21 @@ func (w Writer) Send(status int, contentType string, body []byte) error {
 	return send(w.x, status, contentType, body)
 }
 
+// sendBuffer begins what Send does with checked arguments, and takes a large body without copying it. End must follow.
+func (w Writer) sendBuffer(status int, contentType string, body *buffer.Buffer) error {
+	if body.Len() <= maxJoined {
+		return w.Send(status, contentType, body.Front())
+	}
+	err := w.check(handling)
+	if err == nil {
+		err = w.x.writeScratch(w.x.buildWholeHead(status, contentType, body.Len()))
+	}
+	if err == nil {
+		err = w.WriteBuffer(body)
+	}
+	return err
+}
+
 // Text is like Send, for plain text in UTF-8.
 func (w Writer) Text(status int, text string) error {
 	if err := w.check(handling); err != nil {
