@@ -218,6 +218,7 @@ func (d *dialer) finishAttempt(a *attempt) {
 		return
 	}
 	if err == nil {
+		a.Modify(0) // so that the registration changes once
 		err = d.s.io.Start(a.FD(), eddy.Read)
 	}
 	a.Stop()
