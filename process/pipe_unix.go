@@ -18,12 +18,9 @@ type pipe struct {
 
 // openPipe returns a pipe whose stream goes in direction d.
 func openPipe(loop *eddy.Loop, d stream.Direction, config stream.Config) (*pipe, error) {
-	ours, theirs, err := os.Pipe()
+	ours, theirs, err := newPipeEnds(d)
 	if err != nil {
 		return nil, err
-	}
-	if d == stream.Writing {
-		ours, theirs = theirs, ours
 	}
 	s, err := stream.Adopt(loop, ours, config)
 	if err != nil {

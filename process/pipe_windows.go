@@ -146,3 +146,5 @@ func (p *pipe) release() {
 	_ = p.file.Close()
 	p.inner.Close()
 }
+
+func enlargePipe(*os.File) {}

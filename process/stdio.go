@@ -10,8 +10,8 @@ import (
 	"example.com/eddy/stream"
 )
 
-// maxLargePipes is how many of a loop's children may have a larger pipe for their output. Linux counts the
-// sizes of all of a user's pipes against one limit, past which new ones are tiny.
+// maxLargePipes is how many of a loop's children may have larger pipes for their input and output. Linux counts
+// the sizes of all of a user's pipes against one limit, past which new ones are tiny.
 const maxLargePipes = 4
 
 // stdio is the pipes of a child. Those that it does not need are nil.
@@ -56,8 +56,10 @@ func (p *Process) openPipes() (err error) {
 		p.config.Stderr = p.copyTo(w)
 		p.errorOutput, _ = open(p.config.Stderr, stream.Reading, stream.Config{})
 	}
-	if p.output != nil && p.loopState.processes.Len() < maxLargePipes {
-		enlargePipe(p.output.childEnd)
+	for pipe := range p.pipes {
+		if pipe != p.errorOutput && p.loopState.processes.Len() < maxLargePipes {
+			enlargePipe(pipe.childEnd)
+		}
 	}
 	return err
 }

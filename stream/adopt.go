@@ -24,6 +24,9 @@ func Adopt(loop *eddy.Loop, original io.Closer, config Config) (*Stream, error) 
 	if err != nil {
 		return nil, err
 	}
+	if end, ok := original.(sock.PipeEnd); ok {
+		return adoptDescriptor(set, end.FD, end.Kind, sock.Addr{})
+	}
 	conn, ok := original.(syscall.Conn)
 	if !ok {
 		return nil, fmt.Errorf("stream: a %T has no descriptor to adopt: %w", original, errors.ErrUnsupported)
@@ -62,14 +65,16 @@ func adoptDuplicate(set *settings, conn syscall.Conn, standard bool) (s *Stream,
 	if fd, err = calls.Isolate(shared, standard); err != nil {
 		return nil, err
 	}
-	if s, err = newDescriptorStream(set, fd, kind, peer); err != nil {
-		return nil, err
-	}
 	set.wasBlocking = blocking && fd != shared
-	if kind == sock.WriteOnly {
+	return adoptDescriptor(set, fd, kind, peer)
+}
+
+func adoptDescriptor(set *settings, fd int, kind sock.Kind, peer sock.Addr) (*Stream, error) {
+	s, err := newDescriptorStream(set, fd, kind, peer)
+	if err == nil && kind == sock.WriteOnly {
 		s.setEOFReported()
 	}
-	return s, nil
+	return s, err
 }
 
 // Detach ends the stream without ending the connection. It returns the descriptor, which
