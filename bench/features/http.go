@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"example.com/eddy"
+	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
@@ -29,7 +30,7 @@ func httpRows() (rows []row) {
 		rows = append(rows, replyRow("http/reply/", body, nil, nil), replyRow("https/reply/", body, serverTLS, clientTLS),
 			collectRow(body, false), collectRow(body, true), bodyStreamRow(body), remoteReplyRow(body), mountRow(body), proxyRow(body))
 	}
-	return append(rows, chunksRow(64), chunksRow(16<<10), filesRow(1000, 2<<10), filesRow(4, 1<<20), eventsRow(64), eventsRow(4<<10), routerRow())
+	return append(rows, sharedReplyRow(1<<20), chunksRow(64), chunksRow(16<<10), filesRow(1000, 2<<10), filesRow(4, 1<<20), eventsRow(64), eventsRow(4<<10), routerRow())
 }
 
 func webServer(config *tls.Config, handler web.Handler) server {
@@ -104,6 +105,20 @@ func writing(body []byte) http.HandlerFunc {
 func replyRow(name string, body []byte, server, client *tls.Config) row {
 	return requesting(client, body, get("/")).versus(name+sizeName(len(body)), "net/http",
 		webServer(server, sending(body)), httpServer(server, writing(body)))
+}
+
+// sharedReplyRow sends a large body without the copy that Send makes.
+func sharedReplyRow(size int) row {
+	body := text(size)
+	var shared buffer.Buffer
+	shared.AppendRef(body, nil)
+	ours := webServer(nil, func(w web.Writer, _ web.Request) {
+		must(w.AddHeader("Content-Type", plainText))
+		must(w.Start(http.StatusOK, int64(size)))
+		must(w.WriteShared(&shared))
+		w.End()
+	})
+	return requesting(nil, body, get("/")).versus("http/reply-shared/"+sizeName(size), "net/http", ours, httpServer(nil, writing(body)))
 }
 
 func collectRow(body []byte, chunked bool) row {

@@ -16,6 +16,14 @@ import (
 
 func processRows() []row { return []row{startRow(1), startRow(16), outputRow(), inputRow()} }
 
+// command gives the child a session of its own on both sides, as package process does by default. The
+// kernel may schedule such a child differently.
+func command(name string, args ...string) *exec.Cmd {
+	cmd := exec.Command(name, args...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	return cmd
+}
+
 // runChild calls done once the child has succeeded.
 func runChild(t *trial, loop *eddy.Loop, cmd *exec.Cmd, config process.Config, done func()) *process.Process {
 	return assert.Must(process.Start(t.ctx, loop, cmd, config, func(_ eddy.ChildStatus, err error) {
@@ -34,7 +42,7 @@ func startRow(atOnce int) row {
 			return t.shareOutOn(loop, atOnce, func(done func()) {
 				var out bytes.Buffer
 				config := process.Config{Stdin: &stream.Handler{}, Stdout: copyingTo(&out), Stderr: copyingTo(&bytes.Buffer{})}
-				runChild(t, loop, exec.Command(echo, "hello"), config, func() {
+				runChild(t, loop, command(echo, "hello"), config, func() {
 					want(out.String(), "hello\n")
 					done()
 				}).Stdin.Close()
@@ -44,9 +52,8 @@ func startRow(atOnce int) row {
 			return shareOut(atOnce, func() func() {
 				return func() {
 					var out bytes.Buffer
-					cmd := exec.Command(echo, "hello")
+					cmd := command(echo, "hello")
 					cmd.Stdin, cmd.Stdout, cmd.Stderr = &bytes.Buffer{}, &out, &bytes.Buffer{}
-					cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as package process does by default
 					must(cmd.Run())
 					want(out.String(), "hello\n")
 				}
@@ -62,7 +69,7 @@ func outputRow() row {
 		zeros := make([]byte, pipeBlock)
 		return func(n int) {
 			got := newChecker(zeros)
-			run(exec.Command("dd", "if=/dev/zero", "bs="+strconv.Itoa(pipeBlock), "count="+strconv.Itoa(n)), got)
+			run(command("dd", "if=/dev/zero", "bs="+strconv.Itoa(pipeBlock), "count="+strconv.Itoa(n)), got)
 			want(got.total, n*pipeBlock)
 		}
 	}
@@ -89,7 +96,7 @@ func inputRow() row {
 	measure := func(run func(cmd *exec.Cmd, n int)) func(int) {
 		return func(n int) {
 			var out bytes.Buffer
-			cmd := exec.Command("wc", "-c")
+			cmd := command("wc", "-c")
 			cmd.Stdout = &out
 			run(cmd, n)
 			want(string(bytes.TrimSpace(out.Bytes())), strconv.Itoa(n*pipeBlock))
