@@ -65,6 +65,10 @@ func remoteRow(size int) row {
 
 type digest = [sha256.Size]byte
 
+func hashing(input []byte) func(context.Context) (digest, error) {
+	return func(ctx context.Context) (digest, error) { return sha256.Sum256(input), ctx.Err() }
+}
+
 // submitRow has a small job done elsewhere, and takes its result.
 func submitRow(atOnce int) row {
 	input := text(64)
@@ -73,7 +77,7 @@ func submitRow(atOnce int) row {
 		name: fmt.Sprintf("submit/%d-at-once", atOnce), against: "a goroutine with a context, and a channel",
 		eddy: func(t *trial) func(int) {
 			loop, pool := t.newLoop(), assert.Must(eddy.NewPool(eddy.PoolConfig{}))
-			work := func(context.Context) (digest, error) { return sha256.Sum256(input), nil }
+			work := hashing(input)
 			return t.shareOutOn(loop, atOnce, func(done func()) {
 				must(eddy.Submit(t.ctx, loop, pool, work, func(sum digest, err error) {
 					must(err)
@@ -107,8 +111,7 @@ type job func(s *stream.Stream, input []byte)
 var jobPool = sync.OnceValue(func() *eddy.Pool { return assert.Must(eddy.NewPool(eddy.PoolConfig{})) })
 
 func offloadJob(s *stream.Stream, input []byte) {
-	work := func(context.Context) (digest, error) { return sha256.Sum256(input), nil }
-	stream.Offload(s, jobPool(), work, func(sum digest, err error) {
+	stream.Offload(s, jobPool(), hashing(input), func(sum digest, err error) {
 		must(err)
 		s.Write(sum[:])
 	})
