@@ -4,6 +4,7 @@ package stream_test
 
 import (
 	"bytes"
+	"runtime"
 	"testing"
 
 	"example.com/eddy"
@@ -42,5 +43,20 @@ func TestEchoAllocatesNothing(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestStreamsThatCloseWithTheirLoopShareScratchMemory(t *testing.T) {
+	const streams = 100
+	r := newFastRig(t, eddy.Config{})
+	for range streams / 2 {
+		streamKinds["tcp"].Connect(t, r.Loop, stream.Config{})
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	assert.OK(t, r.Close())
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / streams; each > 4<<10 {
+		t.Errorf("closing allocated %d bytes for each stream", each)
 	}
 }

@@ -40,18 +40,18 @@ func (s *Stream) discardInput() {
 func (s *Stream) discardArrived() {
 	const piece, limit = 16 << 10, 32 << 20
 	var scratch buffer.Buffer
-	defer scratch.Reset()
 	for total := 0; total < limit && s.io.Active() && s.kind.IsSocket(); {
 		n, err := s.calls().Read(s.io.FD(), s.kind, scratch.Reserve(piece))
+		_ = scratch.Commit(n) // even of nothing, or the memory would not go back to its pool
 		if err != nil {
 			return
 		}
 		total += n
 		if f := s.inspectingFilter(); f != nil {
-			_ = scratch.Commit(n)
 			scratch.MoveTo(&f.discarded, n)
 			f.inspect()
 		}
+		scratch.Reset()
 	}
 }
 
