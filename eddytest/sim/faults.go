@@ -50,7 +50,7 @@ func (s *Sim) RunWithFaults(d time.Duration, faults Faults) {
 	}
 	end := s.after(d)
 	for len(possible) > 0 {
-		if repairUntil(min(s.after(time.Duration(1+s.Int64N(2*int64(interval)))), end)); s.now == end {
+		if repairUntil(min(s.after(time.Duration(1+s.source.Int64N(2*int64(interval)))), end)); s.now == end {
 			break
 		}
 		f := oneOf(s.random, possible...)

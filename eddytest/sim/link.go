@@ -97,7 +97,7 @@ func (p *path) send(size int) int64 {
 		delay += time.Duration(p.busyUntil - s.now)
 	}
 	if p.Jitter > 0 {
-		delay += time.Duration(s.Int64N(int64(p.Jitter) + 1))
+		delay += time.Duration(s.source.Int64N(int64(p.Jitter) + 1))
 	}
 	return s.after(delay)
 }

@@ -147,7 +147,7 @@ func (b *backend) collect() []poller.Event {
 		}
 	}
 	b.events = events
-	b.process.sim.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
+	b.process.sim.source.Shuffle(len(events), func(i, j int) { events[i], events[j] = events[j], events[i] })
 	return events
 }
 

@@ -202,7 +202,7 @@ func (s *scheduler) stuck() bool {
 func (s *scheduler) step() {
 	i, last := 0, len(s.runnable)-1
 	if last > 0 {
-		i = s.IntN(last + 1)
+		i = s.source.IntN(last + 1)
 	}
 	t := s.runnable[i]
 	s.runnable[i], s.runnable = s.runnable[last], s.runnable[:last]
