@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/goroutine"
 	"example.com/eddy/internal/queue"
 )
 
@@ -205,6 +206,7 @@ func (p *Pool) take() *job {
 }
 
 func (p *Pool) serve(e *env.Env, j *job) {
+	goroutine.GrowStack()
 	defer func() {
 		if j != nil { // the job called runtime.Goexit
 			e.Go(func() { p.serve(e, p.take()) })

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/env"
+	"example.com/eddy/internal/goroutine"
 	"example.com/eddy/stream"
 )
 
@@ -92,7 +93,7 @@ func (c *mountContext) Value(key any) any {
 }
 
 func (m *mountWriter) serve() {
-	growStack(0)
+	goroutine.GrowStack()
 	returned := false
 	defer func() {
 		value := recover()
@@ -116,16 +117,6 @@ func (m *mountWriter) serve() {
 	}()
 	m.ctx.server.Handler.ServeHTTP(m, m.req)
 	returned = true
-}
-
-// growStack gives a new goroutine the stack that even a small handler needs, in one step and while there
-// are no frames to copy.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [5 << 10]byte
-	frame[i] = 1
-	return frame[i/2]
 }
 
 func (m *mountWriter) reportPanic(p *eddy.PanicError) {
