@@ -27,6 +27,7 @@ func cycles() []cycle {
 		{"RefFrontDiscard", func() { b.AppendRef(request, nil); b.Discard(len(b.Front())) }},
 		{"WriteDiscard64", func() { b.Write(corpus[:64]); b.Discard(64) }},
 		{"WriteDiscard256K", func() { b.Write(corpus); b.Discard(len(corpus)) }},
+		{"Contiguous256K", func() { b.Write(corpus); b.Contiguous(len(corpus)); b.Reset() }},
 		{"Bytes", func() { b.WriteByte('x'); b.WriteString("y"); b.Prepend(request); b.Reset() }},
 		{"ReserveCommit", func() { b.Reserve(4096); _ = b.Commit(2000); b.Reset() }},
 		{"MoveViews16K", func() {

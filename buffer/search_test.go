@@ -2,6 +2,7 @@ package buffer_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -37,6 +38,29 @@ func TestIndexFindsALongRepetitiveSeparatorInTinyChunks(t *testing.T) {
 	b := chunked(strings.Split(strings.Repeat("a", n)+"b", "")...)
 	sep := append(bytes.Repeat([]byte("a"), n/2), 'b')
 	assert.MustEqual(t, "Index", b.Index(sep, 0, b.Len()), n/2)
+}
+
+func TestIndexAgreesWithPackageBytesForSeparatorsOfAnyLength(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		text := make([]byte, 400)
+		for i := range text {
+			text[i] = "aaaaaaaaaaab"[random.IntN(12)] // so that long prefixes recur
+		}
+		var pieces []string
+		for rest := string(text); rest != ""; {
+			n := 1 + random.IntN(min(len(rest), 120))
+			pieces, rest = append(pieces, rest[:n]), rest[n:]
+		}
+		sep, from, to := text[random.IntN(300):][:1+random.IntN(70)], random.IntN(100), 200+random.IntN(201)
+		want := bytes.Index(text[from:to], sep)
+		if want >= 0 {
+			want += from
+		}
+		if got := chunked(pieces...).Index(sep, from, to); got != want {
+			t.Fatalf("Index(%q, %d, %d) in %q = %d, want %d", sep, from, to, pieces, got, want)
+		}
+	}
 }
 
 func TestLineEndStyles(t *testing.T) {

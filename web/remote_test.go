@@ -50,6 +50,23 @@ func TestRemoteNeverReachesTheNextRequest(t *testing.T) {
 	remoteExpectEnded(t, web.Writer{}.Remote(), web.ErrEnded)
 }
 
+func TestRemoteSendsALargeBodyWithItsLength(t *testing.T) {
+	s, next := remoteSite(t, web.Config{})
+	v, text := s.dial(request("HEAD /")+request("GET /")+request("GET /")), strings.Repeat("0123456789", 20_000)
+	for range 2 {
+		body := []byte(text)
+		assert.OK(t, next().Send(201, "a/b", body))
+		clear(body)
+	}
+	head := assert.Must(http.ReadResponse(v.in, &http.Request{Method: "HEAD"}))
+	for _, response := range []*http.Response{head, v.expect(201, text)} {
+		assert.Equal(t, "length", response.ContentLength, int64(len(text)))
+		assert.Equal(t, "type", response.Header.Get("Content-Type"), "a/b")
+	}
+	assert.OK(t, next().Text(200, text))
+	v.expect(200, text)
+}
+
 func TestRemoteCallsThatTheEndOvertakesDoNothing(t *testing.T) {
 	var first web.Writer
 	c := newWire(t, func(w web.Writer, r web.Request) {

@@ -1,6 +1,7 @@
 package clienttest_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -212,6 +213,27 @@ func TestUpgradeHandsOverTheStream(t *testing.T) {
 	r.pass(5 * minute)
 	mine.WriteString("late")
 	theirs.expect("late")
+}
+
+func TestBodyThatCameInPiecesIsTheCallersForGood(t *testing.T) {
+	const size = 300_000
+	r := newRig(t, web.ClientConfig{})
+	site := serveGo(t, false, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, strings.Repeat(r.URL.RawQuery, size)) }).URL
+	kept := make(map[string][]byte)
+	for i, letter := range []string{"a", "b", "c", "d"} {
+		call := r.Get(t.Context(), site+"?"+letter, func(resp web.Response, err error) {
+			assert.OK(t, err)
+			if i%2 == 0 {
+				assert.Equal(t, "the lent bytes", bytes.Count(resp.PeekBody(), []byte(letter)), size)
+			}
+			kept[letter] = resp.Body()
+		})
+		r.until("the response", call.Ended)
+	}
+	assert.Equal(t, "responses", len(kept), 4)
+	for letter, body := range kept {
+		assert.Equal(t, "the bytes of "+letter, bytes.Count(body, []byte(letter)), size)
+	}
 }
 
 func TestHandlesNeverReachALaterRequest(t *testing.T) {
