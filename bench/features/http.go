@@ -36,7 +36,7 @@ func httpRows() (rows []row) {
 func webServer(config *tls.Config, handler web.Handler) server {
 	return func(t *trial) string {
 		return t.serveLoop(eddy.Config{}, func(loop *eddy.Loop) (*stream.Server, error) {
-			return web.Listen(loop, "tcp", anyPort, handler, web.Config{TLS: config, MaxBody: 2 << 20})
+			return web.Listen(loop, "tcp", anyPort, handler, web.Config{TLS: config})
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"runtime/pprof"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ import (
 var (
 	profile  = flag.String("profile", "", "run only Eddy's side, and write a CPU profile to `FILE`")
 	standard = flag.Bool("standard", false, "profile the standard library's side instead")
+	procs    = flag.Int("procs", 1, "give both sides a GOMAXPROCS of `N`; the standard one can use them all, and Eddy has one loop")
 	rounds   = flag.Int("rounds", 15, "run `N` rounds")
 	smoke    = flag.Bool("smoke", false, "only check that everything runs")
 	isPeer   = flag.Bool("peer", false, "be the other end of the connections; the program passes this to itself")
@@ -34,6 +36,10 @@ var (
 func main() {
 	log.SetFlags(0)
 	flag.Parse()
+	if *rounds < 1 || *procs < 1 {
+		log.Fatal("features: -rounds and -procs must be positive")
+	}
+	runtime.GOMAXPROCS(*procs)
 	if *isPeer {
 		bePeer()
 		return
@@ -44,11 +50,8 @@ func main() {
 			return !slices.ContainsFunc(flag.Args(), func(prefix string) bool { return strings.HasPrefix(r.name, prefix) })
 		})
 	}
-	switch {
-	case len(rows) == 0:
+	if len(rows) == 0 {
 		log.Fatal("features: no row's name begins so")
-	case *rounds < 1:
-		log.Fatal("features: -rounds must be positive")
 	}
 	p := startPeer()
 	defer p.stop()
