@@ -36,6 +36,7 @@ type exchange struct {
 type handling struct {
 	loop      *eddy.Loop
 	got, ends int
+	early     bool // it has answered with a body unread
 }
 
 func (x *exchange) String() string { return x.method + " " + x.path }
@@ -181,7 +182,7 @@ func (x *exchange) handle(w web.Writer, r web.Request) {
 	}
 	r.OnEnd(func(outcome web.Outcome) {
 		x.note("%s ends at the server: %v", x, outcome.Err)
-		if h.ends++; h.got == len(x.upload) || !x.delivered { // a client that has its response abandons its upload
+		if h.ends++; !h.early { // a client that has its whole response abandons its upload
 			x.needHarm(x, outcome.Err)
 		}
 	})
@@ -200,6 +201,9 @@ func (x *exchange) handle(w web.Writer, r web.Request) {
 	switch n := x.IntN(10); {
 	case n < 1:
 		x.note("%s is answered with its body unread", x)
+		if h.early = x.upload != nil; len(x.upload) > 256<<10 {
+			x.allowFailure("too much to skip, which a reply's head cannot always announce") // the next request may be on its way
+		}
 		x.answer(h.loop, w)
 	case n < 5:
 		r.Collect(func(_ web.Writer, _ web.Request, body []byte) {
