@@ -15,7 +15,8 @@ var (
 	// ErrBreak is what a run returns after Break.
 	ErrBreak = errors.New("eddy: loop broken off")
 
-	// ErrFull means that a post was refused because [Config.MaxPosts] functions are waiting.
+	// ErrFull means that a post was refused because [Config.MaxPosts] functions are waiting. A layer
+	// wraps it when a queue of its own to the loop is full.
 	ErrFull = errors.New("eddy: too many posts waiting")
 
 	// ErrPanicked is what [Remote.Call] returns if its function began and did not return.

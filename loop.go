@@ -391,8 +391,8 @@ func (l *Loop) Postponed() time.Duration { return l.postponed }
 
 const noOwner goroutine.ID = 0
 
-// IsOwner reports whether the calling goroutine is running the loop. Between runs, the owner is the
-// goroutine that last ran it, or else the one that made it. Any goroutine may call it. It lets a handle
+// IsOwner reports whether the calling goroutine owns the loop: it is running it, or ran it last, or
+// made it if it has never run. Any goroutine may call it. It lets a handle
 // that any goroutine may use treat calls from the loop differently.
 func (l *Loop) IsOwner() bool { return l.lastOwner.Load() == goroutine.Current() }
 

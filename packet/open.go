@@ -90,7 +90,7 @@ func adopt(loop *eddy.Loop, conn net.Conn, config Config) (*Socket, error) {
 // error matches [errors.ErrUnsupported].
 //
 // What this socket has already taken from the system cannot go to another holder. So from now on Close
-// takes effect only once Data has seen that, and until then writes still work. If the socket is paused or
+// first delivers those datagrams to Data, and until then writes still work. If the socket is paused or
 // has no Data, it closes at once, and Closed gets an error that counts the dropped datagrams.
 //
 // On Linux, File turns UDP_GRO off. If that was on, this socket must first take all that has arrived.

@@ -11,7 +11,7 @@ import (
 
 // Config says which streams a child has, and how it is ended. A field left zero takes its default.
 type Config struct {
-	// Stdin, Stdout and Stderr each ask for a stream, and are its first handler. Where one is nil the
+	// A handler in Stdin, Stdout or Stderr makes that file a stream with that handler. Where one is nil the
 	// child gets what the Cmd's field of that name says: by default, the null device.
 	//
 	// Close the input stream, or a child that reads to the end waits for ever. An output stream whose first

@@ -2,7 +2,7 @@ package stream
 
 // AfterClose has fn called once the stream has closed, after the Closed callback of whichever handler it
 // has by then, and with the same error. It is for code that hands a stream out and has to know its end.
-// Several functions run in the order of their calls. It panics if Closed has had its turn already.
+// Several functions run in the order of their calls. It panics if the stream's close has been reported already.
 func (s *Stream) AfterClose(fn func(error)) {
 	s.assertOwner("Stream.AfterClose")
 	if fn == nil || s.phase == reported {

@@ -55,8 +55,8 @@ func (s *Stream) unansweredChanged() {
 // while [Config.MaxJobs] are unanswered, and the default close at end of file waits for them.
 //
 // The work must not use the stream or bytes borrowed from it. Its panic, or a refusal by the pool,
-// reaches answer as the error. When the stream closes, its jobs are cancelled and not answered, though
-// not while the close waits for a Reply, which an answer may be about to finish. To close after the
+// reaches answer as the error. When the stream closes, its jobs are cancelled and not answered. While
+// a Reply is unfinished they go on, since an answer may finish it. To close after the
 // last answer, as an EOF or Shutdown callback may want to, offload one more job and close in its answer.
 func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, error), answer func(T, error)) {
 	s.assertOwner("Offload")

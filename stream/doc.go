@@ -1,7 +1,7 @@
 // Package stream runs buffered two-way connections on an event loop.
 //
 // A [Stream] calls its [Handler] as bytes arrive, and queues what is written to it until the peer
-// can take it. Streams come from [Listen], [Dial], [Adopt], [Pair] and [Stack], and all behave
+// can take it. Streams come from [Listen], [Dial], [Adopt], [Pair], [Pipe] and [Stack], and all behave
 // alike. [Relay] joins two of them, and a [Server] accepts for one loop or several, and shuts down gracefully.
 //
 // # Goroutines

@@ -61,10 +61,10 @@ func (s *Stream) Handler() *Handler {
 // handler must not be changed while a stream has it.
 //
 // The new handler is told of an end of file or a shutdown that came before it, and without an EOF
-// callback gets the default close. One that is set by the EOF or Shutdown callback itself is told only
-// if it has another function for that; closures of one literal, or values of one method, count as one.
-// If the stream has closed and no handler has had a Closed
-// callback, the first that has one is told.
+// callback gets the default close. If an EOF or Shutdown callback sets a handler, that handler's callback
+// for the same event runs too, unless it is the same function. Functions are compared by their code, not
+// by what they capture. If the stream has closed and no handler has had a Closed callback, the first
+// that has one is told.
 func (s *Stream) SetHandler(h *Handler) {
 	s.assertOwner("Stream.SetHandler")
 	if h == nil {

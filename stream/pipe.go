@@ -22,7 +22,7 @@ func Pipe(loop *eddy.Loop, config Config) (r, w *Stream, err error) {
 }
 
 // EndInput stops waiting for the writers of an adopted pipe. What the pipe holds now, up to 16 MiB, is
-// delivered at the handler's pace, and then end of file. It reports whether that cut a writer off.
+// delivered at the handler's pace, and then end of file. It reports whether a writer still had the pipe open.
 //
 // It does nothing once the input has ended, and panics for a socket, a pair or a filter.
 func (s *Stream) EndInput() (cut bool) {

@@ -25,8 +25,9 @@ func Relay(a, b *Stream, done func(error)) { startRelay("Relay", a, b, RelayConf
 // RelayConfig holds the settings of [StartRelay]. With the zero value it does what [Relay] does.
 type RelayConfig struct {
 	// OneWay copies only from a to b, as from a pipe to a socket, and leaves the handler of b alone. The
-	// input of b can go to the program, or to another one-way relay. At the end of a's input, b gets
-	// CloseWrite, and once that is through Close, if nothing reads it. Until then b puts off its default close.
+	// input of b can go to the program, or to another one-way relay. When a's input ends, b's output is
+	// closed. Once that has been sent b is closed too, unless something reads from it. Until then b puts off
+	// its default close.
 	//
 	// If b ends first, a is closed or reset with it, unless another relay is still writing to a. The rest of
 	// a's input is then discarded. To end a all the same, do so in b's Closed callback.

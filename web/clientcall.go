@@ -90,7 +90,7 @@ func (c Call) holdBody(paused bool) {
 }
 
 // A Response is a handle on what a server has answered. It is a small value that belongs to the client's loop, and
-// works until the request's last callback returns. From then on its methods return zero values, so it never shows
+// works until the request's done function returns. From then on its methods return zero values, so it never shows
 // another response.
 type Response struct {
 	x      *call
@@ -172,7 +172,7 @@ func (r Response) TLS() *tls.ConnectionState {
 }
 
 // Hijack gives the program the stream of a response with status 101, with the input that followed the head. The
-// stream has no handler and no timeouts, and no longer counts as the client's. If the request's last callback
+// stream has no handler and no timeouts, and no longer counts as the client's. If the request's done function
 // does not take it, it is closed. Hijack fails with [ErrEnded] if there is no stream to take.
 func (r Response) Hijack() (*stream.Stream, error) {
 	x := r.call()

@@ -110,8 +110,8 @@ func (c Call) End() error {
 }
 
 // Full reports whether a producer of the request's body should stop: too much of it waits to be sent, or Write
-// would fail with [ErrEnded]. Writes that go on regardless end in [stream.ErrOutputLimit]. To stop at a declared
-// length is up to the producer.
+// would fail with [ErrEnded]. Writes that go on regardless end in [stream.ErrOutputLimit]. It does not become true
+// at a declared length.
 func (c Call) Full() bool {
 	if c.checkWriting() != nil {
 		return true

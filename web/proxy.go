@@ -24,8 +24,11 @@ const statusClientLeft = 499
 // ProxyConfig holds the settings of a reverse proxy. The zero value is the right one for most programs.
 type ProxyConfig struct {
 	// Client is the configuration of the client that each loop gets. Four defaults differ. MaxConns has no
-	// limit, so that long replies never hold up other requests: the server's own limit bounds them. MaxIdle is
-	// 1,024, a read takes up to 256 KiB, and Proxy is none.
+	// limit, so that long replies never hold up other requests. MaxIdle is 1,024, a read takes up to 256 KiB,
+	// and Proxy is none.
+	//
+	// A request takes two descriptors, and gets 502 if there is no second. So keep the server's MaxConns
+	// under half the process's limit.
 	//
 	// There must be no Jar, which would give one user's cookies to another.
 	Client ClientConfig

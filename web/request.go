@@ -161,7 +161,7 @@ func (r Request) Clone(body []byte) (*http.Request, error) {
 	return clone.WithContext(r.Context()), nil
 }
 
-// Context returns one that is cancelled when the client leaves or the request ends, with that as its cause.
+// Context returns a context that is cancelled when the client leaves or the request ends. Its cause says which.
 // Any goroutine may use it.
 func (r Request) Context() context.Context {
 	if !r.live() {
@@ -182,7 +182,7 @@ func (r Request) Context() context.Context {
 }
 
 // OnLeave has fn called if the client leaves before the reply has ended: by a failure of the connection, or by
-// its end of file. After that a reply is still possible, since the client may only have half-closed. It is not
+// its end of file. After end of file a reply is still possible, since the client may only have half-closed. It is not
 // noticed while the connection's input is held up: by a pause, or by 64 KiB that nobody has asked for.
 func (r Request) OnLeave(fn func()) {
 	if !r.Ended() {

@@ -57,8 +57,9 @@ type Config struct {
 	// it is printed by package log.
 	OnPanic func(*eddy.PanicError)
 
-	// Server is the configuration of the listener and its streams. Those do not read ahead, and their
-	// read marks apply only once they are upgraded. Their MaxRead is 256 KiB by default.
+	// Server is the configuration of the listener and its streams. The streams do not read ahead, and their
+	// read marks apply only once they are upgraded. Their MaxRead is 256 KiB by default, though until
+	// then a read takes 64 KiB at most.
 	Server stream.ServerConfig
 }
 

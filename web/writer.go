@@ -179,7 +179,7 @@ func (w Writer) Abort(err error) {
 // Full reports whether a producer should stop: the connection's output is above its high mark, or the reply has
 // ended or failed. Writes that go on regardless end in [stream.ErrOutputLimit].
 //
-// It is also true of a reply that has started and takes no body, as for HEAD. That then ends by itself.
+// It is also true once a reply without a body, such as one to HEAD, has started. Such a reply then ends without End.
 func (w Writer) Full() bool {
 	if Request(w).Ended() {
 		return true

@@ -14,8 +14,8 @@ import (
 // Split returns a callback for [stream.Handler.Data] that calls handle with each token that split finds,
 // as [Framer.Data] does with frames. If split keeps state, each stream needs a callback of its own.
 //
-// Each time that input arrives, split is shown the unfinished token again from its start. One of n bytes
-// that comes in k pieces can so take time in proportion to n times k, where a [Framer] takes n. That is
+// Each time that input arrives, split is shown the unfinished token again from its start. A token of n
+// bytes that arrives in k pieces costs O(nk), where with a [Framer] it costs O(n). That is
 // why the default of [Config.MaxSize] is [bufio.MaxScanTokenSize] here. It is the most bytes that split
 // is shown, so it counts a terminator.
 //
