@@ -98,18 +98,7 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 		n, err = s.readInKernel(room)
 	}
 	if n == 0 && err == nil && s.io.Active() {
-		arena := &s.loopState().input
-		p := arena.space(room)
-		n, err = s.calls().Read(s.io.FD(), s.kind, p)
-		switch {
-		case n == 0:
-		case ahead != nil:
-			ahead.Write(p[:n])
-		case s.unread() == 0:
-			arena.lend(s, n)
-		default:
-			s.buffers.in.Write(p[:n])
-		}
+		n, err = s.readDescriptor(room, ahead)
 	}
 	if n > 0 {
 		s.onRead(n)
@@ -120,6 +109,24 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 	if err != nil {
 		s.readFailed(err, ahead != nil)
 	}
+}
+
+// readDescriptor reads straight into the input's buffer if that is in use, and otherwise into the arena.
+func (s *Stream) readDescriptor(room int, ahead *buffer.Buffer) (int, error) {
+	if ahead == nil && s.unread() > 0 {
+		n, err := s.calls().Read(s.io.FD(), s.kind, s.buffers.in.Reserve(room))
+		_ = s.buffers.in.Commit(n)
+		return n, err
+	}
+	arena := &s.loopState().input
+	p := arena.space(room)
+	n, err := s.calls().Read(s.io.FD(), s.kind, p)
+	if n > 0 && ahead != nil {
+		ahead.Write(p[:n])
+	} else if n > 0 {
+		arena.lend(s, n)
+	}
+	return n, err
 }
 
 func (s *Stream) readFailed(err error, ahead bool) {
