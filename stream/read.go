@@ -97,8 +97,19 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 	} else if s.ext != nil && ahead == nil {
 		n, err = s.readInKernel(room)
 	}
-	if n == 0 && err == nil && s.io.Active() {
-		n, err = s.readDescriptor(room, ahead)
+	switch arena := &s.loopState().input; {
+	case n > 0 || err != nil || !s.io.Active():
+	case ahead == nil && s.unread() > 0:
+		n, err = s.calls().Read(s.io.FD(), s.kind, s.buffers.in.Reserve(room))
+		_ = s.buffers.in.Commit(n)
+	default:
+		p := arena.space(room)
+		n, err = s.calls().Read(s.io.FD(), s.kind, p)
+		if n > 0 && ahead != nil {
+			ahead.Write(p[:n])
+		} else if n > 0 {
+			arena.lend(s, n)
+		}
 	}
 	if n > 0 {
 		s.onRead(n)
@@ -109,24 +120,6 @@ func (s *Stream) read(room int, ahead *buffer.Buffer) {
 	if err != nil {
 		s.readFailed(err, ahead != nil)
 	}
-}
-
-// readDescriptor reads straight into the input's buffer if that is in use, and otherwise into the arena.
-func (s *Stream) readDescriptor(room int, ahead *buffer.Buffer) (int, error) {
-	if ahead == nil && s.unread() > 0 {
-		n, err := s.calls().Read(s.io.FD(), s.kind, s.buffers.in.Reserve(room))
-		_ = s.buffers.in.Commit(n)
-		return n, err
-	}
-	arena := &s.loopState().input
-	p := arena.space(room)
-	n, err := s.calls().Read(s.io.FD(), s.kind, p)
-	if n > 0 && ahead != nil {
-		ahead.Write(p[:n])
-	} else if n > 0 {
-		arena.lend(s, n)
-	}
-	return n, err
 }
 
 func (s *Stream) readFailed(err error, ahead bool) {
