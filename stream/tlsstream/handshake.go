@@ -162,6 +162,7 @@ func (h *handshake) finish(err error) {
 	active := h.takeTurn()
 	if active && err == nil {
 		h.s.established = true
+		h.s.lower.SetHandler(nil) // the filter sets its own, but not if the stream has just ended
 		stream.SetValue[handshake](h.s.lower, nil)
 		h.s.transport.src, h.s.transport.dst, h.s.transport.wait = nil, nil, nil
 	}
