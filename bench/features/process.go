@@ -16,14 +16,6 @@ import (
 
 func processRows() []row { return []row{startRow(1), startRow(16), outputRow(), inputRow()} }
 
-// command gives the child a session of its own on both sides, as package process does by default. The
-// kernel may schedule such a child differently.
-func command(name string, args ...string) *exec.Cmd {
-	cmd := exec.Command(name, args...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return cmd
-}
-
 // runChild calls done once the child has succeeded.
 func runChild(t *trial, loop *eddy.Loop, cmd *exec.Cmd, config process.Config, done func()) *process.Process {
 	return assert.Must(process.Start(t.ctx, loop, cmd, config, func(_ eddy.ChildStatus, err error) {
@@ -42,7 +34,7 @@ func startRow(atOnce int) row {
 			return t.shareOutOn(loop, atOnce, func(done func()) {
 				var out bytes.Buffer
 				config := process.Config{Stdin: &stream.Handler{}, Stdout: copyingTo(&out), Stderr: copyingTo(&bytes.Buffer{})}
-				runChild(t, loop, command(echo, "hello"), config, func() {
+				runChild(t, loop, exec.Command(echo, "hello"), config, func() {
 					want(out.String(), "hello\n")
 					done()
 				}).Stdin.Close()
@@ -52,8 +44,9 @@ func startRow(atOnce int) row {
 			return shareOut(atOnce, func() func() {
 				return func() {
 					var out bytes.Buffer
-					cmd := command(echo, "hello")
+					cmd := exec.Command(echo, "hello")
 					cmd.Stdin, cmd.Stdout, cmd.Stderr = &bytes.Buffer{}, &out, &bytes.Buffer{}
+					cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // as package process does by default
 					must(cmd.Run())
 					want(out.String(), "hello\n")
 				}
@@ -62,6 +55,8 @@ func startRow(atOnce int) row {
 	}
 }
 
+// pipeBlock is the unit of the rows for bulk data. Their children stay in this session, since the kernel may
+// schedule another differently.
 const pipeBlock = 64 << 10
 
 func outputRow() row {
@@ -69,7 +64,7 @@ func outputRow() row {
 		zeros := make([]byte, pipeBlock)
 		return func(n int) {
 			got := newChecker(zeros)
-			run(command("dd", "if=/dev/zero", "bs="+strconv.Itoa(pipeBlock), "count="+strconv.Itoa(n)), got)
+			run(exec.Command("dd", "if=/dev/zero", "bs="+strconv.Itoa(pipeBlock), "count="+strconv.Itoa(n)), got)
 			want(got.total, n*pipeBlock)
 		}
 	}
@@ -78,7 +73,7 @@ func outputRow() row {
 		eddy: func(t *trial) func(int) {
 			loop := t.newLoop()
 			return measure(func(cmd *exec.Cmd, out io.Writer) {
-				runChild(t, loop, cmd, process.Config{Stdout: copyingTo(out)}, func() {})
+				runChild(t, loop, cmd, process.Config{Stdout: copyingTo(out), NoGroup: true}, func() {})
 				must(loop.Run(t.ctx))
 			})
 		},
@@ -96,7 +91,7 @@ func inputRow() row {
 	measure := func(run func(cmd *exec.Cmd, n int)) func(int) {
 		return func(n int) {
 			var out bytes.Buffer
-			cmd := command("wc", "-c")
+			cmd := exec.Command("wc", "-c")
 			cmd.Stdout = &out
 			run(cmd, n)
 			want(string(bytes.TrimSpace(out.Bytes())), strconv.Itoa(n*pipeBlock))
@@ -115,7 +110,7 @@ func inputRow() row {
 						s.Close()
 					}
 				}
-				produce(runChild(t, loop, cmd, process.Config{Stdin: &stream.Handler{Drained: produce}}, func() {}).Stdin)
+				produce(runChild(t, loop, cmd, process.Config{Stdin: &stream.Handler{Drained: produce}, NoGroup: true}, func() {}).Stdin)
 				must(loop.Run(t.ctx))
 			})
 		},
