@@ -56,8 +56,8 @@ type scan struct {
 }
 
 const (
-	maxInPlace = 100     // as a bufio.Scanner allows at end of file
-	leastJoin  = 4 << 10 // a join usually ends within a token, so a short one would soon need another
+	maxInPlace = 100      // as a bufio.Scanner allows at end of file
+	leastJoin  = 64 << 10 // a join usually ends within a token, so a short one would soon need another
 )
 
 var errInPlace = fmt.Errorf("frame: the split function finds tokens without advancing: %w", io.ErrNoProgress)

@@ -101,10 +101,12 @@ func (d delimiter) cut(in stream.Input, maxSize int) ([]byte, int, error) {
 	if size := in.IndexWithin(d, 0, maxSize+len(d)); size >= 0 {
 		return in.Next(size + len(d))[:size:size], 0, nil
 	}
-	// The input may exceed the limit only by a partial delimiter, or an empty one.
 	n := in.Len()
-	for size := max(n-len(d)+1, 0); size <= min(n, maxSize); size++ {
-		// The pieces must be joined in the end. Doing it now spares each search a walk past them all.
+	if n <= maxSize {
+		return nil, n + 1, nil
+	}
+	// The input may exceed the limit only by a partial delimiter.
+	for size := max(n-len(d)+1, 0); size <= maxSize; size++ {
 		if bytes.HasPrefix(d, in.Peek(n)[size:]) {
 			return nil, n + 1, nil
 		}
