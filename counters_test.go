@@ -150,7 +150,7 @@ func (r *rig) dawdleOver(int, error) { r.dawdle() }
 func (r *rig) callAsLayer(functions ...func()) {
 	r.clock.Advance(time.Second)
 	for _, fn := range functions {
-		eddy.Attribute(r.Loop, fn)
+		eddy.MeterAs(r.Loop, fn)
 		fn()
 	}
 }
@@ -171,11 +171,11 @@ func TestMeterNamesTheFunctionWithTheLongestShare(t *testing.T) {
 func TestSharesEndWithTheirCallback(t *testing.T) {
 	r := newRig(t)
 	meter := r.Meter()
-	r.After(0, func() { eddy.Attribute(r.Loop, nothing) })
+	r.After(0, func() { eddy.MeterAs(r.Loop, nothing) })
 	r.After(0, r.dawdle)
 	r.run("")
 	assert.Equal(t, "the name", meter.Read().SlowestCallback, dawdle)
-	assert.Panics(t, "Attribute: fn must be a function", func() { eddy.Attribute(r.Loop, 1) })
+	assert.Panics(t, "MeterAs: fn must be a function", func() { eddy.MeterAs(r.Loop, 1) })
 }
 
 func TestMeterNamesNoWrapper(t *testing.T) {
@@ -212,13 +212,13 @@ func TestMeterNamesNoWrapper(t *testing.T) {
 	}
 }
 
-func TestAttributeAllocatesNothing(t *testing.T) {
+func TestMeterAsAllocatesNothing(t *testing.T) {
 	loop := newFastLoop(t, eddy.Config{})
 	for range 2 {
 		assert.Equal(t, "allocations", testing.AllocsPerRun(100, func() {
 			calls := 0
 			fn := func() { calls++ }
-			eddy.Attribute(loop, fn)
+			eddy.MeterAs(loop, fn)
 			fn()
 		}), 0)
 		loop.Meter()

@@ -141,7 +141,7 @@ type Counters struct {
 	Working time.Duration // between polls: in callbacks
 
 	Slowest         time.Duration // the longest that one callback has taken
-	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"; see [Attribute]
+	SlowestCallback string        // which, as in "main.serve.func1 (main.go:31)"; see [MeterAs]
 
 	Active  int // watchers, the library's own among them
 	Pending int // watchers whose callbacks are queued
@@ -236,16 +236,16 @@ func (m *Meter) publish(next activity) {
 	}
 }
 
-// Attribute is for a layer whose own callback calls the program's functions: call it just before
+// MeterAs is for a layer whose own callback calls the program's functions: call it just before
 // fn, so that the [Meter] names fn and not the layer. It belongs to the loop's goroutine.
 //
-// The callback's time from here to the next Attribute, or to its end, is the share of fn.
+// The callback's time from here to the next MeterAs, or to its end, is the share of fn.
 // Consecutive shares of one function add up. [Counters.SlowestCallback] names the function with the
 // longest share, while [Counters.Slowest] remains the time of the whole callback.
 //
 // With the meter off it costs one branch. With the meter on it reads the clock if the function has
 // changed, ignores a nil one, and panics if fn is not a function.
-func Attribute[F any](l *Loop, fn F) {
+func MeterAs[F any](l *Loop, fn F) {
 	if l.meter != nil {
 		l.meter.attribute(fn)
 	}
@@ -268,9 +268,9 @@ func (s *attribution) switchTo(next funcPC, now Instant) {
 }
 
 func (m *Meter) attribute(fn any) {
-	m.loop.AssertOwner("Attribute")
+	m.loop.AssertOwner("MeterAs")
 	if reflect.ValueOf(fn).Kind() != reflect.Func {
-		misuse("Attribute", "fn must be a function")
+		misuse("MeterAs", "fn must be a function")
 	}
 	m.beginShare(pcOf(fn))
 }

@@ -71,7 +71,7 @@ func (j *typedJob[T]) run() (err error) {
 
 func (j *typedJob[T]) deliver() {
 	j.finish()
-	Attribute(j.loop, j.done)
+	MeterAs(j.loop, j.done)
 	j.done(j.result, j.err)
 }
 

@@ -102,7 +102,7 @@ func (r *Remote) Call(ctx context.Context, fn func()) error {
 	err := r.postWait(ctx, "Remote.Call", func() {
 		defer close(done)
 		if decided.CompareAndSwap(false, true) {
-			Attribute(r.loop, fn)
+			MeterAs(r.loop, fn)
 			fn()
 			result = nil
 		}

@@ -152,7 +152,7 @@ func (d *dialer) finish(s *Socket, err error) {
 	d.shared.dials.Delete(d)
 	done := d.done
 	d.done = nil
-	eddy.Attribute(d.loop, done)
+	eddy.MeterAs(d.loop, done)
 	done(s, d.opError(err))
 }
 

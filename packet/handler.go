@@ -111,7 +111,7 @@ func (s *Socket) deliverHeld() {
 func (s *Socket) deliver(d *sock.Datagram) {
 	s.reads--
 	n := min(len(d.Bytes), s.config.MaxSize) // as the capacity too, or an append would run into the next datagram
-	eddy.Attribute(s.Loop(), s.handler.Data)
+	eddy.MeterAs(s.Loop(), s.handler.Data)
 	s.handler.Data(s, Datagram{d.Bytes[:n:n], peerOf(d), d.Truncated || n < len(d.Bytes)})
 }
 
@@ -121,7 +121,7 @@ func (s *Socket) report(err error) {
 	case s.flushing:
 		s.failures = append(s.failures, err)
 	case !s.closing && s.handler.Error != nil:
-		eddy.Attribute(s.Loop(), s.handler.Error)
+		eddy.MeterAs(s.Loop(), s.handler.Error)
 		s.handler.Error(s, err)
 	case errors.As(err, new(*SendError)):
 		s.unsent++

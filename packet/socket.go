@@ -282,7 +282,7 @@ func (s *Socket) reportClosed() {
 	s.handler = &noHandler
 	if closed != nil {
 		s.reported = true
-		eddy.Attribute(s.Loop(), closed)
+		eddy.MeterAs(s.Loop(), closed)
 		closed(s, s.err)
 	}
 }

@@ -181,7 +181,7 @@ func (s *Socket) reportDrained() {
 	for s.drained {
 		s.drained = false
 		if s.output.len() == 0 && !s.closing && s.handler.Drained != nil {
-			eddy.Attribute(s.Loop(), s.handler.Drained)
+			eddy.MeterAs(s.Loop(), s.handler.Drained)
 			s.handler.Drained(s)
 			s.send()
 		}

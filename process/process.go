@@ -126,7 +126,7 @@ func (p *Process) post(fn func()) { _ = p.loop().Remote().Deliver(fn) }
 // notify runs a callback of the Config.
 func (p *Process) notify(callback func(*Process)) {
 	if callback != nil {
-		eddy.Attribute(p.loop(), callback)
+		eddy.MeterAs(p.loop(), callback)
 		callback(p)
 	}
 }
@@ -224,7 +224,7 @@ func (p *Process) finish() {
 	p.unwatch()
 	p.release()
 	p.loopState.processes.Delete(p)
-	eddy.Attribute(p.loop(), p.done)
+	eddy.MeterAs(p.loop(), p.done)
 	p.done(p.status, err)
 }
 

@@ -284,7 +284,7 @@ func (s *Stream) reportClosed() {
 	}
 	if closed := s.handler.Closed; closed != nil {
 		s.clearDue(dueClosed)
-		eddy.Attribute(s.Loop(), closed)
+		eddy.MeterAs(s.Loop(), closed)
 		closed(s, s.finalError())
 	}
 }

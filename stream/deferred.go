@@ -74,7 +74,7 @@ func Offload[T any](s *Stream, pool *eddy.Pool, work func(context.Context) (T, e
 	s.unansweredChanged()
 	done := func(result T, err error) {
 		j.answer = func() {
-			eddy.Attribute(s.Loop(), answer)
+			eddy.MeterAs(s.Loop(), answer)
 			answer(result, err)
 		}
 		s.schedule()

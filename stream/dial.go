@@ -181,7 +181,7 @@ func (d *dialer) callControl(to net.Addr, fd int) (err error) {
 	if d.control == nil {
 		return nil
 	}
-	eddy.Attribute(d.s.Loop(), d.control)
+	eddy.MeterAs(d.s.Loop(), d.control)
 	guard.Run(func() { err = sock.CallControl(d.control, controlNetwork(to), to.String(), fd) }, func(p *guard.Panic) {
 		d.fail(panicError("DialConfig.Control", p))
 		p.Resume()

@@ -149,7 +149,7 @@ func (p *filterStage) call(dst, src *buffer.Buffer, room int, mode Mode) (err er
 		return p.panicked // the same input would make it panic for ever
 	}
 	p.running = true
-	eddy.Attribute(p.loop, p.run)
+	eddy.MeterAs(p.loop, p.run)
 	guard.Run(func() { err = p.run(dst, src, room, mode) }, func(cause *guard.Panic) {
 		p.running, p.panicked = false, panicError("a filter", cause)
 		cause.Resume()
@@ -185,7 +185,7 @@ func (f *filterTransport) begin(lower *Stream) {
 		return
 	}
 	lower.SetHandler(nil)
-	eddy.Attribute(lower.Loop(), handshake)
+	eddy.MeterAs(lower.Loop(), handshake)
 	handshake(lower, f.open)
 }
 

@@ -137,14 +137,14 @@ func (s *Stream) notify(e event, callback func(*Stream)) {
 // call runs a callback of the handler, unless that is nil or the stream is closing.
 func (s *Stream) call(callback func(*Stream)) {
 	if callback != nil && !s.isClosingOrEnded() {
-		eddy.Attribute(s.Loop(), callback)
+		eddy.MeterAs(s.Loop(), callback)
 		callback(s)
 	}
 }
 
 // callOutsideStep runs any other function of the program's that is given the stream.
 func (s *Stream) callOutsideStep(fn func(*Stream)) {
-	eddy.Attribute(s.Loop(), fn)
+	eddy.MeterAs(s.Loop(), fn)
 	guard.Run(func() { fn(s) }, s.callbackPanicked)
 }
 

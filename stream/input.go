@@ -122,17 +122,9 @@ func (in Input) LineWithin(end buffer.LineEnd, limit int) (line []byte, ok bool,
 	return in.Next(next)[:length:length], true, nil
 }
 
-// Rest consumes all of the input once no more can come, as for a last line that has no ending. Until
-// then it returns false and consumes nothing, and Data will run once more at end of file if input is
-// left. Input that a failure cut short is never the rest.
-func (in Input) Rest() (rest []byte, ok bool) {
-	if !in.AtEOF() {
-		return nil, false
-	}
-	return in.Next(in.Len()), true
-}
-
-// AtEOF is like Rest, but only reports whether the input is all that is left.
+// AtEOF reports whether no more input can come, so that what is left is a last line without an ending, for
+// example. If it reports false, Data runs once more at end of file if input is left. It is false for input that a
+// failure has cut short.
 func (in Input) AtEOF() bool {
 	s := in.s
 	s.assertOwner("Input.AtEOF")

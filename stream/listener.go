@@ -364,7 +364,7 @@ func (ln *Listener) backOff(err error) {
 	ln.update()
 	if !ln.failing && ln.config.OnError != nil {
 		ln.failing = true
-		eddy.Attribute(ln.io.Loop(), ln.config.OnError)
+		eddy.MeterAs(ln.io.Loop(), ln.config.OnError)
 		ln.config.OnError(&net.OpError{Op: "accept", Net: ln.Addr().Network(), Addr: ln.Addr(), Err: err})
 	}
 }

@@ -182,7 +182,7 @@ func (s *Stream) deliver() {
 	l, before := s.loopState(), s.unread()
 	if before >= s.settings.ReadLow {
 		l.replying, l.consumer = s, s.handler
-		eddy.Attribute(l.loop, s.handler.Data)
+		eddy.MeterAs(l.loop, s.handler.Data)
 		s.handler.Data(s, Input{s})
 		l.replying, l.consumer = nil, nil
 	}

@@ -183,10 +183,10 @@ func (r *ActiveRelay) closed(s *Stream) {
 func (r *ActiveRelay) report() {
 	loop := r.aToB.from.Loop()
 	if r.done != nil {
-		eddy.Attribute(loop, r.done)
+		eddy.MeterAs(loop, r.done)
 		r.done(r.Stats().Err)
 	} else if r.config.Done != nil {
-		eddy.Attribute(loop, r.config.Done)
+		eddy.MeterAs(loop, r.config.Done)
 		r.config.Done(r.Stats())
 	}
 }

@@ -67,7 +67,7 @@ func (srv *Server) BeginShutdown(grace time.Duration, done func(error)) {
 				err = ErrShutdown
 			}
 			if done != nil {
-				eddy.Attribute(loop, done)
+				eddy.MeterAs(loop, done)
 				done(err)
 			}
 		})

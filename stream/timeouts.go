@@ -187,7 +187,7 @@ func (s *Stream) timeOut(d Direction) {
 		s.abort(os.ErrDeadlineExceeded)
 	case s.handler.Timeout != nil:
 		s.Pause(d)
-		eddy.Attribute(s.Loop(), s.handler.Timeout)
+		eddy.MeterAs(s.Loop(), s.handler.Timeout)
 		s.handler.Timeout(s, d)
 	case s.phase == connecting, d&Writing != 0 && s.sendable() > 0:
 		s.abort(os.ErrDeadlineExceeded) // a close would only wait for the same peer again

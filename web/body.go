@@ -126,7 +126,7 @@ func (x *exchange) readBody() bool {
 		x.collect(piece)
 	case len(piece) > 0:
 		written := x.written
-		eddy.Attribute(x.conn.shard.loop, x.onData)
+		eddy.MeterAs(x.conn.shard.loop, x.onData)
 		x.onData(piece)
 		x.waitsForRoom = x.wasFull && x.written > written
 	}
@@ -140,7 +140,7 @@ func (x *exchange) deliverEnd(body []byte) {
 		return
 	}
 	w, r := x.handles()
-	eddy.Attribute(x.conn.shard.loop, x.onCollect)
+	eddy.MeterAs(x.conn.shard.loop, x.onCollect)
 	x.onCollect(w, r, body)
 	x.dropCollected()
 }

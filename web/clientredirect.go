@@ -62,7 +62,7 @@ func (x *call) mayFollow(to *url.URL) bool {
 	if x.onRedirect == nil {
 		return true
 	}
-	eddy.Attribute(x.set.loop, x.onRedirect)
+	eddy.MeterAs(x.set.loop, x.onRedirect)
 	return x.onRedirect(x.response(), to)
 }
 

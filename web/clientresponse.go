@@ -68,7 +68,7 @@ func (x *call) takeInterim(show func(Response)) {
 
 func (x *call) show(fn func(Response)) {
 	if fn != nil {
-		eddy.Attribute(x.set.loop, fn)
+		eddy.MeterAs(x.set.loop, fn)
 		fn(x.response())
 	}
 }
@@ -165,7 +165,7 @@ func (x *call) deliver(piece []byte) {
 	switch {
 	case len(piece) == 0:
 	case x.onData != nil:
-		eddy.Attribute(x.set.loop, x.onData)
+		eddy.MeterAs(x.set.loop, x.onData)
 		x.onData(piece)
 	case len(piece) > x.client.config.MaxBody-x.collector.pieces.Len():
 		x.failTooLarge()

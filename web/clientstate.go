@@ -199,7 +199,7 @@ func (x *call) step() bool {
 	case x.wasFull && !x.isFull():
 		x.wasFull = false
 		if x.onDrained != nil && x.writing {
-			eddy.Attribute(x.set.loop, x.onDrained)
+			eddy.MeterAs(x.set.loop, x.onDrained)
 			x.onDrained()
 		}
 		return true
@@ -308,7 +308,7 @@ func (x *call) report() {
 		op := x.method[:min(1, len(x.method))] + strings.ToLower(x.method[min(1, len(x.method)):]) // as in package net/http
 		err = &url.Error{Op: op, URL: x.url(), Err: x.err}
 	}
-	eddy.Attribute(x.set.loop, x.done)
+	eddy.MeterAs(x.set.loop, x.done)
 	x.done(x.response(), err)
 }
 

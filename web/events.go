@@ -30,9 +30,9 @@ type EventsConfig struct {
 	KeepAlive time.Duration
 
 	// MaxBacklog is how much output may be waiting when an event is sent. Past it the reply is aborted with
-	// [ErrBacklog], or with Skip only that event is dropped. The default is 4 MiB.
-	MaxBacklog int
-	Skip       bool
+	// [ErrBacklog], or with SkipOnBacklog only that event is dropped. The default is 4 MiB.
+	MaxBacklog    int
+	SkipOnBacklog bool
 
 	// Retry, if set, tells the client how long to wait before it reconnects.
 	Retry time.Duration
@@ -93,7 +93,7 @@ func (e *Events) Send(event Event) error {
 		return err
 	}
 	if e.w.Buffered() > e.config.MaxBacklog {
-		if !e.config.Skip {
+		if !e.config.SkipOnBacklog {
 			e.w.Abort(ErrBacklog)
 		}
 		return ErrBacklog

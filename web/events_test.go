@@ -165,7 +165,7 @@ func TestASlowReaderOfEventsHoldsUpNoOther(t *testing.T) {
 	const count, backlog = 200, 64 << 10
 	padding := strings.Repeat("a", 16<<10)
 	for _, skip := range []bool{false, true} {
-		slow, source := openEvents(t, web.EventsConfig{MaxBacklog: backlog, Skip: skip})
+		slow, source := openEvents(t, web.EventsConfig{MaxBacklog: backlog, SkipOnBacklog: skip})
 		toSlow, fast := *source, slow.another()
 		fast.expect(request("GET /"), eventsHead)
 		slow.Pause(stream.Reading)

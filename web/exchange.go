@@ -88,7 +88,7 @@ func (x *exchange) begin() {
 	x.stage = handling
 	x.closes = x.head.Close || x.head.Method == http.MethodConnect
 	x.body.Reset(x.head.Length)
-	eddy.Attribute(sh.loop, sh.handler)
+	eddy.MeterAs(sh.loop, sh.handler)
 	sh.handler(x.handles())
 }
 
@@ -118,7 +118,7 @@ func (x *exchange) deliver() bool {
 
 func (x *exchange) call(fn func()) {
 	if fn != nil {
-		eddy.Attribute(x.conn.shard.loop, fn)
+		eddy.MeterAs(x.conn.shard.loop, fn)
 		fn()
 	}
 }
@@ -145,12 +145,12 @@ func (x *exchange) report() {
 	}
 	for len(x.onEnd) > 0 {
 		fn := shift(&x.onEnd)
-		eddy.Attribute(sh.loop, fn)
+		eddy.MeterAs(sh.loop, fn)
 		fn(x.outcome())
 	}
 	if sh.config.Log != nil && !x.logged {
 		x.logged = true
-		eddy.Attribute(sh.loop, sh.config.Log)
+		eddy.MeterAs(sh.loop, sh.config.Log)
 		sh.config.Log(Request{x, x.serial}, x.outcome())
 		return // it may have added to onEnd
 	}

@@ -123,7 +123,7 @@ func hasEscapedSlash(p []byte) bool {
 }
 
 func endsInSlash(r Request) bool {
-	path := r.PathBytes()
+	path := r.PeekPath()
 	return len(path) > 0 && path[len(path)-1] == '/'
 }
 

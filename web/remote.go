@@ -99,7 +99,7 @@ func (r *Remote) Do(fn func(w Writer, r Request)) error {
 				r.panicked(&eddy.PanicError{Value: value, Stack: debug.Stack()})
 			}
 		}()
-		eddy.Attribute(r.shard.loop, fn)
+		eddy.MeterAs(r.shard.loop, fn)
 		fn(r.w, Request(r.w))
 	})
 }

@@ -48,8 +48,8 @@ func (r Request) Target() string { return string(r.head().Target) }
 // Path returns the target's path with its escapes decoded, such as "/a b". It has not been cleaned.
 func (r Request) Path() string { return string(r.head().Path) }
 
-// PathBytes is like Path, but lends the bytes.
-func (r Request) PathBytes() []byte { return r.head().Path }
+// PeekPath is like Path, but lends the bytes.
+func (r Request) PeekPath() []byte { return r.head().Path }
 
 // RawPath returns the path as it was sent, such as "/a%20b".
 func (r Request) RawPath() string { return string(r.head().RawPath) }

@@ -117,7 +117,7 @@ func (router *Router) Serve(w Writer, r Request) {
 		redirectToPath(w, r, string(target.raw))
 	case found != nil:
 		r.x.route.pattern = &found.pattern
-		eddy.Attribute(r.Loop(), found.handler)
+		eddy.MeterAs(r.Loop(), found.handler)
 		found.handler(w, r)
 	default:
 		if allowed := trees.allowed(t.methods, target); allowed != "" {
@@ -208,10 +208,10 @@ func (m *routeMatch) reset() { m.pattern = nil }
 
 // PathValue returns what the wildcard called name has matched in the last [Router] that served the request, or ""
 // if there is none. Its escapes are decoded, so it may hold any byte, a slash or ".." too.
-func (r Request) PathValue(name string) string { return string(r.PathValueBytes(name)) }
+func (r Request) PathValue(name string) string { return string(r.PeekPathValue(name)) }
 
-// PathValueBytes is like PathValue, but lends the bytes.
-func (r Request) PathValueBytes(name string) []byte {
+// PeekPathValue is like PathValue, but lends the bytes.
+func (r Request) PeekPathValue(name string) []byte {
 	if !r.live() || r.x.route.pattern == nil {
 		return nil
 	}

@@ -222,7 +222,7 @@ func TestPathValuesAreThoseOfTheLastRouterAndEndWithTheRequest(t *testing.T) {
 
 	c.expect(request("GET /later/first"), "")
 	first := kept
-	assert.Equal(t, "the value after the handler", string(first.PathValueBytes("x")), "first")
+	assert.Equal(t, "the value after the handler", string(first.PeekPathValue("x")), "first")
 	reply.End()
 	c.ask(request("GET /later/second"))
 	inner.Serve(reply, first)
@@ -272,7 +272,7 @@ func withRouterRequest(t testing.TB, target string, fn func(route func() []byte)
 	var router web.Router
 	var value []byte
 	for _, pattern := range append(routerPatterns(), "other.test/", "/.files/{x...}") {
-		router.Handle(pattern, func(_ web.Writer, r web.Request) { value = r.PathValueBytes("x") })
+		router.Handle(pattern, func(_ web.Writer, r web.Request) { value = r.PeekPathValue("x") })
 	}
 	loop := eddytest.NewLoop(t, eddy.Config{})
 	client, server, err := stream.Pair(loop, stream.Config{})

@@ -20,7 +20,7 @@ import (
 )
 
 // tellPath answers with the path.
-func tellPath(w web.Writer, r web.Request) { w.Send(200, "", r.PathBytes()) }
+func tellPath(w web.Writer, r web.Request) { w.Send(200, "", r.PeekPath()) }
 
 // ok returns a reply as tellPath makes it, with any further field lines.
 func ok(body string, fields ...string) string {

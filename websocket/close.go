@@ -210,7 +210,7 @@ func (c *Conn) closed(streamErr error) {
 		outcome.Err = withUnsent(outcome.Err, unsent)
 	}
 	if callback := c.handler().Closed; callback != nil {
-		eddy.Attribute(c.Loop(), callback)
+		eddy.MeterAs(c.Loop(), callback)
 		callback(c, outcome)
 	}
 }

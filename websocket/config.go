@@ -19,9 +19,9 @@ type Config struct {
 	MaxMessage int
 
 	// MaxBacklog is how much output may be waiting when a message is sent. Past it the connection is aborted with
-	// [ErrBacklog], or with Skip only that message is dropped. The default is 4 MiB.
-	MaxBacklog int
-	Skip       bool
+	// [ErrBacklog], or with SkipOnBacklog only that message is dropped. The default is 4 MiB.
+	MaxBacklog    int
+	SkipOnBacklog bool
 
 	// PingAfter is the silence after which the peer is pinged, and PongTimeout the further silence that ends the
 	// connection with [ErrPongTimeout]. Any input counts, and neither runs while reading is paused. While the ping
@@ -75,7 +75,7 @@ func newSettings(call string, handler *Handler, c *Config) (settings, error) {
 		handler:      handler,
 		rules:        wire.Rules{MaxMessage: cmp.Or(c.MaxMessage, 1<<20)},
 		maxBacklog:   cmp.Or(c.MaxBacklog, 4<<20),
-		skip:         c.Skip,
+		skip:         c.SkipOnBacklog,
 		pingAfter:    cmp.Or(c.PingAfter, 30*time.Second),
 		pongTimeout:  cmp.Or(c.PongTimeout, 30*time.Second),
 		closeTimeout: cmp.Or(c.CloseTimeout, 5*time.Second),

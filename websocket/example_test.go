@@ -60,7 +60,7 @@ func ExampleTopic() {
 	subscriber := &websocket.Handler{Open: func(c *websocket.Conn) { c.Subscribe(&prices) }}
 	var router web.Router
 	router.Handle("GET /prices", func(w web.Writer, r web.Request) {
-		websocket.Upgrade(w, r, subscriber, websocket.Config{Skip: true, MaxBacklog: 64 << 10})
+		websocket.Upgrade(w, r, subscriber, websocket.Config{SkipOnBacklog: true, MaxBacklog: 64 << 10})
 	})
 
 	var feed <-chan float64

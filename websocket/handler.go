@@ -93,7 +93,7 @@ func (c *Conn) drained() {
 
 func (c *Conn) call(callback func(*Conn)) {
 	if callback != nil {
-		eddy.Attribute(c.Loop(), callback)
+		eddy.MeterAs(c.Loop(), callback)
 		callback(c)
 	}
 }

@@ -107,7 +107,7 @@ func (c *Conn) handle(m wire.Message) {
 			if m.Op == wire.Text {
 				l.validText = m.Data
 			}
-			eddy.Attribute(c.Loop(), callback)
+			eddy.MeterAs(c.Loop(), callback)
 			callback(c, Kind(m.Op), m.Data)
 			l.validText = nil
 		}

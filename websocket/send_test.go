@@ -160,7 +160,7 @@ func TestBacklogAbortsTheConnection(t *testing.T) {
 }
 
 func TestBacklogSkipsWholeMessagesIfAsked(t *testing.T) {
-	eachSender(t, websocket.Config{Skip: true}, func(l *link, send func(websocket.Kind, []byte) error) {
+	eachSender(t, websocket.Config{SkipOnBacklog: true}, func(l *link, send func(websocket.Kind, []byte) error) {
 		taken := l.flood(send)
 		l.peer.Resume(stream.Reading)
 		for range taken {

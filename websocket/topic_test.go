@@ -112,7 +112,7 @@ func TestSlowMemberHoldsUpNobody(t *testing.T) {
 	const count, size = 100, 100_000
 	var topic websocket.Topic
 	s := newSite(t)
-	quick, dropped, skipping := s.connect(websocket.Config{}), s.connect(websocket.Config{}), s.connect(websocket.Config{Skip: true})
+	quick, dropped, skipping := s.connect(websocket.Config{}), s.connect(websocket.Config{}), s.connect(websocket.Config{SkipOnBacklog: true})
 	for _, l := range []*link{dropped, quick, skipping} {
 		l.Subscribe(&topic)
 	}

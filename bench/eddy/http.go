@@ -23,7 +23,7 @@ func httpRoutes() {
 	router.Handle("GET /hello", func(w web.Writer, _ web.Request) { w.Text(http.StatusOK, site.Greeting) })
 	router.Handle("GET "+site.AllocationsPath, func(w web.Writer, _ web.Request) { w.Text(http.StatusOK, site.Allocations()) })
 	for _, path := range site.Paths() {
-		router.Handle("GET "+path, func(w web.Writer, r web.Request) { w.Send(http.StatusOK, "text/plain", r.PathValueBytes("id")) })
+		router.Handle("GET "+path, func(w web.Writer, r web.Request) { w.Send(http.StatusOK, "text/plain", r.PeekPathValue("id")) })
 	}
 	serveHTTP(router.Serve)
 }

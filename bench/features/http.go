@@ -279,7 +279,7 @@ func routerRow() row {
 	for i := range 40 {
 		for _, pattern := range []string{"GET @", "POST @", "GET @/{id}", "DELETE @/{id}", "GET @/{id}/notes/{x}"} {
 			pattern = strings.Replace(pattern, "@", "/api/things"+strconv.Itoa(i), 1)
-			router.Handle(pattern, func(_ web.Writer, r web.Request) { want(string(r.PathValueBytes("x")) == "678", true) })
+			router.Handle(pattern, func(_ web.Writer, r web.Request) { want(string(r.PeekPathValue("x")) == "678", true) })
 			mux.HandleFunc(pattern, func(_ http.ResponseWriter, r *http.Request) { want(r.PathValue("x"), "678") })
 		}
 	}

@@ -108,7 +108,7 @@ func (f *Framer) Data(handle func(s *stream.Stream, frame []byte)) func(*stream.
 			}
 			switch {
 			case err == nil:
-				eddy.Attribute(s.Loop(), handle)
+				eddy.MeterAs(s.Loop(), handle)
 				handle(s, frame)
 				f.deliverFront(s, handler, handle)
 			case f.overlong == Fail:
@@ -137,7 +137,7 @@ func (f *Framer) deliverFront(s *stream.Stream, handler *stream.Handler, handle 
 			return
 		}
 		p, unread = p[next:], unread-in.Discard(next)
-		eddy.Attribute(s.Loop(), handle)
+		eddy.MeterAs(s.Loop(), handle)
 		handle(s, frame)
 	}
 }
@@ -156,10 +156,10 @@ func (f *Framer) cutLast(s *stream.Stream, need int) (frame []byte, found bool, 
 	return nil, false, checkRoom(s, need)
 }
 
-// rest is [stream.Input.Rest], for a stream whose last frame needs no terminator.
+// rest consumes the input at end of file, if the stream's last frame needs no terminator.
 func (c *settings) rest(s *stream.Stream) ([]byte, bool) {
-	if c.takesRest(s) {
-		return s.Input().Rest()
+	if in := s.Input(); c.takesRest(s) && in.AtEOF() {
+		return in.Next(in.Len()), true
 	}
 	return nil, false
 }
@@ -190,7 +190,7 @@ func (c *settings) fail(s *stream.Stream, err error) {
 
 func (c *settings) report(s *stream.Stream, err error) {
 	if c.onError != nil {
-		eddy.Attribute(s.Loop(), c.onError)
+		eddy.MeterAs(s.Loop(), c.onError)
 		c.onError(s, err)
 	}
 }

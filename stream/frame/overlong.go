@@ -52,7 +52,7 @@ func (f *Framer) cutOverlong(s *stream.Stream, last []byte, err error, handle fu
 		f.report(s, err)
 		return
 	}
-	eddy.Attribute(s.Loop(), handle)
+	eddy.MeterAs(s.Loop(), handle)
 	handle(s, head[:size:size])
 }
 

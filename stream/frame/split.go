@@ -106,7 +106,7 @@ func (sc *scan) awaitMore(shown int, atEOF bool) {
 
 // try calls split. The advance that it returns lies within data.
 func (sc *scan) try(data []byte, atEOF bool) (advance int, token []byte, err error) {
-	eddy.Attribute(sc.s.Loop(), sc.split)
+	eddy.MeterAs(sc.s.Loop(), sc.split)
 	advance, token, err = sc.split(slices.Clip(data), atEOF)
 	switch {
 	case err != nil: // a bufio.Scanner takes any advance then
@@ -134,7 +134,7 @@ func (sc *scan) deliver(advance int, token []byte, err error) bool {
 		return false
 	}
 	if token != nil {
-		eddy.Attribute(sc.s.Loop(), sc.handle)
+		eddy.MeterAs(sc.s.Loop(), sc.handle)
 		sc.handle(sc.s, token)
 	}
 	if err != nil && sc.s.Handler() == sc.handler {
