@@ -47,7 +47,7 @@ func socketPair(t testing.TB) (near, far *end) {
 	dialed, err := sock.OS.Connect(sock.Addr{}, address, nil)
 	assert.OK(t, err)
 	var accepted int
-	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.OS.Accept(int(fd)) }))
+	assert.OK(t, raw.Control(func(fd uintptr) { accepted, _, err = sock.OS.Accept(int(fd), true) }))
 	assert.OK(t, err)
 	assert.OK(t, sock.OS.SetBlocking(accepted, false))
 	await(dialed, pollWrite, soon)
