@@ -44,19 +44,35 @@ func BenchmarkHello(b *testing.B) {
 }
 
 func TestIdleConnectionHoldsNoBufferOrGoroutine(t *testing.T) {
-	const count = 400
-	r := streamtest.NewFastRig(t, eddy.Config{})
 	served := 0
-	srv := assert.Must(web.Listen(r.Loop, "tcp", "127.0.0.1:0", func(w web.Writer, _ web.Request) {
+	bare := &stream.Handler{Data: func(s *stream.Stream, in stream.Input) {
+		served++
+		in.Discard(in.Len())
+		s.WriteString("hello")
+	}}
+	hello := assert.Must(web.Acceptor(func(w web.Writer, _ web.Request) {
 		served++
 		w.Text(200, "hello")
 	}, web.Config{}))
+	without := idleCost(t, &served, func(s *stream.Stream) { s.SetHandler(bare) })
+	if with := idleCost(t, &served, hello); with > without+250 {
+		t.Errorf("both ends of an idle connection take %d bytes, against %d without HTTP", with, without)
+	}
+}
+
+// idleCost returns the heap that both ends of a connection take after one request.
+func idleCost(t *testing.T, served *int, accept func(*stream.Stream)) int {
+	const count = 400
+	r := streamtest.NewFastRig(t, eddy.Config{})
+	defer r.Close() // select has too few descriptors for two of these
+	srv := assert.Must(stream.ListenLoop(r.Loop, "tcp", "127.0.0.1:0", stream.ServerConfig{}))
+	srv.Serve(accept)
 	visit := func() {
 		conn := assert.Must(net.Dial("tcp", srv.Addr().String()))
 		assert.Must(io.WriteString(conn, request("GET /", "Padding: "+strings.Repeat("x", 2000))))
 		assert.Must(stream.Adopt(r.Loop, conn, stream.Config{})) // to keep it open
-		before := served
-		r.Until("the request", func() bool { return served > before })
+		before := *served
+		r.Until("the request", func() bool { return *served > before })
 	}
 	heap := func() int {
 		var stats runtime.MemStats
@@ -70,7 +86,8 @@ func TestIdleConnectionHoldsNoBufferOrGoroutine(t *testing.T) {
 	for range count {
 		visit()
 	}
-	if each := (heap() - before) / count; each > 1000 || runtime.NumGoroutine() > goroutines {
-		t.Errorf("both ends of an idle connection take %d bytes, and %d goroutines are left", each, runtime.NumGoroutine()-goroutines)
+	if left := runtime.NumGoroutine() - goroutines; left > 0 {
+		t.Errorf("%d goroutines are left", left)
 	}
+	return (heap() - before) / count
 }
