@@ -177,6 +177,17 @@ type filterTransport struct {
 	cutShort bool // that call is a Flush, for the output is not whole
 }
 
+// beneathFilter is the handler of a stream whose filter is open.
+var beneathFilter Handler
+
+func init() {
+	arrived := func(lower *Stream) {
+		lower.addWait(Reading, waitFilter) // until the filter has seen this
+		lower.above().wake(eddy.Read)
+	}
+	beneathFilter = Handler{Data: func(lower *Stream, _ Input) { arrived(lower) }, EOF: arrived}
+}
+
 func (f *filterTransport) begin(lower *Stream) {
 	handshake := f.handshake
 	f.handshake = nil
@@ -204,12 +215,8 @@ func (f *filterTransport) open(err error) {
 	f.opened = true
 	s.setConnected(true)
 	s.schedule()
-	arrived := func(lower *Stream) {
-		lower.addWait(Reading, waitFilter) // until it has seen this
-		s.wake(eddy.Read)
-	}
 	f.lower.removeWait(Reading, waitProgram) // which the handshake may have left
-	f.lower.SetHandler(&Handler{Data: func(lower *Stream, _ Input) { arrived(lower) }, EOF: arrived})
+	f.lower.SetHandler(&beneathFilter)
 	if f.lower.failed {
 		s.fail(f.lower.err())
 	} else if f.flushDue {

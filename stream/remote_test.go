@@ -226,7 +226,8 @@ func TestRemoteWritesRacingAResetAreRefusedOrCounted(t *testing.T) {
 		writers.Wait()
 		err := farmAwait(f, g.closed)
 		sent := int(f.Stats().BytesWritten - before)
-		if unsent, n := streamtest.Unsent(err), int(accepted.Load()); err == nil || sent+unsent < n || unsent > n {
+		missedReset := err == nil && !streamtest.UnderWine // which shows a reset as an end of file
+		if unsent, n := streamtest.Unsent(err), int(accepted.Load()); missedReset || sent+unsent < n || unsent > n {
 			t.Errorf("%d bytes were accepted and %d sent, and Closed was told %v", n, sent, err)
 		}
 	}

@@ -69,7 +69,7 @@ func heapEach[T any](open func() T) int {
 		runtime.ReadMemStats(&stats)
 		return int(stats.HeapAlloc)
 	}
-	kept := make([]T, 100)
+	kept := make([]T, 400) // so many that what is allocated only once hardly counts
 	open()
 	before := live()
 	for i := range kept {
