@@ -20,33 +20,37 @@ func (q *List[T]) Len() int { return q.len }
 func (q *List[T]) Front() T { return q.first.item }
 
 // Push adds an item, at a link that is in no list.
-func (q *List[T]) Push(link *Link[T], item T) {
-	link.item, link.prev = item, q.last
-	if q.last == nil {
-		q.first = link
-	} else {
-		q.last.next = link
-	}
-	q.last = link
+func (q *List[T]) Push(link *Link[T], item T) { q.insert(link, item, q.last, nil) }
+
+// insert is like Push, but puts the item between prev and next, where nil is an end of the list.
+func (q *List[T]) insert(link *Link[T], item T, prev, next *Link[T]) {
+	link.item = item
+	q.join(prev, link)
+	q.join(link, next)
 	q.len++
 }
 
 // Remove takes a link out, and reports whether it was there. It must not be in another list.
 func (q *List[T]) Remove(link *Link[T]) bool {
-	switch {
-	case link.prev != nil:
-		link.prev.next = link.next
-	case q.first == link:
-		q.first = link.next
-	default:
+	if link.prev == nil && q.first != link {
 		return false
 	}
-	if link.next == nil {
-		q.last = link.prev
-	} else {
-		link.next.prev = link.prev
-	}
+	q.join(link.prev, link.next)
 	*link = Link[T]{}
 	q.len--
 	return true
+}
+
+// join makes b follow a, where nil is an end of the list.
+func (q *List[T]) join(a, b *Link[T]) {
+	if a == nil {
+		q.first = b
+	} else {
+		a.next = b
+	}
+	if b == nil {
+		q.last = a
+	} else {
+		b.prev = a
+	}
 }

@@ -5,15 +5,14 @@ import "iter"
 // A Map keeps its keys in the order they were added. It adds and deletes in constant time, and allocates
 // only to grow. The zero value is empty.
 type Map[K comparable, V any] struct {
-	entries     map[K]*entry[K, V]
-	first, last *entry[K, V]
-	spare       *entry[K, V] // linked by next
+	entries map[K]*Link[entry[K, V]]
+	order   List[entry[K, V]]
+	spare   *Link[entry[K, V]] // linked by next
 }
 
 type entry[K comparable, V any] struct {
-	key        K
-	value      V
-	prev, next *entry[K, V]
+	key   K
+	value V
 }
 
 // Len returns the number of keys.
@@ -22,46 +21,30 @@ func (m *Map[K, V]) Len() int { return len(m.entries) }
 // Get returns the value of key, and whether it is there.
 func (m *Map[K, V]) Get(key K) (value V, ok bool) {
 	if e := m.entries[key]; e != nil {
-		return e.value, true
+		return e.item.value, true
 	}
 	return value, false
 }
 
 // Put sets the value of key. A new key goes last.
-func (m *Map[K, V]) Put(key K, value V) { m.insert(key, value, m.last, nil) }
+func (m *Map[K, V]) Put(key K, value V) { m.insert(key, value, m.order.last, nil) }
 
 // insert sets the value of key. A new key goes between prev and next, where nil is an end of the list.
-func (m *Map[K, V]) insert(key K, value V, prev, next *entry[K, V]) {
+func (m *Map[K, V]) insert(key K, value V, prev, next *Link[entry[K, V]]) {
 	if e := m.entries[key]; e != nil {
-		e.value = value
+		e.item.value = value
 		return
 	}
 	if m.entries == nil {
-		m.entries = make(map[K]*entry[K, V])
+		m.entries = make(map[K]*Link[entry[K, V]])
 	}
 	e := m.spare
 	if e == nil {
-		e = new(entry[K, V])
+		e = new(Link[entry[K, V]])
 	}
 	m.spare = e.next
-	*e = entry[K, V]{key: key, value: value, prev: prev, next: next}
 	m.entries[key] = e
-	m.link(prev, e)
-	m.link(e, next)
-}
-
-// link makes b follow a, where nil is an end of the list.
-func (m *Map[K, V]) link(a, b *entry[K, V]) {
-	if a == nil {
-		m.first = b
-	} else {
-		a.next = b
-	}
-	if b == nil {
-		m.last = a
-	} else {
-		b.prev = a
-	}
+	m.order.insert(e, entry[K, V]{key, value}, prev, next)
 }
 
 // Delete removes key, and reports whether it was there.
@@ -71,24 +54,23 @@ func (m *Map[K, V]) Delete(key K) bool {
 		return false
 	}
 	delete(m.entries, key)
-	m.link(e.prev, e.next)
-	*e = entry[K, V]{next: m.spare}
-	m.spare = e
+	m.order.Remove(e)
+	e.next, m.spare = m.spare, e
 	return true
 }
 
 // First returns the first key and its value. The map must not be empty.
-func (m *Map[K, V]) First() (K, V) { return m.first.key, m.first.value }
+func (m *Map[K, V]) First() (K, V) { return m.order.first.item.key, m.order.first.item.value }
 
 // Last returns the last key and its value. The map must not be empty.
-func (m *Map[K, V]) Last() (K, V) { return m.last.key, m.last.value }
+func (m *Map[K, V]) Last() (K, V) { return m.order.last.item.key, m.order.last.item.value }
 
 // All yields the entries in order. The one just yielded may be deleted, but no other.
 func (m *Map[K, V]) All() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		for e := m.first; e != nil; {
+		for e := m.order.first; e != nil; {
 			next := e.next
-			if !yield(e.key, e.value) {
+			if !yield(e.item.key, e.item.value) {
 				return
 			}
 			e = next
@@ -103,4 +85,4 @@ type Set[K comparable] struct{ Map[K, struct{}] }
 func (s *Set[K]) Add(key K) { s.Put(key, struct{}{}) }
 
 // AddFirst puts key first, unless it is there.
-func (s *Set[K]) AddFirst(key K) { s.insert(key, struct{}{}, nil, s.first) }
+func (s *Set[K]) AddFirst(key K) { s.insert(key, struct{}{}, nil, s.order.first) }

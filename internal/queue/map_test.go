@@ -15,7 +15,7 @@ func TestMapAgreesWithAList(t *testing.T) {
 		i := slices.Index(want, key)
 		switch {
 		case random.IntN(4) == 0:
-			m.insert(key, -key, nil, m.first)
+			m.insert(key, -key, nil, m.order.first)
 			if i < 0 {
 				want = slices.Insert(want, 0, key)
 			}
