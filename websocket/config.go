@@ -14,8 +14,8 @@ type Config struct {
 	// MaxMessage is the longest message that is received, both as it was sent and after inflating. A longer one ends
 	// the connection with [ErrTooLarge]. The default is 1 MiB, and the most is 512 MiB.
 	//
-	// A message over 64 KiB also does, with [stream.ErrMemoryLimit], if those that its loop has partly received
-	// take more than the stream's MaxLoopMemory.
+	// A loop's partly received messages share the stream's MaxLoopMemory. Past that, one over 64 KiB ends its
+	// connection with [stream.ErrMemoryLimit].
 	MaxMessage int
 
 	// MaxBacklog is how much output may be waiting when a message is sent. Past it the connection is aborted with
@@ -29,15 +29,16 @@ type Config struct {
 	// 30 s. A negative PingAfter turns both off.
 	PingAfter, PongTimeout time.Duration
 
-	// CloseTimeout is how long a close waits for the peer's: see [ErrCloseTimeout]. It starts again while output is
-	// waiting, of which the peer must take some in each PongTimeout, and once more after a backlog. The default is 5 s.
+	// CloseTimeout is how long a close waits for the peer's: see [ErrCloseTimeout]. The default is 5 s. While earlier
+	// output is still being sent the wait goes on, provided that the peer takes some in each PongTimeout. After such a
+	// backlog, the peer has at least a whole CloseTimeout to answer.
 	CloseTimeout time.Duration
 
 	// Deflate compresses messages of 512 bytes or more, if the peer agrees to permessage-deflate.
 	Deflate bool
 
-	// Subprotocols are those that a client offers, or that a server knows, best first. A server takes the first of its own
-	// that was offered, and otherwise none: see [Conn.Subprotocol].
+	// Subprotocols lists those that a client offers or a server supports, best first. A server picks the first in
+	// its list that the client has offered, or none: see [Conn.Subprotocol].
 	Subprotocols []string
 
 	// AllowOrigin is asked by a server about a request whose Origin is not the host and port in its Host. By

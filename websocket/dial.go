@@ -31,7 +31,7 @@ type DialConfig struct {
 	Client web.ClientConfig
 }
 
-// Dial begins to connect to a ws or wss URL, which is otherwise as for a [web.ClientRequest], and returns at once. It
+// Dial begins to connect to a ws or wss URL, and returns at once. The URL is sent as it is, so escape it first. Dial
 // fails only for arguments that can never work. Redirects are not followed. Once it has connected, ctx no longer matters.
 //
 // Later, on the loop, done runs exactly once. It is given the connection, whose Open comes next, or else an error: one

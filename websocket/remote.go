@@ -12,7 +12,8 @@ import (
 )
 
 // A Remote is the part of a connection that any goroutine may use. The calls that one goroutine makes on it take effect
-// in order, and a message that it accepts goes before any close. Its messages have no order with those of a [Topic].
+// in order, and a message that it accepts goes before any close. Its messages may overtake, or be overtaken
+// by, those of a [Topic].
 type Remote struct {
 	c       *Conn
 	stream  *stream.Remote
