@@ -128,7 +128,8 @@ func (c *clientConn) dial() error {
 			return err
 		}
 	}
-	if c.tunneling = p.proxy != nil && p.key.tunnel; c.tunneling {
+	c.tunneling = p.proxy != nil && p.key.tunnel
+	if c.tunneling {
 		head := fmt.Appendf(nil, "CONNECT %[1]s HTTP/1.1\r\nHost: %[1]s\r\n", p.server.Host)
 		c.s.Write(append(p.appendProxyAuth(head), "\r\n"...))
 	}

@@ -78,7 +78,8 @@ func (set *callSet) feed() {
 func (set *callSet) runReady() {
 	// Between two runs a server may have closed an idle connection, so what the poll has found goes first. Once is
 	// enough: a loop with a budget or a small batch may never run it in the iteration in which it was fed.
-	if set.yielded = set.fedIn != set.loop.Iterations() && !set.yielded; set.yielded {
+	set.yielded = set.fedIn != set.loop.Iterations() && !set.yielded
+	if set.yielded {
 		set.feed()
 		return
 	}

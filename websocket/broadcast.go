@@ -141,7 +141,8 @@ func (q *broadcastQueue) takeArrived() bool {
 		q.taken = append(q.taken, b)
 	}
 	q.arrived = slices.Delete(q.arrived, 0, len(q.arrived))
-	if q.awake = q.next < q.end(); !q.awake && cap(q.taken) > maxSpare {
+	q.awake = q.next < q.end()
+	if !q.awake && cap(q.taken) > maxSpare {
 		q.arrived, q.taken, q.positions = nil, nil, nil
 	}
 	return q.awake
@@ -171,7 +172,8 @@ func (q *broadcastQueue) deliverOne() (n int) {
 		q.beginRun()
 	}
 	n, members := q.run.plain.Len(), q.at(q.next).shard.members
-	if q.owed = min(q.owed, len(members)); q.owed > 0 {
+	q.owed = min(q.owed, len(members))
+	if q.owed > 0 {
 		q.owed--
 		q.sendRun(members[q.owed].c)
 	}

@@ -36,7 +36,8 @@ func (l *loopState) scheduleOpen(c *Conn) {
 func (l *loopState) reportOpen() {
 	done := 0
 	defer func() {
-		if l.unopened = slices.Delete(l.unopened, 0, done); len(l.unopened) > 0 {
+		l.unopened = slices.Delete(l.unopened, 0, done)
+		if len(l.unopened) > 0 {
 			l.opener.Feed()
 		}
 	}()

@@ -37,7 +37,8 @@ func (c *Conn) sendPing() {
 		timeout := c.settings.Value().pongTimeout
 		c.s.SetTimeouts(stream.Timeouts{Read: timeout, Write: timeout})
 	}
-	if c.ping = pingSent; c.s.Buffered() > 0 {
+	c.ping = pingSent
+	if c.s.Buffered() > 0 {
 		c.ping = pingQueued
 	}
 	c.sendControl(wire.Ping, nil)

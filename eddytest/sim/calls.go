@@ -184,7 +184,8 @@ func (p *process) SetKeepAlive(fd int, period time.Duration) error {
 	case *listener:
 		f.keepAlive = period
 	case *tcpSocket:
-		if f.keepAlive = period; f.state == established && f.isCutOff() {
+		f.keepAlive = period
+		if f.state == established && f.isCutOff() {
 			f.startTimer()
 		}
 	}

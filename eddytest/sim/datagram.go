@@ -136,7 +136,8 @@ func (c *datagramIO) Receive(s *sock.DatagramSocket, limit, size int) ([]sock.Da
 		g := u.in.Pop()
 		u.used -= len(g.bytes) + datagramOverhead
 		d := sock.Datagram{Bytes: g.bytes[:min(len(g.bytes), size)], Truncated: len(g.bytes) > size}
-		if d.Peer = addrOf(g.from); s.Wildcard {
+		d.Peer = addrOf(g.from)
+		if s.Wildcard {
 			d.Local = addrOf(netip.AddrPortFrom(g.to.Addr(), 0))
 		}
 		if h.sim.trace != nil {

@@ -100,7 +100,8 @@ func (p *process) receiveSYN(g *segment) {
 		p.sim.launch(&segment{path: back, to: client, kind: reset}, back.send(0))
 	default:
 		c := &tcpSocket{local: client.remote, remote: client.local, peer: client, path: back, listener: ln, state: synReceived, keepAlive: ln.keepAlive}
-		if c.process = p; client.state == synSent || client.peer == nil {
+		c.process = p
+		if client.state == synSent || client.peer == nil {
 			client.peer = c
 		}
 		c.register()

@@ -155,7 +155,8 @@ func (b *backend) Wake() {
 	if !b.process.sim.isOwner() {
 		return
 	}
-	if b.woken = true; b.waiter != nil {
+	b.woken = true
+	if b.waiter != nil {
 		b.waiter.fire()
 	}
 }

@@ -157,7 +157,8 @@ func (s *scheduler) park(deadline int64) bool {
 // parkUntil is like park, but also ends once ready holds.
 func (s *scheduler) parkUntil(ready func() bool, deadline int64) bool {
 	t := s.current
-	if t.ready = ready; t != &s.test {
+	t.ready = ready
+	if t != &s.test {
 		s.awaiting = append(s.awaiting, t)
 	}
 	defer func() { t.ready = nil }()

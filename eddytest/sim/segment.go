@@ -285,7 +285,8 @@ func (c *tcpSocket) fire() {
 		c.retry(synAckRetries, func() { c.send(synAck, 0) })
 	case c.acked < c.written:
 		c.retry(dataRetries, func() {
-			if c.sent = c.acked; !c.transmit() {
+			c.sent = c.acked
+			if !c.transmit() {
 				c.send(probe, 0) // the window is closed
 			}
 		})

@@ -134,7 +134,8 @@ func (b *backupLink) receive(s *stream.Stream, line []byte) {
 		s.Abort(nil)
 		return
 	}
-	if b.stored = stored; !b.up {
+	b.stored = stored
+	if !b.up {
 		b.logf("backup %s is up, with %d entries", b.address, stored)
 		b.up, b.sent = true, stored
 		b.sendEntries()

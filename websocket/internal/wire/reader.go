@@ -87,7 +87,8 @@ func (r *Reader) Next(in []byte, rules Rules, scratch *Scratch) (n int, m Messag
 			}
 			return end, Message{Op: h.Op, Data: scratch.payload(&h, in[n:end])}, nil
 		}
-		if r.frame = h; h.Op != Continuation {
+		r.frame = h
+		if h.Op != Continuation {
 			r.op, r.compressed = h.Op, h.Compressed
 		}
 	}
