@@ -217,10 +217,10 @@ func TestAThousandChildrenOnOneLoopHoldNoThreads(t *testing.T) {
 			assert.OK(t, watchers[i].StartPid(pid))
 		}
 		r.step("")
-		threads, goroutines = pprof.Lookup("threadcreate").Count()-threads, runtime.NumGoroutine()-goroutines
-		if threads > n/20 || goroutines > 2 {
-			t.Errorf("the watchers took %d threads and %d goroutines", threads, goroutines)
+		if added := pprof.Lookup("threadcreate").Count() - threads; added > n/20 {
+			t.Errorf("the watchers took %d threads", added)
 		}
+		assert.GoroutinesAtMost(t, goroutines+2)
 		feed.Close()
 		assert.OK(t, r.Run(timeoutContext(t))) // starting them may have used up the rig's timeout
 		assert.Equal(t, "the number of exits", exits, n)

@@ -9,6 +9,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/sock"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/packet"
 )
 
@@ -75,7 +76,7 @@ func TestEchoAllocatesNothingOfItsOwn(t *testing.T) {
 func TestIdleSocketHoldsNoBuffer(t *testing.T) {
 	const sockets, allowed = 200, 1024
 	loop := plainLoop(t)
-	heapAfter := func(n int) int64 {
+	heapAfter := func(n int) int {
 		for range n {
 			s, answered := open(t, loop, "127.0.0.1:0"), false
 			s.SetHandler(&packet.Handler{Data: func(*packet.Socket, packet.Datagram) { answered = true }})
@@ -87,10 +88,7 @@ func TestIdleSocketHoldsNoBuffer(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int64(stats.HeapAlloc)
+		return assert.LiveHeap()
 	}
 	before := heapAfter(1)
 	if each := (heapAfter(sockets) - before) / sockets; each > allowed {

@@ -140,7 +140,7 @@ func TestRunningChildrenHaveNoGoroutines(t *testing.T) {
 		r.startCmd(exec.Command("cat"), process.Config{Stdin: h, Stdout: h, Stderr: h, Started: func(*process.Process) { started++ }})
 	}
 	r.Until("the starts", func() bool { return started == 30 })
-	assert.Eventually(t, "the goroutines end", func() bool { return runtime.NumGoroutine() <= before+2 }) // those of SIGCHLD
+	assert.GoroutinesAtMost(t, before+2) // those of SIGCHLD
 }
 
 func TestStatusSurvivesAWatcherOfAnyChild(t *testing.T) {

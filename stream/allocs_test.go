@@ -4,7 +4,6 @@ package stream_test
 
 import (
 	"bytes"
-	"runtime"
 	"testing"
 
 	"example.com/eddy"
@@ -52,11 +51,7 @@ func TestStreamsThatCloseWithTheirLoopShareScratchMemory(t *testing.T) {
 	for range streams / 2 {
 		streamKinds["tcp"].Connect(t, r.Loop, stream.Config{})
 	}
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	assert.OK(t, r.Close())
-	runtime.ReadMemStats(&after)
-	if each := (after.TotalAlloc - before.TotalAlloc) / streams; each > 4<<10 {
+	if each := assert.Allocated(func() { assert.OK(t, r.Close()) }) / streams; each > 4<<10 {
 		t.Errorf("closing allocated %d bytes for each stream", each)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -51,11 +50,8 @@ func TestCollectingStopsAtTheLimit(t *testing.T) {
 
 func TestDeclaredLengthReservesNoMemory(t *testing.T) {
 	c := newWire(t, tellLength, web.Config{MaxBody: 1 << 30})
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	c.expect(request("POST /", "Content-Length: 1000000000")+"some", "")
-	runtime.ReadMemStats(&after)
-	assert.Equal(t, "allocating little", after.TotalAlloc-before.TotalAlloc < 10<<20, true)
+	allocated := assert.Allocated(func() { c.expect(request("POST /", "Content-Length: 1000000000")+"some", "") })
+	assert.Equal(t, "allocating little", allocated < 10<<20, true)
 }
 
 func TestCollectedBodiesCountAgainstTheLoopsMemory(t *testing.T) {

@@ -74,20 +74,11 @@ func idleCost(t *testing.T, served *int, accept func(*stream.Stream)) int {
 		before := *served
 		r.Until("the request", func() bool { return *served > before })
 	}
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	visit()
-	goroutines, before := runtime.NumGoroutine(), heap()
+	goroutines, before := runtime.NumGoroutine(), assert.LiveHeap()
 	for range count {
 		visit()
 	}
-	if left := runtime.NumGoroutine() - goroutines; left > 0 {
-		t.Errorf("%d goroutines are left", left)
-	}
-	return (heap() - before) / count
+	assert.GoroutinesAtMost(t, goroutines)
+	return (assert.LiveHeap() - before) / count
 }

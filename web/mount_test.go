@@ -504,7 +504,7 @@ func TestMountKeepsNoGoroutineBetweenRequests(t *testing.T) {
 	for range 20 {
 		s.dial(request("GET /")).expect(404, "404 page not found\n")
 	}
-	assert.Eventually(t, "the goroutines end", func() bool { return runtime.NumGoroutine() <= before })
+	assert.GoroutinesAtMost(t, before)
 }
 
 func TestMountStopsAProducerForHEADWhenTheClientLeaves(t *testing.T) {

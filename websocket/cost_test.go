@@ -15,14 +15,6 @@ import (
 	"example.com/eddy/websocket"
 )
 
-func heap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 var echo = &websocket.Handler{Message: func(c *websocket.Conn, kind websocket.Kind, data []byte) { c.Send(kind, data) }}
 
 // echoes returns a function that has a client and a server, both on the loop, exchange a batch of messages.
@@ -101,12 +93,13 @@ func TestIdleConnectionHoldsNoBufferOrCompressor(t *testing.T) {
 		}
 	}
 	visit()
-	goroutines, before := runtime.NumGoroutine(), heap()
+	goroutines, before := runtime.NumGoroutine(), assert.LiveHeap()
 	for range count {
 		visit()
 	}
-	if each := (heap() - before) / count; each > 1500 || closed > 0 || runtime.NumGoroutine() > goroutines {
-		t.Errorf("both ends of an idle connection take %d bytes; %d have closed, and %d goroutines are left", each, closed, runtime.NumGoroutine()-goroutines)
+	if each := (assert.LiveHeap() - before) / count; each > 1500 || closed > 0 {
+		t.Errorf("both ends of an idle connection take %d bytes, and %d have closed", each, closed)
 	}
+	assert.GoroutinesAtMost(t, goroutines)
 	runtime.KeepAlive(peers)
 }

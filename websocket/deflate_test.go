@@ -1,7 +1,6 @@
 package websocket_test
 
 import (
-	"runtime"
 	"strings"
 	"testing"
 
@@ -154,11 +153,7 @@ func TestMessageThatInflatesToAGiBIsRefusedInLittleMemory(t *testing.T) {
 		t.Fatalf("the message has %d bytes, and would be refused for that", len(bomb.payload))
 	}
 	l.send(bomb)
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	l.expectFailure(websocket.MessageTooBig, websocket.ErrTooLarge)
-	runtime.ReadMemStats(&after)
-	if used := after.TotalAlloc - before.TotalAlloc; used > 20<<20 {
+	if used := assert.Allocated(func() { l.expectFailure(websocket.MessageTooBig, websocket.ErrTooLarge) }); used > 20<<20 {
 		t.Errorf("it took %d bytes", used)
 	}
 }

@@ -105,7 +105,7 @@ func TestHandlerOfOneConnectionIsFreedWithIt(t *testing.T) {
 		peer.Abort(nil)
 		s.pass(0)
 	}
-	heap()
+	assert.LiveHeap()
 	if kept := slices.DeleteFunc(handlers, func(h weak.Pointer[websocket.Handler]) bool { return h.Value() == nil }); len(kept) > 2 {
 		t.Errorf("%d of 20 handlers are kept", len(kept))
 	}

@@ -148,10 +148,10 @@ func TestMembersShareOneCopy(t *testing.T) {
 		last.Subscribe(&topic)
 	}
 	message := streamtest.Noise(1 << 20)
-	before := heap()
+	before := assert.LiveHeap()
 	assert.OK(t, errors.Join(topic.Publish(websocket.Binary, message), topic.Publish(websocket.Binary, message)))
 	s.pass(0)
-	if grown := heap() - before; grown > 4<<20 || last.Buffered() < 1<<20 {
+	if grown := assert.LiveHeap() - before; grown > 4<<20 || last.Buffered() < 1<<20 {
 		t.Errorf("the heap grew by %d, and %d bytes wait for a member", grown, last.Buffered())
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/netip"
-	"runtime"
 	"testing"
 	"time"
 
@@ -70,7 +69,7 @@ func BenchmarkConnections(b *testing.B) {
 	for _, conns := range []int{100_000, 1_000_000} {
 		b.Run(fmt.Sprint(conns), func(b *testing.B) {
 			const batch, perAddr = 1000, 25_000 // within the backlog, and within the range of ports
-			before, s, events := liveHeap(), sim.New(b, sim.Config{}), 0
+			before, s, events := assert.LiveHeap(), sim.New(b, sim.Config{}), 0
 			var addrs []netip.Addr
 			for i := range conns / perAddr {
 				addrs = append(addrs, netip.AddrFrom4([4]byte{192, 0, 2, byte(1 + i)}))
@@ -97,7 +96,7 @@ func BenchmarkConnections(b *testing.B) {
 				}
 			}
 			s.RunFor(time.Second)
-			bytes := float64(liveHeap()-before) / float64(conns)
+			bytes := float64(assert.LiveHeap()-before) / float64(conns)
 			s.Rand().Shuffle(conns, func(i, j int) { streams[i], streams[j] = streams[j], streams[i] })
 			for i := 0; b.Loop(); i++ {
 				if streams[i%conns].Write(message); i%batch == batch-1 {
@@ -107,12 +106,4 @@ func BenchmarkConnections(b *testing.B) {
 			b.ReportMetric(bytes, "B/connection")
 		})
 	}
-}
-
-func liveHeap() uint64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // for what pools hold
-	runtime.ReadMemStats(&stats)
-	return stats.HeapAlloc
 }

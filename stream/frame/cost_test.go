@@ -2,7 +2,6 @@ package frame_test
 
 import (
 	"bytes"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -65,11 +64,7 @@ func TestATrickleTakesLinearTime(t *testing.T) {
 			w.peer.Change(func(h *stream.Handler) { h.Drained = nil })
 			text := strings.Repeat(filler, size)
 			w.send(text)
-			var before, after runtime.MemStats
-			runtime.ReadMemStats(&before)
-			w.holds(text)
-			runtime.ReadMemStats(&after)
-			if grown := after.TotalAlloc - before.TotalAlloc; grown > 20*size {
+			if grown := assert.Allocated(func() { w.holds(text) }); grown > 20*size {
 				t.Errorf("a frame of %d bytes allocated %d", size, grown)
 			}
 		})

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -88,13 +87,6 @@ func FuzzOverlong(f *testing.F) {
 	})
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 	const size = 8 << 20
 	for name, filler := range map[string]string{"LFOrCRLF": "\r", "aab": "a"} {
@@ -102,7 +94,7 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 			framer := named(name).new(frame.Config{MaxSize: 1000, Overlong: frame.Skip})
 			w := connect(plainRig(t), streamtest.TCP, stream.Config{MaxLoopMemory: size / 8}, framer)
 			piece, most := []byte(strings.Repeat(filler, 64<<10)), 0
-			before := liveHeap()
+			before := assert.LiveHeap()
 			for range size / len(piece) {
 				w.peer.Write(piece)
 				w.Until("the piece to leave", func() bool {
@@ -111,7 +103,7 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 				})
 				assert.OK(t, w.RunNoWait())
 			}
-			grown := liveHeap() - before
+			grown := assert.LiveHeap() - before
 			w.send("", "next")
 			w.holds("next")
 			if most > 1003 || grown > size/4 {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"example.com/eddy"
+	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/stream"
 )
 
@@ -62,20 +63,13 @@ func TestOnlyCryptoTLSAllocatesAndOnceARecord(t *testing.T) {
 
 // heapEach returns how much live heap each call of open adds, in what it returns or elsewhere.
 func heapEach[T any](open func() T) int {
-	live := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // the first only ages the pools
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
-	}
 	kept := make([]T, 400) // so many that what is allocated only once hardly counts
 	open()
-	before := live()
+	before := assert.LiveHeap()
 	for i := range kept {
 		kept[i] = open()
 	}
-	each := (live() - before) / len(kept)
+	each := (assert.LiveHeap() - before) / len(kept)
 	runtime.KeepAlive(kept)
 	return each
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -65,16 +64,17 @@ func TestLimitsOnAResponse(t *testing.T) {
 func TestDeclaredLengthIsRefusedAtOnceAndReservesNoMemory(t *testing.T) {
 	around(t, 32<<20, func(t *testing.T, n int, over bool) {
 		r := newRig(t, web.ClientConfig{})
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
-		res := r.get(r.url)
-		if r.accept().answer(fmt.Sprintf("%sContent-Length: %d\r\n\r\na", okHead, n)); over {
-			res.wantError(web.ErrBodyTooLarge)
-		} else {
-			res.wantPending()
-		}
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 4<<20 {
-			t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
+		allocated := assert.Allocated(func() {
+			res := r.get(r.url)
+			r.accept().answer(fmt.Sprintf("%sContent-Length: %d\r\n\r\na", okHead, n))
+			if over {
+				res.wantError(web.ErrBodyTooLarge)
+			} else {
+				res.wantPending()
+			}
+		})
+		if allocated > 4<<20 {
+			t.Errorf("%d bytes were allocated", allocated)
 		}
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/cookiejar"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -314,14 +313,6 @@ func TestProxyWithTLSOnBothSides(t *testing.T) {
 	assert.Equal(t, "the scheme", p.header.Get("Seen"), "https")
 }
 
-func liveHeap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // which empties the pool of chunks
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 // pipe sends a body of the given size from one peer to another, which stops reading now and then.
 func (r *rig) pipe(from, to *peer, size int) {
 	const stalls = 3
@@ -336,13 +327,13 @@ func (r *rig) pipe(from, to *peer, size int) {
 			s.WriteBuffer(&b)
 		}
 	}
-	before := liveHeap()
+	before := assert.LiveHeap()
 	from.SetHandler(&stream.Handler{Drained: produce})
 	produce(from.Stream)
 	for i := range stalls {
 		to.Pause(stream.Reading)
 		r.settle()
-		if held := liveHeap() - before; held >= 1<<20 || i == 0 && sent == size {
+		if held := assert.LiveHeap() - before; held >= 1<<20 || i == 0 && sent == size {
 			r.t.Errorf("%d bytes are held, with %d sent and %d received", held, sent, received)
 		}
 		to.Resume(stream.Reading)
