@@ -333,6 +333,9 @@ func TestMountRunsTheStandardHandlers(t *testing.T) {
 			defer s.Close()
 			p := httputil.NewSingleHostReverseProxy(assert.Must(url.Parse(s.URL)))
 			p.Transport, p.ErrorLog = s.Client().Transport, log.New(io.Discard, "", 0)
+			// Otherwise net/http's server closes the body as the reply begins, and the transport, if it has yet
+			// to read the body's end, drops the upstream connection.
+			assert.OK(t, http.NewResponseController(w).EnableFullDuplex())
 			p.ServeHTTP(w, r)
 		}
 	}
