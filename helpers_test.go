@@ -13,6 +13,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/poller"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 )
 
 const ms = time.Millisecond
@@ -32,11 +33,13 @@ type rig struct {
 func newRig(t *testing.T) *rig { return newRigWith(t, eddy.Config{}) }
 
 func newRigWith(t *testing.T, config eddy.Config) *rig {
+	wine.PinThread(t)
 	loop, clock := eddytest.NewVirtualLoop(t, config)
 	return &rig{Loop: loop, t: t, ctx: timeoutContext(t), clock: clock}
 }
 
 func newRealRig(t *testing.T, config eddy.Config) *rig {
+	wine.PinThread(t)
 	return &rig{Loop: eddytest.NewLoop(t, config), t: t, ctx: timeoutContext(t)}
 }
 

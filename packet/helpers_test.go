@@ -16,6 +16,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/packet"
 )
 
@@ -44,6 +45,7 @@ func (g *gate) Send(u *sock.DatagramSocket, batch []sock.Datagram) (int, error) 
 }
 
 func newRig(t *testing.T, impl sock.DatagramIO, loop *eddy.Loop) *rig {
+	wine.PinThread(t)
 	r := &rig{t, loop, &gate{impl, math.MaxInt}}
 	packet.UseDatagramIO(loop, r.gate)
 	return r

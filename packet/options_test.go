@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/packet"
 )
 
@@ -64,7 +64,7 @@ func TestMembersGetTheirOwnGroupsUntilTheyLeave(t *testing.T) {
 		r.expect(secondLog, numbers(10)...)
 
 		assert.OK(r, second.LeaveGroup(assert.Must(loopback()), groupA))
-		if streamtest.UnderWine {
+		if wine.Running {
 			r.Skip("Wine leaves it to Linux, which delivers the groups of other sockets too")
 		}
 		r.write(sender, a, "10")

@@ -11,7 +11,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/packet"
 )
 
@@ -220,7 +220,7 @@ func TestAnswerLeavesFromTheAddressAsked(t *testing.T) {
 					}
 					r.write(server, asked.peers[i], host)
 				}
-				if r.expect(answered, hosts...); streamtest.UnderWine {
+				if r.expect(answered, hosts...); wine.Running {
 					r.Skip("Wine's WSASendMsg lacks control messages, which choose the source address")
 				}
 				for i, host := range hosts {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/packet"
 )
 
@@ -164,7 +164,7 @@ func (r *rig) expectRefusal(l *log) {
 }
 
 func TestClosedPortIsReportedAndNotFatal(t *testing.T) {
-	if streamtest.UnderWine {
+	if wine.Running {
 		t.Skip("Wine lacks ICMP errors for a UDP socket that is being polled: its server takes them")
 	}
 	eachDatagramIO(t, func(r *rig) {

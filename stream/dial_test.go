@@ -13,6 +13,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -108,7 +109,7 @@ func TestAbortWhileConnectingResetsAPeerThatHasAccepted(t *testing.T) {
 	defer peer.Close()
 	e.Abort(nil)
 	e.AwaitClosed(stream.ErrAborted)
-	if _, err := io.ReadAll(peer); err == nil && !streamtest.UnderWine {
+	if _, err := io.ReadAll(peer); err == nil && !wine.Running {
 		t.Error("the peer took the abort for an empty message")
 	}
 }

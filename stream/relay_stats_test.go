@@ -12,6 +12,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -167,7 +168,7 @@ func TestTwoOneWayRelaysShareAStream(t *testing.T) {
 }
 
 func TestClientThatResetsCancelsTheDial(t *testing.T) {
-	if streamtest.UnderWine {
+	if wine.Running {
 		t.Skip("Wine shows a reset as an end of file")
 	}
 	for _, sent := range []int{0, 5, 400 << 10} {

@@ -18,6 +18,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -226,7 +227,7 @@ func TestRemoteWritesRacingAResetAreRefusedOrCounted(t *testing.T) {
 		writers.Wait()
 		err := farmAwait(f, g.closed)
 		sent := int(f.Stats().BytesWritten - before)
-		missedReset := err == nil && !streamtest.UnderWine // which shows a reset as an end of file
+		missedReset := err == nil && !wine.Running // which shows a reset as an end of file
 		if unsent, n := streamtest.Unsent(err), int(accepted.Load()); missedReset || sent+unsent < n || unsent > n {
 			t.Errorf("%d bytes were accepted and %d sent, and Closed was told %v", n, sent, err)
 		}

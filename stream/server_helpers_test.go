@@ -13,7 +13,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -181,15 +181,23 @@ func (f *farm) ping(conn net.Conn) {
 func (f *farm) expectReset(r io.Reader) {
 	f.t.Helper()
 	_, err := io.Copy(io.Discard, r)
-	if !errors.As(err, new(syscall.Errno)) && (err != nil || !streamtest.UnderWine) { // which shows a reset as an end of file
+	if !errors.As(err, new(syscall.Errno)) && (err != nil || !wine.Running) { // which shows a reset as an end of file
 		f.t.Errorf("got error %v, want a reset", err)
 	}
 }
 
 func (f *farm) expectRefusal() {
 	f.t.Helper()
-	if conn, err := net.Dial("tcp", f.Addr().String()); err == nil {
-		conn.Close()
+	refuses := func() bool {
+		conn, err := net.Dial("tcp", f.Addr().String())
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	}
+	if wine.Running { // a cancelled poll request may still hold the socket
+		assert.Eventually(f.t, "the server to stop listening", refuses)
+	} else if !refuses() {
 		f.t.Error("the server is listening")
 	}
 }

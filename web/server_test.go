@@ -15,6 +15,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -253,7 +254,7 @@ func TestWaitingHandlerHearsThatTheClientHasLeft(t *testing.T) {
 		}, web.Config{})
 		v := s.dial(request("GET /later") + request("GET /whole") + "GET /cut")
 		w := await(t, later)
-		if reset && !streamtest.UnderWine {
+		if reset && !wine.Running {
 			assert.OK(t, errors.Join(v.SetLinger(0), v.Close()))
 			assert.Equal(t, "the events", await(t, events)+", "+await(t, events), "left true, ended true")
 			continue

@@ -12,6 +12,7 @@ import (
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
 	"example.com/eddy/internal/testing/testcert"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -81,7 +82,7 @@ func TestConnectionsEndOverTLSAsTheyDoInTheClear(t *testing.T) {
 	echo.expect(200, string(large))
 
 	_, aborted := dial("GET /abort HTTP/1.0\r\n\r\n")
-	if _, err := io.ReadAll(aborted.in); err == nil && !streamtest.UnderWine {
+	if _, err := io.ReadAll(aborted.in); err == nil && !wine.Running {
 		t.Error("an aborted reply has a clean end")
 	}
 

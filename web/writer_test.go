@@ -12,6 +12,7 @@ import (
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/web"
 )
@@ -203,7 +204,7 @@ func TestLoopCloseDoesNotCompleteAnUnframedReply(t *testing.T) {
 	v := (&site{Server: srv, t: t}).dial("GET / HTTP/1.0\r\n\r\n")
 	_ = loop.Run(t.Context())
 	loop.Close()
-	if got, err := io.ReadAll(v); err == nil && !streamtest.UnderWine {
+	if got, err := io.ReadAll(v); err == nil && !wine.Running {
 		t.Errorf("a clean end after %q", got)
 	}
 }

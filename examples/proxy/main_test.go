@@ -12,7 +12,7 @@ import (
 
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/proctest"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 )
 
 func TestMain(m *testing.M) { proctest.Main(m, main) }
@@ -93,7 +93,7 @@ func expectEOF(t *testing.T, conn net.Conn) {
 
 func expectReset(t *testing.T, conn net.Conn) {
 	t.Helper()
-	if rest, err := io.ReadAll(conn); len(rest) > 0 || err == nil && !streamtest.UnderWine || errors.Is(err, os.ErrDeadlineExceeded) {
+	if rest, err := io.ReadAll(conn); len(rest) > 0 || err == nil && !wine.Running || errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("got %.40q and error %v, want a reset", rest, err)
 	}
 }
@@ -116,7 +116,7 @@ func TestLogsOneLineForEachConnection(t *testing.T) {
 		pass(t, client, server, "question")
 		pass(t, server, client, "answer")
 		if i > 0 {
-			if streamtest.UnderWine {
+			if wine.Running {
 				t.Skip("Wine shows a reset as an end of file")
 			}
 			failing := []*net.TCPConn{client, server}[i-1]
@@ -133,7 +133,7 @@ func TestLogsOneLineForEachConnection(t *testing.T) {
 }
 
 func TestCarriesResets(t *testing.T) {
-	if streamtest.UnderWine {
+	if wine.Running {
 		t.Skip("Wine shows a reset as end of file")
 	}
 	bothWays(t, func(t *testing.T, _ rig, from, to *net.TCPConn) {

@@ -10,6 +10,7 @@ import (
 
 	"example.com/eddy/internal/sock"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 )
 
 const testTimeout = 20 * time.Second
@@ -29,6 +30,7 @@ func eachBackend(t *testing.T, needs Features, test func(r *rig)) {
 			if needs&^d.Features != 0 {
 				t.Skipf("%s lacks the feature that this tests", d.Name)
 			}
+			wine.PinThread(t)
 			b, err := d.Open()
 			if err != nil {
 				t.Fatal(err)

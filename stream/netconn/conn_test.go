@@ -18,6 +18,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/netconn"
 )
@@ -242,7 +243,7 @@ func TestReadWriteAndCloseRace(t *testing.T) {
 }
 
 func TestWaitingWriteLearnsOfAResetWhileInputIsUnread(t *testing.T) {
-	if streamtest.UnderWine {
+	if wine.Running {
 		t.Skip("this system hides resets")
 	}
 	conn, peer, srv := connect(t)

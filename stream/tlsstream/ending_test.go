@@ -16,6 +16,7 @@ import (
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 )
@@ -49,7 +50,7 @@ func TestClientWithoutACertificateIsToldTheServersAlert(t *testing.T) {
 	} {
 		for _, reads := range []bool{true, false} {
 			t.Run(fmt.Sprintf("%s, reading: %t", name, reads), func(t *testing.T) {
-				if streamtest.UnderWine {
+				if wine.Running {
 					t.Skip("this system drops what it has received when a reset arrives")
 				}
 				s := newSetup(false, tls.VersionTLS13)

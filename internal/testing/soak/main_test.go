@@ -11,7 +11,7 @@ import (
 
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/proctest"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 )
 
 func TestMain(m *testing.M) {
@@ -22,7 +22,7 @@ func TestMain(m *testing.M) {
 
 func TestShortRunPassesWithEveryKindOfClient(t *testing.T) {
 	t.Parallel()
-	if streamtest.UnderWine {
+	if wine.Running {
 		t.Skip("Wine shows a reset as end of file")
 	}
 	out, err := proctest.Command(t, "-for", "1s", "-conns", "40", "-loops", "2").CombinedOutput()

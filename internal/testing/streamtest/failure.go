@@ -10,6 +10,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/buffer"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -87,7 +88,7 @@ func resetWaitsForInputThatDataHasYetToSee(t *testing.T, x fixture) {
 }
 
 func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x fixture) {
-	if UnderWine {
+	if wine.Running {
 		x.needResets()
 	}
 	a, b, reply := x.postpone()
@@ -101,7 +102,7 @@ func deferredReplyLearnsThatThePeerHasGone(t *testing.T, x fixture) {
 }
 
 func pausedStreamThatOwesAReplyLearnsThatThePeerHasGone(t *testing.T, x fixture) {
-	if UnderWine {
+	if wine.Running {
 		x.needResets()
 	}
 	a, b := x.connect(stream.Config{MaxJobs: 1})

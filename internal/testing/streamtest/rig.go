@@ -16,6 +16,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -28,6 +29,7 @@ type Rig struct {
 
 // NewRig returns a rig for loop.
 func NewRig(t *testing.T, loop *eddy.Loop) *Rig {
+	wine.PinThread(t)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return &Rig{loop, t, ctx}
@@ -242,7 +244,7 @@ func Address(t *testing.T, network string) string {
 	if network != "unix" {
 		return "127.0.0.1:0"
 	}
-	if UnderWine {
+	if wine.Running {
 		t.Skip("Wine has no Unix sockets")
 	}
 	dir, err := os.MkdirTemp("", "") //nolint:usetesting // the name of t.TempDir is too long for a socket

@@ -12,6 +12,7 @@ import (
 	"example.com/eddy"
 	"example.com/eddy/eddytest/sim"
 	"example.com/eddy/internal/testing/assert"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 )
 
@@ -32,7 +33,7 @@ type Kind struct {
 
 // The kinds that have no filter.
 var (
-	TCP  = Kind{Connect: sockets("tcp"), NoReset: UnderWine}
+	TCP  = Kind{Connect: sockets("tcp"), NoReset: wine.Running}
 	Unix = Kind{Connect: sockets("unix"), NoReset: true}
 	Pair = Kind{Connect: func(t *testing.T, loop *eddy.Loop, config stream.Config) (a, b *stream.Stream) {
 		a, b, err := stream.Pair(loop, config)

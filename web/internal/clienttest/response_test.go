@@ -12,7 +12,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/internal/testing/assert"
-	"example.com/eddy/internal/testing/streamtest"
+	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
 	"example.com/eddy/stream/tlsstream"
 	"example.com/eddy/web"
@@ -114,7 +114,7 @@ func TestUnframedBodyNeedsAnOrderlyEnd(t *testing.T) {
 		"no close notice": {true, func(lower, _ *stream.Stream) { lower.CloseWrite() }, tlsstream.ErrTruncated},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if name == "reset" && streamtest.UnderWine {
+			if name == "reset" && wine.Running {
 				t.Skip("Wine shows a reset as an end of file")
 			}
 			r := newRig(t, web.ClientConfig{})

@@ -1,6 +1,0 @@
-//go:build !windows
-
-package streamtest
-
-// UnderWine says that Windows is played by Wine.
-const UnderWine = false
