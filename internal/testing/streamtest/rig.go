@@ -15,6 +15,7 @@ import (
 
 	"example.com/eddy"
 	"example.com/eddy/eddytest"
+	"example.com/eddy/internal/env"
 	"example.com/eddy/internal/testing/assert"
 	"example.com/eddy/internal/testing/wine"
 	"example.com/eddy/stream"
@@ -29,7 +30,9 @@ type Rig struct {
 
 // NewRig returns a rig for loop.
 func NewRig(t *testing.T, loop *eddy.Loop) *Rig {
-	wine.PinThread(t)
+	if !env.Of(loop).Simulated() {
+		wine.PinThread(t)
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	return &Rig{loop, t, ctx}

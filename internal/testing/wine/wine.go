@@ -8,14 +8,27 @@ package wine
 
 import (
 	"runtime"
+	"sync"
 	"testing"
 )
 
+// pinned holds the tests that have called PinThread.
+var pinned sync.Map
+
 // PinThread keeps the test's goroutine on one thread, if under Wine. A loop that it runs then sees an event or a
 // close as soon as the call that caused it has returned.
+//
+// The runtime forbids a change of the lock between the switches of a coroutine. So further calls for the same test
+// do nothing, and a simulation must not call it.
 func PinThread(t testing.TB) {
-	if Running {
+	if !Running {
+		return
+	}
+	if _, again := pinned.LoadOrStore(t, true); !again {
 		runtime.LockOSThread()
-		t.Cleanup(runtime.UnlockOSThread)
+		t.Cleanup(func() {
+			runtime.UnlockOSThread()
+			pinned.Delete(t)
+		})
 	}
 }
