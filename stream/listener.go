@@ -212,7 +212,7 @@ func (ln *Listener) acceptBacklog() {
 
 	shard := ln.settings.shard
 	for range most {
-		fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
+		conn, err := ln.take()
 		if errors.Is(err, syscall.ECONNABORTED) {
 			continue
 		}
@@ -222,9 +222,8 @@ func (ln *Listener) acceptBacklog() {
 			}
 			return
 		}
-		conn := acceptedConn{fd, peer, ln, ln.accept}
 		if err := ln.io.Loop().Remote().Deliver(func() { conn.open(ln.settings) }); err != nil {
-			sock.ResetAndClose(ln.socket.calls, fd)
+			sock.ResetAndClose(ln.socket.calls, conn.fd)
 			return
 		}
 		if shard != nil {
@@ -310,20 +309,40 @@ func (ln *Listener) acceptOne() error {
 			return nil
 		}
 	}
-	fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
+	conn, err := ln.take()
 	if err != nil {
 		if shard != nil {
 			shard.server.releaseConn()
 		}
 		return err
 	}
-	conn := acceptedConn{fd, peer, ln, ln.accept}
 	if shard != nil {
 		shard.assign(conn)
 	} else {
 		conn.open(ln.settings)
 	}
 	return nil
+}
+
+// take accepts a connection, and chooses the function that gets it.
+func (ln *Listener) take() (acceptedConn, error) {
+	accept := ln.latestAccept()
+	if accept == nil {
+		return acceptedConn{}, sock.ErrAgain
+	}
+	fd, peer, err := ln.socket.accept(ln.settings.KeepAlive)
+	if newer := ln.latestAccept(); newer != nil { // another goroutine may have called Serve before this client came
+		accept = newer
+	}
+	return acceptedConn{fd, peer, ln, accept}, err
+}
+
+// latestAccept differs from ln.accept while a post from [Server.Serve] is on its way to the loop.
+func (ln *Listener) latestAccept() func(*Stream) {
+	if shard := ln.settings.shard; shard != nil {
+		return *shard.server.accept.Load()
+	}
+	return ln.accept
 }
 
 // An acceptedConn is a connection that has no stream yet.

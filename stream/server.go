@@ -38,6 +38,8 @@ type Server struct {
 	sockets []*listenSocket // the first so many shards listen, each on its own
 	shards  []*serverShard
 
+	accept atomic.Pointer[func(*Stream)] // from the latest Serve
+
 	conns        atomic.Int64 // open or being accepted; counted only under MaxConns
 	accepting    waitCounter  // sockets that are open, and connections on their way to a loop
 	streams      waitCounter  // streams that have not closed, and one for as long as more may come
@@ -141,11 +143,13 @@ func onEach(shards []*serverShard, fn func(*serverShard)) (err error) {
 }
 
 // Serve is like [Listener.Serve]. The function runs on the loop of the stream that it is given, so
-// it may run on several goroutines at once. Serve does not block: running the loops does.
+// it may run on several goroutines at once. Serve does not block: running the loops does. A client
+// that connects after it has returned gets this function, and not an earlier one.
 func (srv *Server) Serve(accept func(*Stream)) {
+	srv.accept.Store(&accept)
 	_ = onEach(srv.listening(), func(shard *serverShard) {
 		if shard.listener != nil {
-			shard.listener.Serve(accept)
+			shard.listener.Serve(*srv.accept.Load())
 		}
 	})
 }

@@ -99,7 +99,6 @@ func (f *farm) admit(h stream.Handler) *guest {
 		g.Remote = s.Remote()
 		ready <- s
 	})
-	f.settle()
 	g.peer = f.dial()
 	g.s = farmAwait(f, ready)
 	return g

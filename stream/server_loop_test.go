@@ -170,3 +170,29 @@ func TestRunOutlastsAShutdownThatAnotherGoroutineBegins(t *testing.T) {
 		assert.MustEqual(t, "having run done", done, true)
 	}
 }
+
+// The second client connects while the listener is taking those that wait, and so before the loop runs any post.
+func TestServeAppliesToEveryLaterClient(t *testing.T) {
+	for _, stopFirst := range []bool{false, true} {
+		r := newFastRig(t, eddy.Config{})
+		srv := assert.Must(stream.ListenLoop(r.Loop, "tcp", "127.0.0.1:0", stream.ServerConfig{}))
+		var served []string
+		second := func(*stream.Stream) { served = append(served, "second") }
+		srv.Serve(func(*stream.Stream) {
+			served = append(served, "first")
+			if len(served) > 1 {
+				return
+			}
+			if stopFirst {
+				srv.Serve(nil)
+				r.After(time.Millisecond, func() { srv.Serve(second) })
+			} else {
+				srv.Serve(second)
+			}
+			dialNet(t, srv.Addr())
+		})
+		dialNet(t, srv.Addr())
+		r.Until("both clients", func() bool { return len(served) == 2 })
+		assert.Equal(t, "the second client's function", served[1], "second")
+	}
+}
