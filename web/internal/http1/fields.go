@@ -60,6 +60,9 @@ func (f *Fields) Remove(name string) {
 // Resets counts the calls of Reset, by which a holder can tell that its message has gone.
 func (f *Fields) Resets() uint64 { return f.resets }
 
+// Size returns how much input has been parsed.
+func (f *Fields) Size() int { return f.size }
+
 // Reset empties f, for the next message.
 func (f *Fields) Reset() {
 	f.text, f.fields = f.text[:0], f.fields[:0]

@@ -30,10 +30,11 @@ func TestLineEnds(t *testing.T) {
 
 func TestTheEmptyLineBeforeAHeadDoesNotBeginIt(t *testing.T) {
 	var head http1.Head
-	for _, c := range []byte("\r\nG") {
+	for i, c := range []byte("\r\nG") {
 		_, _, err := requests.parseHead(&head, []byte{c})
 		assert.OK(t, err)
 		assert.Equal(t, "Begun", head.Begun(), c == 'G')
+		assert.Equal(t, "Size", head.Size(), i+1)
 	}
 }
 
