@@ -88,7 +88,7 @@ func TestIdleSocketHoldsNoBuffer(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		return assert.LiveHeap()
+		return assert.HeapWithPools()
 	}
 	before := heapAfter(1)
 	if each := (heapAfter(sockets) - before) / sockets; each > allowed {

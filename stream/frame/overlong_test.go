@@ -94,7 +94,7 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 			framer := named(name).new(frame.Config{MaxSize: 1000, Overlong: frame.Skip})
 			w := connect(plainRig(t), streamtest.TCP, stream.Config{MaxLoopMemory: size / 8}, framer)
 			piece, most := []byte(strings.Repeat(filler, 64<<10)), 0
-			before := assert.LiveHeap()
+			before := assert.HeapWithPools()
 			for range size / len(piece) {
 				w.peer.Write(piece)
 				w.Until("the piece to leave", func() bool {
@@ -103,7 +103,7 @@ func TestAnEndlessLineIsSkippedInBoundedMemory(t *testing.T) {
 				})
 				assert.OK(t, w.RunNoWait())
 			}
-			grown := assert.LiveHeap() - before
+			grown := assert.HeapWithPools() - before
 			w.send("", "next")
 			w.holds("next")
 			if most > 1003 || grown > size/4 {

@@ -9,9 +9,6 @@ import (
 	"time"
 )
 
-// patience is how long the checks that wait do so.
-const patience = 50 * time.Second
-
 // OK ends the test if err is not nil.
 func OK(t testing.TB, err error) {
 	if err != nil {
@@ -67,7 +64,7 @@ func Panics(t testing.TB, text string, fn func()) {
 // Eventually waits until holds returns true, and ends the test after 50 seconds.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(50 * time.Second); !holds(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
