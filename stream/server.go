@@ -143,8 +143,8 @@ func onEach(shards []*serverShard, fn func(*serverShard)) (err error) {
 }
 
 // Serve is like [Listener.Serve]. The function runs on the loop of the stream that it is given, so
-// it may run on several goroutines at once. Serve does not block: running the loops does. A client
-// that connects after it has returned gets this function, and not an earlier one.
+// it may run on several goroutines at once. Serve does not block: running the loops does. Once Serve
+// has returned, no client that connects is given to an earlier function.
 func (srv *Server) Serve(accept func(*Stream)) {
 	srv.accept.Store(&accept)
 	_ = onEach(srv.listening(), func(shard *serverShard) {
